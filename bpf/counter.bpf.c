@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Counts the MMAP2 records that perf writes, and those among them that have no build ID. */
-#include "bpf/events.h"
-#include "bpf/pagecache.h"
-#include "bpf/parse.h"
-#include "bpf/sightings.h"
+#include "bpf/events.bpf.h"
+#include "bpf/pagecache.bpf.h"
+#include "bpf/parse.bpf.h"
+#include "bpf/sightings.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";
 

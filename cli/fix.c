@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/repair/analysis.h"
-#include "cli/repair/cache.h"
-#include "cli/repair/host.h"
-#include "cli/repair/options.h"
-#include "cli/repair/save.h"
+#include "cli/analysis.h"
+#include "cli/repair-options.h"
+#include "repair/perf-cache.h"
+#include "repair/write.h"
 
 enum {
 	OPTION_ALL = OPTION_FIRST_FREE,
@@ -23,7 +22,7 @@ static const struct stats *update_stats(const struct analysis *analysis)
 	if (analysis->start.this_boot) {
 		stats->start_ns = analysis->start.ns;
 		stats->end_ns = analysis->start.end_ns;
-		host_boot_id(stats->boot_id);
+		stats->boot = boot_id_current();
 	}
 	return stats;
 }
@@ -53,19 +52,19 @@ static int print_result(const struct analysis *analysis, int cached, FILE *out)
 static int fix(const char *input, const char *output, const struct resolve_options *options, bool cache)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
-	FILE *out = save_uses_stdout(output) ? stderr : stdout;
+	FILE *out = output_is_stdout(output) ? stderr : stdout;
 	int r, cached = -1;
 
-	r = analysis_run(&analysis, input, cache ? SURVEY_SAMPLES_ALL : SURVEY_MAPPINGS, options);
+	r = analysis_run(&analysis, input, cache ? SCAN_SAMPLES_ALL : SCAN_MAPPINGS, options);
 	if (r < 0)
 		return r;
 	if (!output && analysis.recording.spooled)
 		return usage_error("%s is a stream and cannot be replaced; give -o", input);
-	r = save(&analysis.survey, update_stats(&analysis), input, output);
+	r = write_repaired(&analysis.scan, update_stats(&analysis), input, output);
 	if (r < 0)
 		return r;
 	if (cache)
-		cached = cache_add_sampled(&analysis.survey);
+		cached = cache_add_sampled(&analysis.scan);
 	r = print_result(&analysis, cached, out);
 	return cache && cached < 0 ? cached : r;
 }
@@ -84,7 +83,7 @@ static int run(int argc, char **argv)
 	bool cache = false;
 	int r;
 
-	while ((r = verb_getopt(argc, argv, "i:o:", long_options)) >= 0) {
+	while ((r = verb_getopt(argc, argv, "i:o:v", long_options)) >= 0) {
 		if (r == 'o')
 			output = optarg;
 		else if (r == OPTION_ALL)

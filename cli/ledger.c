@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "cli/query/daemon.h"
-#include "cli/recovery/export.h"
 #include "cli/verb.h"
+#include "lib/ledger/export.h"
+#include "lib/varlink/query.h"
 
 static int run(int argc, char **argv)
 {

@@ -3,7 +3,7 @@
 #include <locale.h>
 #include <stdarg.h>
 
-#include "cli/query/output.h"
+#include "cli/show/output.h"
 #include "cli/verb.h"
 #include "include/protocol.h"
 #include "lib/log.h"
@@ -21,7 +21,7 @@ static const struct verb *const verbs[] = {
 	&verb_selftest, &verb_record, &verb_report, &verb_fix,     &verb_ledger, &verb_metrics,
 };
 
-static const struct verb *current_verb;
+const struct verb *current_verb;
 
 bool arg_json;
 const char *arg_socket = STATS_SOCKET;

@@ -1,17 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Each folder adds the code behind its verbs to cli_deps.
-cli_deps = [base, loader, smartcols]
-subdir('query')
-subdir('recovery')
-subdir('repair')
-subdir('exporter')
+subdir('show')
 
 buildidctl = executable(
   'buildidctl',
-  'main.c',
-  'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'metrics.c', 'record.c', 'report.c',
-  'selftest.c', 'status.c', 'watch.c',
-  dependencies: cli_deps,
+  'analysis.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
+  'main.c', 'metrics.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
+  'specimen.c', 'status.c', 'watch.c',
+  dependencies: [loader, prometheus, show],
   install: true,
 )
 

@@ -1,47 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include <fcntl.h>
 #include <sys/stat.h>
 
-#include "cli/query/daemon.h"
-#include "cli/query/prometheus.h"
 #include "cli/verb.h"
+#include "exporter/prometheus.h"
 #include "lib/log.h"
+#include "lib/staging.h"
+#include "lib/varlink/query.h"
 
-static int fill_file(int fd, const char *text)
+static int write_metrics(const char *path, const char *text)
 {
+	_cleanup_staging_ struct staging staging = STAGING_INIT;
 	mode_t mask = umask(0);
+	int r;
 
 	umask(mask);
-	if (dprintf(fd, "%s", text) < 0 || fchmod(fd, 0666 & ~mask) < 0 || fsync(fd) < 0)
+	r = staging_open(&staging, path, false);
+	if (r < 0)
+		return r;
+	if (dprintf(staging.fd, "%s", text) < 0 || fchmod(staging.fd, 0666 & ~mask) < 0)
 		return -errno;
-	return 0;
+	return staging_commit(&staging, true);
 }
 
-/* The temporary name does not end in ".prom", so node_exporter passes it by. */
 static int replace_file(const char *path, const char *text)
 {
-	_cleanup_free_ char *temporary = NULL;
-	_cleanup_close_ int fd = -1;
 	struct stat old;
 	int r;
 
 	if (lstat(path, &old) == 0 && !S_ISREG(old.st_mode))
 		return log_error_errno(EINVAL, "Will not replace %s, which is not a regular file", path);
-	if (asprintf(&temporary, "%s.XXXXXX", path) < 0) {
-		temporary = NULL;
-		return log_oom();
-	}
-	fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd < 0)
-		return log_error_errno(errno, "Cannot create a file beside %s: %m", path);
-
-	r = fill_file(fd, text);
-	if (r == 0 && rename(temporary, path) < 0)
-		r = -errno;
-	if (r == 0)
-		return 0;
-	unlink(temporary);
-	return log_error_errno(r, "Cannot write %s: %m", path);
+	r = write_metrics(path, text);
+	return r < 0 ? log_error_errno(r, "Cannot write %s: %m", path) : 0;
 }
 
 static int run(int argc, char **argv)

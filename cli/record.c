@@ -2,16 +2,15 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "cli/recovery/sources.h"
-#include "cli/repair/analysis.h"
-#include "cli/repair/cache.h"
-#include "cli/repair/faults.h"
-#include "cli/repair/host.h"
-#include "cli/repair/recorder.h"
-#include "cli/repair/save.h"
+#include "cli/analysis.h"
+#include "cli/perf-child.h"
 #include "cli/verb.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "repair/faults.h"
+#include "repair/host.h"
+#include "repair/perf-cache.h"
+#include "repair/write.h"
 
 #define FIRST_PEEK_MS 10
 #define LAST_PEEK_MS 60000
@@ -26,7 +25,7 @@ struct session {
 	bool fix, cache;
 	int spool_fd;       /* what perf writes to if the output is a stream */
 	struct stat before; /* of the output */
-	struct recorder recorder;
+	struct perf_child perf;
 	struct start start;
 	struct stats modules; /* all that were loaded at the start */
 	struct analysis head, whole;
@@ -79,21 +78,21 @@ static bool peek(struct session *session)
 	analysis_done(head);
 	*head = (struct analysis)ANALYSIS_INIT;
 	head->recording.quiet = true;
-	if (open_output(session, &head->recording) < 0 || analysis_survey(head, SURVEY_HEAD) < 0 ||
-	    !head->survey.counts.head_ended)
+	if (open_output(session, &head->recording) < 0 || analysis_scan(head, SCAN_HEAD) < 0 ||
+	    !head->scan.counts.head_ended)
 		return false;
-	resolve_with(&head->survey, &session->start, source_map_files, NULL);
+	(void)resolve_from(ORIGIN_MAP_FILES, &head->scan, &session->start, &(struct resolve_options){});
 	return true;
 }
 
-static void take_over_ids(const struct survey *head, const struct survey *whole)
+static void take_over_ids(const struct scan *head, const struct scan *whole)
 {
-	for (size_t i = 0; i < head->n_entries; i++) {
-		const struct mapping *mapping = &head->entries[i]->mapping;
-		struct survey_entry *twin = survey_find_twin(whole, head->entries[i]);
+	for (size_t i = 0; i < head->n_mappings; i++) {
+		const struct mapping *mapping = head->mappings[i];
+		struct mapping *twin = scan_find_twin(whole, head->mappings[i]);
 
 		if (twin && mapping->origin != ORIGIN_NONE)
-			mapping_set_id(&twin->mapping, mapping->origin, mapping->id.bytes, mapping->id.size);
+			mapping_set_id(twin, mapping->origin, &mapping->id);
 	}
 }
 
@@ -118,12 +117,11 @@ static int run_perf(struct session *session, char *const *arguments)
 
 	host_list_modules(&session->modules);
 	session->start = (struct start){START_STORED, mark_start(), .this_boot = true};
-	r = recorder_start(&session->recorder, session->spool_fd < 0 ? session->output : "-",
-	                   session->spool_fd, arguments);
+	r = perf_child_start(&session->perf, session->spool_fd < 0 ? session->output : "-", session->spool_fd,
+	                     arguments);
 	if (r < 0)
 		return r;
-	for (int waited = 0, pause = FIRST_PEEK_MS;
-	     !recorder_wait(&session->recorder, peeked ? -1 : pause);) {
+	for (int waited = 0, pause = FIRST_PEEK_MS; !perf_child_wait(&session->perf, peeked ? -1 : pause);) {
 		waited += pause;
 		pause = MAX(FIRST_PEEK_MS, waited / 10);
 		peeked = peek(session) || waited > LAST_PEEK_MS;
@@ -135,16 +133,15 @@ static int run_perf(struct session *session, char *const *arguments)
 /* perf lists the modules that are loaded at the start, but cannot read the ID of each from its file. */
 static int store_modules(const struct session *session, struct stats *stats)
 {
-	const struct survey *survey = &session->whole.survey;
+	const struct scan *scan = &session->whole.scan;
 
-	for (size_t i = 0; i < survey->n_entries; i++) {
-		const struct survey_entry *entry = survey->entries[i];
+	for (size_t i = 0; i < scan->n_mappings; i++) {
+		const struct mapping *mapping = scan->mappings[i];
 		char name[MODULE_NAME_SIZE];
 		struct build_id id;
 
-		if (entry->kind != MMAP_MODULE || entry->guest || entry->had_id ||
-		    !module_name(entry->mapping.path, name) ||
-		    !stats_get_module(&session->modules, name, &id))
+		if (mapping->kind != MMAP_MODULE || mapping->guest || mapping->had_id ||
+		    !module_name(mapping->path, name) || !stats_get_module(&session->modules, name, &id))
 			continue;
 		if (stats_set_module(stats, name, &id) < 0)
 			return log_oom();
@@ -160,15 +157,15 @@ static int gather_stats(struct session *session, struct stats *stats)
 		.end_ns = session->start.end_ns,
 		.kernel = host_build_id(NULL),
 	};
-	host_boot_id(stats->boot_id);
-	session->why_no_faults = faults_find(&session->whole.survey, arg_socket, true, stats);
+	stats->boot = boot_id_current();
+	session->why_no_faults = faults_find(&session->whole.scan, arg_socket, true, stats);
 	return store_modules(session, stats);
 }
 
 static int print_result(const struct session *session, const struct stats *stats, int cached)
 {
 	const struct outcome *outcome = &session->whole.outcome;
-	uint64_t missing = counts_missing(&session->whole.survey.counts);
+	uint64_t missing = counts_missing(&session->whole.scan.counts);
 
 	if (arg_json) {
 		_cleanup_json_ json_object *object = json_new_object();
@@ -178,7 +175,7 @@ static int print_result(const struct session *session, const struct stats *stats
 		json_set_u64(object, "missing", missing);
 		outcome_set_repair_json(outcome, object);
 		json_set_u64(object, "cached", (uint64_t)MAX(cached, 0));
-		fprintf(save_uses_stdout(session->output) ? stderr : stdout, "%s\n", json_format(object));
+		fprintf(output_is_stdout(session->output) ? stderr : stdout, "%s\n", json_format(object));
 		return 0;
 	}
 
@@ -203,12 +200,12 @@ static int finish_recording(struct session *session)
 	int r, cached = 0;
 
 	r = open_output(session, &whole->recording);
-	if (r == -ESRCH && session->recorder.status == 0)
+	if (r == -ESRCH && session->perf.status == 0)
 		log_error(
 			"perf has not written %s, so nothing is repaired. Give -o to buildidctl, not to perf.",
 			session->output);
 	if (r >= 0)
-		r = analysis_survey(whole, session->cache ? SURVEY_SAMPLES_ALL : SURVEY_MAPPINGS);
+		r = analysis_scan(whole, session->cache ? SCAN_SAMPLES_ALL : SCAN_MAPPINGS);
 	if (r < 0)
 		return r;
 
@@ -216,18 +213,18 @@ static int finish_recording(struct session *session)
 	whole->start = session->start;
 	r = gather_stats(session, stats);
 	if (r >= 0 && session->fix) {
-		take_over_ids(&session->head.survey, &whole->survey);
+		take_over_ids(&session->head.scan, &whole->scan);
 		r = analysis_resolve(whole, &(struct resolve_options){.socket = arg_socket});
 	}
 	if (r < 0)
 		return r;
 
 	stats->fixed = whole->outcome.with_id;
-	r = save(&whole->survey, stats, session->output, NULL);
+	r = write_repaired(&whole->scan, stats, session->output, NULL);
 	if (r < 0)
 		return r;
 	if (session->cache)
-		cached = cache_add_sampled(&whole->survey);
+		cached = cache_add_sampled(&whole->scan);
 	return print_result(session, stats, cached);
 }
 
@@ -266,7 +263,7 @@ static int run(int argc, char **argv)
 	if (r < 0)
 		return r;
 	r = finish_recording(&session);
-	return recorder_pass_on_status(&session.recorder) ?: r;
+	return perf_child_pass_on_status(&session.perf) ?: r;
 }
 
 const struct verb verb_record = {

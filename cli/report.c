@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/repair/analysis.h"
-#include "cli/repair/options.h"
+#include "cli/analysis.h"
+#include "cli/repair-options.h"
 
 static void print_json(const struct analysis *analysis)
 {
 	const struct stats *stats = &analysis->recording.perfdata->stats;
-	const struct counts *counts = &analysis->survey.counts;
+	const struct record_counts *counts = &analysis->scan.counts;
 	_cleanup_json_ json_object *object = json_new_object();
 	json_object *records = json_set_object(object, "records"), *files;
 
@@ -28,7 +28,7 @@ static void print_json(const struct analysis *analysis)
 	json_set_u64_or_null(object, "lost", stats->has_lost, stats->lost);
 	json_set_u64(object, "fixed", stats->fixed);
 	start_set_json(&analysis->start, object);
-	json_set_bool(object, "samples_exact", analysis->survey.samples_exact);
+	json_set_bool(object, "samples_exact", analysis->scan.samples_exact);
 	files = json_set_array(object, "files");
 	outcome_to_json(&analysis->outcome, files, files);
 	puts(json_format(object));
@@ -45,7 +45,7 @@ static void print_count(const char *label, bool known, uint64_t count)
 static int print_text(const struct analysis *analysis)
 {
 	const struct stats *stats = &analysis->recording.perfdata->stats;
-	const struct counts *counts = &analysis->survey.counts;
+	const struct record_counts *counts = &analysis->scan.counts;
 	uint64_t missing = counts_missing(counts);
 
 	printf("# build id mmap stats: ");
@@ -73,7 +73,7 @@ static int print_text(const struct analysis *analysis)
 	if (missing == 0)
 		return 0;
 
-	if (analysis->survey.samples_known && !analysis->survey.samples_exact)
+	if (analysis->scan.samples_known && !analysis->scan.samples_exact)
 		puts("The records are too far out of order for the sample counts to be exact.");
 	putchar('\n');
 	return outcome_print(&analysis->outcome, stdout);
@@ -87,11 +87,11 @@ static int run(int argc, char **argv)
 	const char *input = "perf.data";
 	int r;
 
-	while ((r = verb_getopt(argc, argv, "i:", long_options)) >= 0)
+	while ((r = verb_getopt(argc, argv, "i:v", long_options)) >= 0)
 		resolve_options_take(&options, &input, r);
 	r = resolve_options_finish(&options, argc, argv);
 	if (r == 0)
-		r = analysis_run(&analysis, input, SURVEY_SAMPLES_MISSING, &options);
+		r = analysis_run(&analysis, input, SCAN_SAMPLES_MISSING, &options);
 	if (r != 0)
 		return r;
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/query/daemon.h"
-#include "cli/query/member.h"
-#include "cli/query/ring.h"
-#include "cli/query/specimen.h"
-#include "cli/query/table.h"
+#include "cli/show/table.h"
+#include "cli/specimen.h"
 #include "cli/verb.h"
 #include "include/protocol.h"
 #include "lib/log.h"
+#include "lib/member.h"
+#include "lib/ring.h"
+#include "lib/varlink/query.h"
 
 #define DEFAULT_DIRECTORY "/var/tmp"
 #define OPTION_DIR 0x100
@@ -46,8 +46,11 @@ static int make_files(struct selftest *test)
 {
 	int r = specimen_new(test->directory, &test->warm);
 
-	for (size_t i = 0; r == 0 && i < COLD_FILES; i++)
-		r = specimen_new(test->directory, &test->cold[i]) ?: specimen_evict(test->cold[i]);
+	for (size_t i = 0; r == 0 && i < COLD_FILES; i++) {
+		r = specimen_new(test->directory, &test->cold[i]);
+		if (r == 0)
+			r = specimen_evict(test->cold[i]);
+	}
 	if (r == -EBUSY)
 		return log_error_errno(r,
 		                       "Files in %s stay in memory. Name a directory on a disk with --dir.",
@@ -57,7 +60,7 @@ static int make_files(struct selftest *test)
 
 static int open_event(struct selftest *test)
 {
-	int r = ring_open(&test->ring);
+	int r = ring_open_for_mappings(&test->ring);
 
 	if (r == -EACCES || r == -EPERM)
 		return log_error_errno(r, "Cannot open a perf event: %m. Run as root, or set "
@@ -132,8 +135,10 @@ static void compare(struct selftest *test, const char *name, const char *key, ui
 
 static int check_control(struct selftest *test)
 {
-	int r = map_files(test, &test->warm, 1, false) ?: fetch_event(test);
+	int r = map_files(test, &test->warm, 1, false);
 
+	if (r == 0)
+		r = fetch_event(test);
 	if (r < 0)
 		return r;
 	compare(test, "mmaps after a cached file", "mmaps", test->truth.mmaps);
@@ -144,8 +149,10 @@ static int check_control(struct selftest *test)
 /* Our files all have an ID, so each record without one is a fault. */
 static int check_faults(struct selftest *test)
 {
-	int r = map_files(test, test->cold, COLD_FILES, true) ?: fetch_event(test);
+	int r = map_files(test, test->cold, COLD_FILES, true);
 
+	if (r == 0)
+		r = fetch_event(test);
 	if (r < 0)
 		return r;
 	compare(test, "mmaps after cold files", "mmaps", test->truth.mmaps);
@@ -265,8 +272,9 @@ static int run(int argc, char **argv)
 		return usage_error("--dir takes a directory");
 
 	/* Once it has answered, a daemon that our call started has its hooks in place. */
-	r = daemon_get_status(arg_socket, DAEMON_TIMEOUT_MS, &status)
-	            ?: daemon_connect(arg_socket, &test.client);
+	r = daemon_get_status(arg_socket, DAEMON_TIMEOUT_MS, &status);
+	if (r == 0)
+		r = daemon_connect(arg_socket, &test.client);
 	for (size_t i = 0; r == 0 && i < ARRAY_SIZE(steps); i++)
 		r = steps[i](&test);
 	if (r < 0)

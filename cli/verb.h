@@ -15,10 +15,13 @@ struct verb {
 	const char *help;      /* the verb's own options, or NULL */
 	/* argv[0] is the verb. Returns the exit status, or a negative errno that it has logged. */
 	int (*run)(int argc, char **argv);
+	const void *details; /* for a `run` that serves several verbs */
 };
 
 extern const struct verb verb_status, verb_events, verb_files, verb_cgroups, verb_watch, verb_check,
 	verb_selftest, verb_record, verb_report, verb_fix, verb_ledger, verb_metrics;
+
+extern const struct verb *current_verb;
 
 /* The options that every verb takes, before or after its name. */
 extern bool arg_json;

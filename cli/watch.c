@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/query/daemon.h"
-#include "cli/query/list-verb.h"
-#include "cli/query/member.h"
-#include "cli/query/output.h"
-#include "cli/query/render.h"
+#include "cli/list-verb.h"
+#include "cli/show/output.h"
+#include "cli/show/render.h"
 #include "cli/verb.h"
 #include "include/protocol.h"
 #include "lib/log.h"
+#include "lib/member.h"
+#include "lib/varlink/query.h"
 
 #define METHOD STATS_INTERFACE ".Watch"
 /* How soon `watch | head -1` ends on a quiet machine. */

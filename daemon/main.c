@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <signal.h>
 
-#include "daemon/entry.h"
 #include "daemon/manager.h"
+#include "daemon/serve/journal-entry.h"
 
 int main(int argc, char **argv)
 {

@@ -8,50 +8,60 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/collector.h"
-#include "daemon/listen.h"
-#include "daemon/stats.h"
-#include "daemon/watch.h"
+#include "daemon/collect/collector.h"
+#include "daemon/handover.h"
+#include "daemon/serve/journal.h"
+#include "daemon/serve/ledger-methods.h"
+#include "daemon/serve/listen.h"
+#include "daemon/serve/stats-methods.h"
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)
-#define SETTLE_USEC USEC_PER_SECOND
 #define OWN_DESCRIPTORS 128
 
-static void update_status_line(const struct manager *manager)
+struct manager {
+	struct settings settings;
+	sd_event *event;
+	sd_event_source *summary_timer;
+
+	struct saved saved;
+	struct model model;
+	struct recovery *recovery;
+	struct collector *collector;
+
+	struct journal journal;
+	struct stats_service stats;
+	struct varlink_server *server;
+	bool owns_socket_path;
+};
+
+static void update_status_line(void *userdata)
 {
+	const struct manager *manager = userdata;
 	const struct totals *totals = &manager->model.totals;
 
 	sd_notifyf(false, "STATUS=Source %s: mmaps %llu, faults %llu, missing %llu, lost %llu",
-	           source_name(manager->handover.state.info.source), totals->mmaps, totals->faults,
+	           source_name(manager->saved.state.info.source), totals->mmaps, totals->faults,
 	           totals->missing, totals->lost);
 }
 
 static void sync_now(void *userdata)
 {
-	collector_sync(userdata, UINT64_MAX);
+	struct manager *manager = userdata;
+
+	collector_sync(manager->collector, UINT64_MAX);
 }
 
-static int on_settle(sd_event_source *source, uint64_t usec, void *userdata)
+static void on_result(void *manager, const struct sighting_key *key, const struct id_result *result)
 {
-	sync_now(userdata);
-	update_status_line(userdata);
-	return 0;
-}
-
-void manager_settle(struct manager *manager)
-{
-	if (sd_event_source_get_enabled(manager->settle_timer, NULL) > 0)
-		return;
-	sd_event_source_set_time_relative(manager->settle_timer, SETTLE_USEC);
-	sd_event_source_set_enabled(manager->settle_timer, SD_EVENT_ONESHOT);
+	collector_take_result(((struct manager *)manager)->collector, key, result);
 }
 
 static void summarize(struct manager *manager)
 {
 	sync_now(manager);
-	if (journal_summary(&manager->journal, &manager->model, &manager->handover.state.summarized)) {
-		handover_save_state(&manager->handover);
+	if (journal_summary(&manager->journal, &manager->model, &manager->saved.state.summarized)) {
+		saved_put_state(&manager->saved);
 		update_status_line(manager);
 		malloc_trim(0);
 	}
@@ -87,29 +97,43 @@ static int set_up_loop(struct manager *manager)
 		r = sd_event_add_time_relative(manager->event, &manager->summary_timer, CLOCK_MONOTONIC,
 		                               manager->settings.summary_interval * USEC_PER_SECOND, 0,
 		                               on_summary, manager);
-	if (r >= 0)
-		r = sd_event_add_time(manager->event, &manager->settle_timer, CLOCK_MONOTONIC, UINT64_MAX, 0,
-		                      on_settle, manager);
-	if (r >= 0)
-		r = sd_event_source_set_enabled(manager->settle_timer, SD_EVENT_OFF);
 	return r < 0 ? log_error_errno(r, "Cannot set up the event loop: %m") : 0;
 }
 
 static int set_up_recovery(struct manager *manager)
 {
 	const struct settings *settings = &manager->settings;
-	const struct recovery_hooks hooks = {.done = collect_result, .sync = sync_now, .userdata = manager};
+	const struct recovery_hooks hooks = {.done = on_result, .sync = sync_now, .userdata = manager};
 	const struct recovery_config config = {
 		.state_directory = settings->state_directory,
 		.max_bytes = settings->ledger_max_size << 20,
 		.max_age_days = settings->ledger_max_age,
 		.queue_size = settings->read_queue,
 		.read_timeout_seconds = settings->read_timeout,
-		.counting_since_ns = manager->handover.state.since_ns,
+		.counting_since_ns = manager->saved.state.since_ns,
 	};
 	int r = recovery_new(manager->event, &config, &hooks, &manager->recovery);
 
 	return r < 0 ? log_error_errno(r, "Cannot set up the recovery of IDs: %m") : 0;
+}
+
+static int set_up_collector(struct manager *manager)
+{
+	const struct collector_config config = {
+		.saved = &manager->saved,
+		.model = &manager->model,
+		.recovery = manager->recovery,
+		.max_files = manager->settings.max_files,
+		.keep_events = manager->settings.keep_events,
+		.file_read = journal_file,
+		.recorder_ended = journal_recorder,
+		.kernel_disagrees = journal_mismatch,
+		.journal = &manager->journal,
+		.synced = update_status_line,
+		.userdata = manager,
+	};
+
+	return collector_new(manager->event, &config, &manager->collector);
 }
 
 /* Clients must never use up the descriptors that the daemon needs itself. */
@@ -131,14 +155,20 @@ static int set_up_server(struct manager *manager, int fd)
 		.connections_per_user = manager->settings.max_clients_per_user,
 		.timeout_usec = REQUEST_TIMEOUT_USEC,
 	};
+	struct stats_service *stats = &manager->stats;
 	int r;
 
+	uname(&stats->system);
+	stats->saved = &manager->saved;
+	stats->model = &manager->model;
+	stats->collector = manager->collector;
+	watch_init(&stats->watch, manager->event, stats->saved, stats->model, stats->collector);
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 	r = varlink_server_new(manager->event, fd, &limits, &manager->server);
 	if (r == 0)
-		r = varlink_server_add(manager->server, &stats_interface, manager);
+		r = varlink_server_add(manager->server, &stats_interface, &manager->stats);
 	if (r == 0)
-		r = varlink_server_add(manager->server, &recovery_interface, manager->recovery);
+		r = varlink_server_add(manager->server, &ledger_interface, manager->recovery);
 	return r < 0 ? log_error_errno(r, "Cannot serve the socket: %m") : 0;
 }
 
@@ -146,7 +176,6 @@ int manager_new(const struct settings *settings, struct manager **ret)
 {
 	_cleanup_(manager_freep) struct manager *manager = calloc(1, sizeof(*manager));
 	_cleanup_close_ int socket_fd = -1;
-	sd_id128_t boot;
 	int r;
 
 	if (!manager)
@@ -154,18 +183,10 @@ int manager_new(const struct settings *settings, struct manager **ret)
 	manager->settings = *settings;
 	manager->journal.burst = settings->journal_burst;
 	model_init(&manager->model);
-	TAILQ_INIT(&manager->watchers);
 
-	r = handover_begin(&manager->handover, settings, &socket_fd);
+	r = handover_begin(&manager->saved, settings, &socket_fd);
 	if (r < 0)
 		return r;
-	watch_stop(manager);
-
-	uname(&manager->system);
-	r = sd_id128_get_boot(&boot);
-	if (r < 0)
-		return log_error_errno(r, "Cannot read the boot ID. Is /proc mounted? %m");
-	sd_id128_to_string(boot, manager->boot_id);
 
 	if (socket_fd < 0) {
 		socket_fd = listen_at(settings->socket);
@@ -174,7 +195,14 @@ int manager_new(const struct settings *settings, struct manager **ret)
 		manager->owns_socket_path = true;
 	}
 
-	r = set_up_loop(manager) ?: set_up_recovery(manager) ?: set_up_server(manager, TAKE_FD(socket_fd));
+	r = set_up_loop(manager);
+	if (r == 0)
+		r = set_up_recovery(manager);
+	if (r == 0)
+		r = set_up_collector(manager);
+
+	if (r == 0)
+		r = set_up_server(manager, TAKE_FD(socket_fd));
 	if (r < 0)
 		return r;
 	*ret = TAKE_PTR(manager);
@@ -185,8 +213,8 @@ int manager_run(struct manager *manager)
 {
 	int r;
 
-	journal_start(&manager->handover.state.info, manager->system.release, manager->handover.resumed);
-	r = collector_start(manager);
+	journal_start(&manager->saved.state.info, manager->stats.system.release, manager->saved.resumed);
+	r = collector_start(manager->collector);
 	if (r < 0)
 		return r;
 	/* Loading went through the kernel's whole BTF. */
@@ -209,11 +237,11 @@ void manager_free(struct manager *manager)
 		unlink(manager->settings.socket);
 	varlink_server_free(manager->server);
 	recovery_free(manager->recovery);
-	collector_stop(manager);
+
+	collector_free(manager->collector);
 	model_done(&manager->model);
-	handover_done(&manager->handover);
+	handover_done(&manager->saved);
 	sd_event_source_disable_unref(manager->summary_timer);
-	sd_event_source_disable_unref(manager->settle_timer);
 	sd_event_unref(manager->event);
 	free(manager);
 }

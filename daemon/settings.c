@@ -7,7 +7,7 @@
 
 #include "include/protocol.h"
 #include "lib/log.h"
-#include "lib/number.h"
+#include "lib/text.h"
 
 #define AT(member) offsetof(struct settings, member)
 

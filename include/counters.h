@@ -4,7 +4,9 @@
 
 #include <linux/types.h>
 
-#define COUNTERS_LAYOUT 1
+#include "include/file-id.h"
+
+#define COUNTERS_LAYOUT 2
 
 #define COMM_SIZE 16
 #define PATH_SIZE 4096
@@ -66,20 +68,6 @@ struct event_slot {
 	char comm[COMM_SIZE];
 };
 
-/* One content of one file. Devices are in the kernel's encoding: major << 20 | minor. */
-struct file_version {
-	/* As the MMAP2 record has them. All of this struct is 0 for shared anonymous and SysV memory. */
-	__u64 inode;
-	__u32 device;
-	__u32 generation;
-	/* Of the inode that holds the pages, which on overlayfs is the one underneath. */
-	__u64 backing_inode;
-	__u32 backing_device;
-	__u32 backing_generation;
-	__s64 ctime_ns;
-	__u64 disk_sequence; /* tells apart two media in one block device; 0 without a device */
-};
-
 /* A file version, as mapped from one cgroup and seen by one recorder. */
 struct sighting_key {
 	struct file_version version;
@@ -98,7 +86,6 @@ struct sighting_counts {
 	__u64 first_ns; /* CLOCK_MONOTONIC */
 	__u64 last_ns;
 	__u64 min_event_id;
-	__u64 max_event_id;
 	__u64 announced;
 };
 

@@ -3,3 +3,4 @@
 
 #define STATS_SOCKET "/run/buildid-statd/stats.sock"
 #define STATS_INTERFACE "io.buildid.Stats"
+#define LEDGER_INTERFACE "io.buildid.Ledger"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #define USEC_PER_SECOND INT64_C(1000000)
@@ -13,6 +14,11 @@
 static inline int64_t timespec_ns(const struct timespec *time)
 {
 	return (int64_t)((uint64_t)time->tv_sec * NS_PER_SECOND + (uint64_t)time->tv_nsec);
+}
+
+static inline int64_t statx_ns(struct statx_timestamp time)
+{
+	return timespec_ns(&(struct timespec){time.tv_sec, time.tv_nsec});
 }
 
 static inline int64_t now_ns(clockid_t clock)

@@ -6,6 +6,12 @@
 #include "lib/text.h"
 
 static log_sink current_sink = log_to_stderr;
+static bool show_debug;
+
+void log_show_debug(void)
+{
+	show_debug = true;
+}
 
 void log_set_sink(log_sink sink)
 {
@@ -23,6 +29,9 @@ void log_full(int priority, int error, const char *format, ...)
 	char raw[8192], message[8192];
 	int saved = errno;
 	va_list arguments;
+
+	if (priority == LOG_DEBUG && !show_debug)
+		return;
 
 	errno = abs(error);
 	va_start(arguments, format);

@@ -14,6 +14,9 @@ typedef void (*log_sink)(int priority, const char *message);
 void log_set_sink(log_sink sink);
 void log_to_stderr(int priority, const char *message);
 
+/* Debug messages are dropped until this is called. */
+void log_show_debug(void);
+
 /* %m stands for `error`, which may have either sign. */
 void log_full(int priority, int error, const char *format, ...) _printf_(3, 4);
 
@@ -30,11 +33,13 @@ static inline int negative_errno(int error)
 		negative_errno(error_); \
 	})
 
+#define log_debug(...) log_full(LOG_DEBUG, 0, __VA_ARGS__)
 #define log_info(...) log_full(LOG_INFO, 0, __VA_ARGS__)
 #define log_warning(...) log_full(LOG_WARNING, 0, __VA_ARGS__)
 #define log_error(...) log_full(LOG_ERR, 0, __VA_ARGS__)
 
 /* These return the error, negative. */
+#define log_debug_errno(error, ...) log_full_errno(LOG_DEBUG, error, __VA_ARGS__)
 #define log_warning_errno(error, ...) log_full_errno(LOG_WARNING, error, __VA_ARGS__)
 #define log_error_errno(error, ...) log_full_errno(LOG_ERR, error, __VA_ARGS__)
 #define log_oom() log_error_errno(ENOMEM, "Out of memory")

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define _printf_(format_index, first) __attribute__((format(printf, format_index, first)))
 #define _cleanup_(function) __attribute__((cleanup(function)))
 

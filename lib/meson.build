@@ -1,20 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-only
+plumbing = declare_dependency(include_directories: top, dependencies: [json_c, libsystemd])
 base = declare_dependency(
   link_with: static_library(
     'base',
-    'json.c', 'log.c', 'number.c', 'text.c',
-    'varlink/client.c', 'varlink/frame.c',
-    include_directories: top,
-    dependencies: json_c,
+    'json.c', 'log.c', 'reason.c', 'ring.c', 'staging.c', 'text.c',
+    dependencies: [plumbing],
   ),
-  include_directories: top,
-  dependencies: json_c,
+  dependencies: [plumbing],
 )
 
-varlink_server = declare_dependency(
-  link_with: static_library('varlink-server', 'varlink/call.c', 'varlink/server.c', dependencies: [base, libsystemd]),
-  dependencies: [base, libsystemd],
-)
-
-subdir('elfid')
+subdir('fileid')
 subdir('perfdata')
+subdir('varlink')
+subdir('ledger')

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/text.h"
 
-#include <stdint.h>
-
 #include "lib/macro.h"
 
 /* The length of the well-formed UTF-8 sequence at `s`, or 0. */
@@ -156,4 +154,28 @@ int hex_decode(const char *hex, void *out, size_t size)
 		((unsigned char *)out)[count++] = (unsigned char)byte;
 	}
 	return (int)count;
+}
+
+char *text_sanitize(const char *text)
+{
+	size_t size = 4 * strlen(text) + 1;
+	char *clean = malloc(size);
+
+	if (clean)
+		text_sanitize_into(clean, size, text);
+	return clean;
+}
+
+int parse_u64(const char *text, uint64_t min, uint64_t max, uint64_t *ret)
+{
+	unsigned long long value;
+
+	if (!*text || text[strspn(text, "0123456789")])
+		return -EINVAL;
+	errno = 0;
+	value = strtoull(text, NULL, 10);
+	if (errno || value < min || value > max)
+		return -ERANGE;
+	*ret = value;
+	return 0;
 }

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /*
  * Makes untrusted bytes one line of harmless UTF-8. Control characters, invalid UTF-8 and the
@@ -17,6 +18,9 @@ size_t text_escape_into(char *out, size_t size, const char *raw);
 /* For a message that may hold escaped text already: leaves backslashes alone. */
 size_t text_sanitize_into(char *out, size_t size, const char *raw);
 
+/* The same for text of any length. Returns NULL when out of memory. */
+char *text_sanitize(const char *raw);
+
 /* Undoes text_escape(). Returns NULL when out of memory. */
 char *text_unescape(const char *escaped);
 
@@ -25,3 +29,6 @@ char *hex_encode(const void *bytes, size_t size, char *out);
 
 /* Returns the number of bytes, or -EINVAL if `hex` is no hex or does not fit. */
 int hex_decode(const char *hex, void *out, size_t size);
+
+/* Decimal digits and nothing else. Returns -EINVAL, or -ERANGE outside [min, max]. */
+int parse_u64(const char *text, uint64_t min, uint64_t max, uint64_t *ret);

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 cmocka = dependency('cmocka')
 
+subdir('helpers')
 subdir('unit')
+subdir('host')
 subdir('bpf')
 subdir('bench')
-subdir('patched')
 if get_option('fuzz')
   subdir('fuzz')
 endif

@@ -7,9 +7,9 @@
 #include <stdint.h>
 #include <sys/queue.h>
 
-#include "daemon/recovery/recovery.h"
 #include "include/counters.h"
 #include "lib/clock.h"
+#include "lib/id-result.h"
 
 /* A row that goes sooner than this after its last activity has lost its detail, and counts as dropped. */
 #define YOUNG_ROW_NS (600 * NS_PER_SECOND)
@@ -20,6 +20,12 @@ struct counts {
 	uint64_t faults;
 	uint64_t missing;
 	uint64_t lost;
+};
+
+/* The totals as the journal's last summary gave them. */
+struct summarized {
+	struct counts counts;
+	uint64_t dropped;
 };
 
 /* A cgroup as one user's recorders saw it. */
@@ -81,9 +87,9 @@ struct sighting {
 	char *path;
 	char comm[COMM_SIZE + 1];
 	bool first_was_fault;
-	bool has_result;
+
 	bool doomed;
-	struct recovery_result result;
+	struct id_result result; /* its reason is REASON_NONE until the file has been read */
 };
 
 /* The counts that the kernel does not hold. They outlive the rows, and the daemon. */
@@ -120,8 +126,6 @@ RB_PROTOTYPE(recorder_tree, recorder, node, unused)
 RB_PROTOTYPE(sighting_tree, sighting, node, unused)
 RB_PROTOTYPE(cgroup_tree, cgroup, node, unused)
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 /* model.c */
 void model_init(struct model *model);
 void model_done(struct model *model);
@@ -132,8 +136,8 @@ struct cgroup *model_hold_cgroup(struct model *model, uint64_t id, uint32_t uid)
 void model_release_cgroup(struct model *model, struct cgroup *cgroup);
 void model_trim_cgroups(struct model *model, uint64_t keep);
 
-/* events.c. A slot holds whole counts, so applying one twice does no harm. Returns 1 if that closed the
- * event. */
+/* events.c. A slot holds whole counts, so applying one twice does no harm. Returns 1 if it closed the event,
+ * 0 if not, or -ENOMEM. */
 int model_apply_slot(struct model *model, uint64_t id, const struct event_slot *slot, uint64_t now,
                      struct event **ret);
 void model_remove_event(struct model *model, struct event *event);
@@ -151,10 +155,10 @@ struct sighting *model_find_sighting(struct model *model, const struct sighting_
 struct sighting *model_seek_version(struct model *model, const struct file_version *version);
 bool same_version(const struct file_version *a, const struct file_version *b);
 bool is_shared_memory(const struct file_version *version);
-/* Returns 1 if that was news. */
+/* Returns 1 if this gave the sighting its path, 0 if it had one, or -ENOMEM. */
 int model_describe(struct model *model, const struct sighting_note *note, struct sighting **ret);
 /* Returns whether it is the first result of its kind, fault or not, for that version and user. */
-bool model_set_result(struct model *model, struct sighting *sighting, const struct recovery_result *result);
+bool model_set_result(struct model *model, struct sighting *sighting, const struct id_result *result);
 /* Add every row of the kernel's table, then commit. */
 int model_add_row(struct model *model, const struct sighting_key *key, const struct sighting_counts *row);
 void model_commit_rows(struct model *model, void (*changed)(struct sighting *sighting, void *userdata),

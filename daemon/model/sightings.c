@@ -91,20 +91,20 @@ int model_describe(struct model *model, const struct sighting_note *note, struct
 	return 1;
 }
 
-bool model_set_result(struct model *model, struct sighting *sighting, const struct recovery_result *result)
+bool model_set_result(struct model *model, struct sighting *sighting, const struct id_result *result)
 {
-	bool first = true, first_id = result->build_id_size > 0;
+	bool first = true, first_id = result->id.size > 0;
 
 	for (struct sighting *other = model_seek_version(model, &sighting->key.version);
 	     (first || first_id) && other && same_version(&other->key.version, &sighting->key.version);
 	     other = RB_NEXT(sighting_tree, NULL, other)) {
-		first &= !(other->has_result && other->key.uid == sighting->key.uid &&
+		first &= !(other->result.reason && other->key.uid == sighting->key.uid &&
 		           other->first_was_fault == sighting->first_was_fault);
-		first_id &= other->result.build_id_size == 0;
+		first_id &= other->result.id.size == 0;
 	}
 	/* The first reason stays, so that no count by reason goes down. */
-	if (!sighting->has_result) {
-		sighting->has_result = true;
+	if (!sighting->result.reason) {
+
 		sighting->result = *result;
 		model->tally.recovered += first_id;
 	}
@@ -126,7 +126,7 @@ int model_add_row(struct model *model, const struct sighting_key *key, const str
 	sum->first_ns = sum->missing ? MIN(sum->first_ns, row->first_ns) : row->first_ns;
 	sum->min_event_id = sum->missing ? MIN(sum->min_event_id, row->min_event_id) : row->min_event_id;
 	sum->last_ns = MAX(sum->last_ns, row->last_ns);
-	sum->max_event_id = MAX(sum->max_event_id, row->max_event_id);
+
 	sum->faults += row->faults;
 	sum->missing += row->missing;
 	return 0;
@@ -206,7 +206,8 @@ struct sighting *model_evict_sighting(struct model *model, struct sighting *sigh
 		model->tally.evicted += missing;
 	}
 	if (!is_shared_memory(&sighting->key.version))
-		model->tally.retired_by_reason[sighting->result.reason] += sighting->counts.missing;
+		model->tally.retired_by_reason[sighting->result.reason ?: REASON_UNKNOWN] +=
+			sighting->counts.missing;
 
 	RB_REMOVE(sighting_tree, &model->sightings, sighting);
 	model->sighting_count--;
@@ -225,7 +226,7 @@ void model_missing_by_reason(struct model *model, uint64_t ret[REASON_COUNT])
 
 	memcpy(ret, model->tally.retired_by_reason, sizeof(model->tally.retired_by_reason));
 	RB_FOREACH(sighting, sighting_tree, &model->sightings)
-		if (sighting->has_result)
+		if (sighting->result.reason)
 			ret[sighting->result.reason] += sighting->counts.missing;
 	ret[REASON_UNKNOWN] += model->totals.dropped_files;
 	ret[REASON_SHARED_MEMORY] = model->totals.missing_shared_memory;

@@ -228,6 +228,9 @@ of them *fix* can repair. It changes nothing.
 *--ledger*=_FILE_
 	Take IDs from the output of *ledger export*.
 
+*-v*, *--verbose*
+	Say on standard error why each origin of IDs declined.
+
 *--trust-path*
 	Where the mapped file cannot be verified, take the one now at its path.
 	If that has been replaced, the ID is wrong.

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "lib/perfdata/array.h"
+#include "lib/array.h"
 
 /* Attributes come first in a pipe. A stream that keeps adding them must not cost a sort each time. */
 #define MAX_SORTS 32

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "lib/perfdata/array.h"
+#include "lib/array.h"
 
 #define STRING_ALIGN 64
 #define TABLE_MAX_ENTRIES (1 << 20)

@@ -2,9 +2,9 @@
 perfdata = declare_dependency(
   link_with: static_library(
     'perfdata',
-    'events.c', 'feature.c', 'mmap.c', 'perfdata.c', 'reader.c', 'sink.c', 'stats.c',
+    'events.c', 'feature.c', 'mmap.c', 'open.c', 'perfdata.c', 'reader.c', 'sink.c', 'stats.c',
     'write-file.c', 'write-pipe.c', 'write-records.c',
     dependencies: [base, libzstd],
   ),
-  dependencies: base,
+  dependencies: [base, libzstd],
 )

@@ -126,13 +126,12 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 	if (!plain && holds_id(perfdata, record)) {
 		ret->id = build_id_make(bytes + MMAP2_ID, bytes[MMAP2_ID_SIZE]);
 	} else if (!plain) {
-		ret->major = load32(order, bytes + MMAP2_MAJOR);
-		ret->minor = load32(order, bytes + MMAP2_MINOR);
-		ret->inode = load64(order, bytes + MMAP2_INODE);
-		ret->generation = load64(order, bytes + MMAP2_GENERATION);
+		ret->file = file_id_make(
+			load32(order, bytes + MMAP2_MAJOR), load32(order, bytes + MMAP2_MINOR),
+			load64(order, bytes + MMAP2_INODE), load64(order, bytes + MMAP2_GENERATION));
 	}
-	ret->synthesized = ret->in_kernel ||
-	                   (trailer.has_time ? trailer.time == 0 : record->early && ret->generation == 0);
+	ret->synthesized = ret->in_kernel || (trailer.has_time ? trailer.time == 0
+	                                                       : record->early && ret->file.generation == 0);
 	return 0;
 }
 

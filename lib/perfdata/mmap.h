@@ -2,6 +2,7 @@
 /* MMAP and MMAP2 records. */
 #pragma once
 
+#include "include/file-id.h"
 #include "lib/perfdata/perfdata.h"
 
 enum mmap_kind {
@@ -23,8 +24,7 @@ struct mmap {
 
 	/* A record has the one or the others. */
 	struct build_id id;
-	uint32_t major, minor;
-	uint64_t inode, generation;
+	struct file_id file;
 
 	struct trailer trailer;
 };

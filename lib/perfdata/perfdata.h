@@ -67,11 +67,6 @@ struct perfdata {
 /* Returns NULL when out of memory. */
 struct perfdata *perfdata_new(void);
 void perfdata_free(struct perfdata *perfdata);
-DEFINE_CLEANUP(struct perfdata *, perfdata_free)
-#define _cleanup_perfdata_ _cleanup_(perfdata_freep)
-
-/* `fd` is a regular file or a directory, and stays the caller's. */
-int perfdata_open(struct perfdata *perfdata, int fd);
 
 uint64_t perfdata_size(const struct perfdata *perfdata);
 
@@ -81,6 +76,7 @@ uint64_t perfdata_size(const struct perfdata *perfdata);
 int perfdata_fail(struct perfdata *perfdata, const struct part *part, uint64_t offset, const char *format,
                   ...) _printf_(4, 5);
 int perfdata_read(struct perfdata *perfdata, const struct part *part, uint64_t offset, void *to, size_t size);
+int perfdata_check_section(struct perfdata *perfdata, struct section section, const char *what);
 int perfdata_load(struct perfdata *perfdata, struct section section, const char *what, uint8_t **ret);
 int perfdata_add_event(struct perfdata *perfdata, uint64_t offset, const uint8_t *attr, size_t attr_size,
                        const uint8_t *ids, size_t n_ids);

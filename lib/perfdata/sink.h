@@ -9,8 +9,6 @@ struct sink;
 /* Returns NULL when out of memory. */
 struct sink *sink_new(struct perfdata *perfdata, int fd);
 void sink_free(struct sink *sink);
-DEFINE_CLEANUP(struct sink *, sink_free)
-#define _cleanup_sink_ _cleanup_(sink_freep)
 
 void sink_write(struct sink *sink, const void *bytes, size_t size);
 void sink_write_aligned(struct sink *sink, const void *bytes, size_t size); /* fills up to 8 */

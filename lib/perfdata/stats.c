@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "lib/number.h"
 #include "lib/text.h"
 
 #define PREFIX "buildidctl-stats:v"
@@ -13,17 +12,6 @@
 bool stats_recognize(const char *text)
 {
 	return strncmp(text, PREFIX, strlen(PREFIX)) == 0;
-}
-
-static int parse_id(const char *hex, struct build_id *ret)
-{
-	uint8_t bytes[BUILD_ID_MAX];
-	int size = hex_decode(hex, bytes, sizeof(bytes));
-
-	if (size <= 0)
-		return -EINVAL;
-	*ret = build_id_make(bytes, (size_t)size);
-	return 0;
 }
 
 static int parse_time(const char *text, int64_t *ret)
@@ -53,13 +41,10 @@ static int parse_field(struct stats *stats, const char *key, const char *value)
 	if (streq(key, "end"))
 		return parse_time(value, &stats->end_ns);
 	if (streq(key, "kernel"))
-		return parse_id(value, &stats->kernel);
-	if (!streq(key, "boot"))
-		return 1;
-	if (strlen(value) != BOOT_ID_SIZE - 1 || value[strspn(value, "0123456789abcdef-")])
-		return -EINVAL;
-	memcpy(stats->boot_id, value, BOOT_ID_SIZE);
-	return 0;
+		return build_id_parse(value, &stats->kernel);
+	if (streq(key, "boot"))
+		return sd_id128_from_string(value, &stats->boot);
+	return 1;
 }
 
 int stats_parse(const char *text, struct stats *ret)
@@ -108,10 +93,10 @@ char *stats_format(const struct stats *stats)
 		fprintf(out, " start=%" PRId64, stats->start_ns);
 	if (stats->end_ns > 0)
 		fprintf(out, " end=%" PRId64, stats->end_ns);
-	if (stats->boot_id[0])
-		fprintf(out, " boot=%s", stats->boot_id);
+	if (!sd_id128_is_null(stats->boot))
+		fprintf(out, " boot=%s", SD_ID128_TO_UUID_STRING(stats->boot));
 	if (stats->kernel.size)
-		fprintf(out, " kernel=%s", hex_encode(stats->kernel.bytes, stats->kernel.size, hex));
+		fprintf(out, " kernel=%s", build_id_format(&stats->kernel, hex));
 	fputs(stats->other ?: "", out);
 
 	failed = ferror(out);
@@ -151,7 +136,7 @@ bool stats_get_module(const struct stats *stats, const char *name, struct build_
 	if (length >= sizeof(hex))
 		return false;
 	memcpy(hex, value, length);
-	return parse_id(hex, ret) == 0;
+	return build_id_parse(hex, ret) == 0;
 }
 
 void stats_done(struct stats *stats)

@@ -4,15 +4,14 @@
 
 #include <stdbool.h>
 
-#include "lib/perfdata/build-id.h"
-
-#define BOOT_ID_SIZE 37
+#include "lib/boot.h"
+#include "lib/build-id.h"
 
 struct stats {
 	bool has_faults, has_lost;
 	uint64_t faults, lost, fixed;
-	int64_t start_ns, end_ns;   /* wall clock; 0 if not known */
-	char boot_id[BOOT_ID_SIZE]; /* empty if not known */
+	int64_t start_ns, end_ns; /* wall clock; 0 if not known */
+	sd_id128_t boot;          /* null if not known */
 	struct build_id kernel;
 	char *other; /* the modules, and the keys of later releases, each with a space in front */
 };

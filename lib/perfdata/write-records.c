@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/perfdata/write-records.h"
 
-#include "lib/perfdata/array.h"
+#include "lib/array.h"
 #include "lib/perfdata/feature.h"
 #include "lib/perfdata/reader.h"
 

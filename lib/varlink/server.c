@@ -5,7 +5,6 @@
 #include <sys/socket.h>
 
 #include "lib/clock.h"
-#include "lib/varlink/call.h"
 
 #define ACCEPTS_PER_SECOND 4096
 

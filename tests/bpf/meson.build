@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # These programs load BPF or need the daemon, so they run in the VM and not under `meson test`.
-rig_dependencies = [base, libbpf, dependency('threads')]
+rig_dependencies = [varlink, libbpf, threads]
 rig = declare_dependency(
   link_with: static_library(
     'rig',

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A client's bytes, through the framing, the dispatch, the filters and the views. */
-#include "daemon/model/view.h"
+#include "daemon/serve/view.h"
 #include "lib/varlink/call.h"
 
 #define VIEWER 1000
@@ -27,7 +27,7 @@ static int list(struct varlink_call *call, json_object *parameters, void *model)
 
 static void add_rows(struct model *model, uint32_t uid, const char *name)
 {
-	struct sighting_note note = {.key = {.version.inode = 1, .cgroup_id = uid, .uid = uid}, .pid = 1};
+	struct sighting_note note = {.key = {.version.id.inode = 1, .cgroup_id = uid, .uid = uid}, .pid = 1};
 	struct event_slot slot = {.counts = {.pid = 1, .uid = uid}, .cgroup_id = uid};
 	struct sighting *sighting;
 	struct event *event;

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # What recovery.test and ledger.test share. See subject.c for how records come to lack an ID.
 
-cp "$BUILD"/tests/unit/recovery/guest/{subject,hung-fuse,payload*.so} .
+cp "$BUILD"/tests/helpers/{subject,hung-fuse,payload*.so} .
 PATH=$PWD:$PATH
 
 # record FILE PERF-RECORD-ARGUMENT...

@@ -1,13 +1,35 @@
 # SPDX-License-Identifier: GPL-2.0-only
-foreach name, deps : {
-  'cgroup-path': [model],
-  'model': [model],
-  'text': [base],
-  'varlink': [varlink_server],
-}
-  test(name, executable('test-' + name, 'test-' + name + '.c', dependencies: [cmocka, deps]), suite: 'unit')
-endforeach
+# The test of FOLDER/NAME.c is FOLDER/test-NAME.c.
+linked_id = '00112233445566778899aabbccddeeff01234567'
 
-subdir('cli')
-subdir('perfdata')
-subdir('recovery')
+foreach path, deps : {
+  'cli/show/test-render.c': [prometheus, show],
+  'daemon/model/test-cgroup-path.c': [model],
+  'daemon/model/test-model.c': [serve],
+  'daemon/recover/test-ledger.c': [recover],
+  'daemon/recover/test-recovery.c': [fileid, serve],
+  'lib/fileid/test-elfid.c': [fileid],
+  'lib/fileid/test-rule.c': [fileid],
+  'lib/test-ring.c': [base],
+  'lib/test-text.c': [base],
+  'lib/varlink/test-varlink.c': [varlink],
+  'repair/test-match.c': [repair],
+  'repair/test-start.c': [repair],
+  'repair/test-timeline.c': [repair],
+}
+  name = import('fs').stem(path)
+  test(
+    name.substring(5),
+    executable(
+      name,
+      path,
+      c_args: ['-DLINKED_ID="@0@"'.format(linked_id), '-DWORKER_PATH="@0@"'.format(worker.full_path())],
+      link_args: '-Wl,--build-id=0x' + linked_id,
+      link_with: image,
+      dependencies: [cmocka, deps],
+    ),
+    depends: worker,
+    suite: 'unit',
+    timeout: 120,
+  )
+endforeach

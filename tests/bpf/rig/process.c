@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-#include "lib/number.h"
+#include "lib/text.h"
 #include "tests/bpf/rig/tap.h"
 
 pid_t fork_child(void)

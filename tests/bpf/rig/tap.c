@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "lib/number.h"
+#include "lib/text.h"
 #include "tests/bpf/rig/process.h"
 
 #define EXIT_USAGE 2

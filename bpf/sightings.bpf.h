@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Counts the records without an ID by file, and describes each file to the daemon once. */
+#pragma once
+
+#include <linux/magic.h>
+
+#include "bpf/cgroup.bpf.h"
+
+/* A record without an ID. */
+struct miss {
+	struct sighting_key key;
+	__u64 time_ns;
+	__u64 event_id;
+	__u32 recorder_pid;
+	bool fault;
+};
+
+#define KEY_WORDS (sizeof(struct sighting_key) / sizeof(__u64))
+
+static __always_inline __u64 hash_key(const struct sighting_key *key)
+{
+	__u64 hash = 0;
+
+#pragma unroll
+	for (unsigned int i = 0; i < KEY_WORDS; i++)
+		hash = (hash + ((const __u64 *)key)[i]) * 0x9e3779b97f4a7c15;
+	return hash;
+}
+
+/* NULL also if the row under that hash is another key's. */
+static __always_inline struct sighting_counts *find_row(const struct sighting_key *key)
+{
+	__u64 hash = hash_key(key), difference = 0;
+	struct sighting_row *row = bpf_map_lookup_elem(&sightings, &hash);
+
+	if (!row)
+		return NULL;
+#pragma unroll
+	for (unsigned int i = 0; i < KEY_WORDS; i++)
+		difference |= ((const __u64 *)key)[i] ^ ((const __u64 *)&row->key)[i];
+	return difference ? NULL : &row->counts;
+}
+
+/* Each such mapping has an inode of its own, which would flood the table. */
+static __always_inline bool is_shared_memory(struct inode *inode, bool direct_loads)
+{
+	unsigned long magic;
+
+	if (!(READ(inode, i_flags) & S_PRIVATE))
+		return false;
+	magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC;
+}
+
+static __always_inline void read_version(struct perf_mmap_event *mmap, struct inode *inode,
+                                         struct file_version *version, bool direct_loads)
+{
+	struct super_block *filesystem = READ(inode, i_sb);
+
+	version->id.inode = READ(mmap, ino);
+	version->id.device = READ(mmap, maj) << DEVICE_MINOR_BITS | READ(mmap, min);
+	version->id.generation = READ(mmap, ino_generation);
+	version->backing.inode = READ(inode, i_ino);
+	version->backing.device = READ(filesystem, s_dev);
+	version->backing.generation = READ(inode, i_generation);
+	version->ctime_ns = INODE_TIME_NS(READ, inode, ctime);
+	version->disk_sequence = 0;
+	if (bpf_core_type_exists(struct gendisk)) {
+		struct block_device *device = READ(filesystem, s_bdev);
+
+		if (device) {
+			struct gendisk *disk = READ(device, bd_disk);
+
+			version->disk_sequence = READ(disk, diskseq);
+		}
+	}
+}
+
+static __noinline bool describe(struct perf_mmap_event *mmap, const struct miss *miss)
+{
+	struct sighting_note *note = only_value(&note_scratch);
+	struct task_struct *task = (void *)bpf_get_current_task(); /* NOLINT(performance-no-int-to-ptr) */
+	struct vm_area_struct *vma = BPF_CORE_READ(mmap, vma);
+	struct inode *inode = BPF_CORE_READ(vma, vm_file, f_inode);
+	long length;
+
+	if (!note)
+		return false;
+	remember_cgroup(task);
+	note->kind = NOTE_SIGHTING;
+	note->key = miss->key;
+	note->key.cpu = SIGHTING_ANNOUNCED;
+	note->time_ns = miss->time_ns;
+	note->event_id = miss->event_id;
+	note->start = BPF_CORE_READ(vma, vm_start);
+	note->end = BPF_CORE_READ(vma, vm_end);
+	note->size = BPF_CORE_READ(inode, i_size);
+	note->mtime_ns = INODE_TIME_NS(BPF_CORE_READ, inode, mtime);
+	note->filesystem_magic = BPF_CORE_READ(inode, i_sb, s_magic);
+	note->mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
+	note->pid = BPF_CORE_READ(task, tgid);
+	note->record_pid = BPF_CORE_READ(mmap, event_id.pid);
+	note->recorder_pid = miss->recorder_pid;
+	note->fault = miss->fault;
+	bpf_get_current_comm(note->comm, sizeof(note->comm));
+
+	length = bpf_probe_read_kernel_str(note->path, sizeof(note->path), BPF_CORE_READ(mmap, file_name));
+	if (length <= 0 || length > PATH_SIZE)
+		return false;
+	return send_note(note, __builtin_offsetof(struct sighting_note, path) + length);
+}
+
+/* Returns false if the next record should try again. */
+static __noinline bool announce(struct perf_mmap_event *mmap, const struct miss *miss)
+{
+	struct sighting_row marker = {.key = miss->key};
+	__u64 hash;
+	int error;
+
+	marker.key.cpu = SIGHTING_ANNOUNCED;
+	hash = hash_key(&marker.key);
+	error = add_entry(&sightings, &hash, &marker);
+	if (error == -EEXIST || describe(mmap, miss))
+		return true;
+	if (error == 0)
+		bpf_map_delete_elem(&sightings, &hash);
+	return false;
+}
+
+static __noinline void tell_watchers(const struct miss *miss)
+{
+	struct watch_note *note = bpf_ringbuf_reserve(&watch_notes, sizeof(*note), 0);
+
+	if (!note) {
+		__u64 *skipped = only_value(&watch_skipped);
+
+		if (skipped)
+			++*skipped;
+		return;
+	}
+	note->key = miss->key;
+	note->time_ns = miss->time_ns;
+	note->event_id = miss->event_id;
+	note->pid = bpf_get_current_pid_tgid() >> 32;
+	note->recorder_pid = miss->recorder_pid;
+	note->fault = miss->fault;
+	bpf_get_current_comm(note->comm, sizeof(note->comm));
+	bpf_ringbuf_submit(note, 0);
+}
+
+static __noinline struct sighting_counts *add_row(const struct miss *miss)
+{
+	struct sighting_row first = {
+		.key = miss->key,
+		.counts.first_ns = miss->time_ns,
+		.counts.last_ns = miss->time_ns,
+		.counts.min_event_id = miss->event_id,
+	};
+	__u64 hash = hash_key(&miss->key);
+
+	add_entry(&sightings, &hash, &first);
+	return find_row(&miss->key);
+}
+
+/* The key holds the CPU, so no other CPU writes the row. */
+static __always_inline void count_sighting(struct perf_mmap_event *mmap, const struct miss *miss)
+{
+	struct sighting_counts *row = find_row(&miss->key) ?: add_row(miss);
+	__u32 *watched = only_value(&watching);
+
+	if (row) {
+		row->last_ns = miss->time_ns;
+		if (miss->event_id < row->min_event_id)
+			row->min_event_id = miss->event_id;
+		row->missing++;
+		row->faults += miss->fault;
+		if (!row->announced)
+			row->announced = announce(mmap, miss);
+	} else {
+		ADD_TO_TOTAL(dropped_files, 1);
+	}
+	if (watched && *watched)
+		tell_watchers(miss);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "cli/analysis.h"
+
+#include "lib/log.h"
+#include "repair/faults.h"
+#include "repair/host.h"
+
+#define LARGE_RECORDING (32 << 20)
+
+int analysis_scan(struct analysis *analysis, enum scan_depth depth)
+{
+	analysis->scan.recording = &analysis->recording;
+	analysis->scan.depth = depth;
+	return scan_run(&analysis->scan);
+}
+
+int analysis_resolve(struct analysis *analysis, const struct resolve_options *options)
+{
+	int r = resolve(&analysis->scan, &analysis->start, options);
+
+	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
+}
+
+int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
+                 const struct resolve_options *options)
+{
+	int r;
+
+	r = recording_open(&analysis->recording, input);
+	if (r < 0)
+		return r;
+	if (perfdata_size(analysis->recording.perfdata) > LARGE_RECORDING &&
+	    !analysis->recording.perfdata->has_stats)
+		host_prepare_perf_clock();
+	r = analysis_scan(analysis, depth);
+	if (r < 0)
+		return r;
+	if (analysis->recording.perfdata->foreign_stats)
+		log_warning("%s: its stats are malformed or from a later release, and are left as they are",
+		            analysis->recording.name);
+
+	analysis->start = start_find(&analysis->scan);
+	faults_find(&analysis->scan, analysis->start.this_boot ? options->socket : NULL, false,
+	            &analysis->recording.perfdata->stats);
+	return analysis_resolve(analysis, options);
+}
+
+void analysis_done(struct analysis *analysis)
+{
+	outcome_done(&analysis->outcome);
+	scan_done(&analysis->scan);
+	recording_close(&analysis->recording);
+}

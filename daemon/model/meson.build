@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+model = declare_dependency(
+  link_with: static_library(
+    'model',
+    'cgroup-path.c', 'cgroups.c', 'events.c', 'model.c', 'sightings.c',
+    dependencies: [base, libbsd_headers],
+  ),
+  dependencies: [base, libbsd_headers],
+)

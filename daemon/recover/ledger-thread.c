@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "daemon/recover/ledger-thread.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+#include "lib/clock.h"
+#include "lib/log.h"
+
+#define BACKLOG 1024
+#define MAX_SPANS 8
+#define GAP_MERGE_NS (2 * NS_PER_SECOND)
+#define STALL_NS (500 * NS_PER_MS)
+
+/* The pause after a commit grows while more keeps coming, so that a flood shares its transactions. */
+#define MIN_PAUSE_NS (20 * NS_PER_MS)
+#define MAX_PAUSE_NS NS_PER_SECOND
+
+struct backlog {
+	size_t n_entries;
+	size_t n_spans;
+	struct ledger_span spans[MAX_SPANS]; /* the complete one, if any, is among them */
+	struct ledger_entry entries[BACKLOG];
+};
+
+struct ledger_thread {
+	struct ledger_config config;
+	char *directory;
+	ledger_thread_answer answer;
+	void *userdata;
+	int answered_fd;
+	sd_event_source *on_answered;
+	pthread_t handle;
+	bool started;
+
+	/* The thread's, while a query is open. */
+	struct ledger_query query;
+	struct ledger_page page;
+	int error;
+
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t has_work;
+	pthread_cond_t has_room;
+	struct backlog *filling;
+	struct backlog *writing; /* the thread's; keeps what could not be written */
+	bool asked;
+	bool stalled;
+	bool stopping;
+	struct backlog backlogs[2];
+};
+
+static bool is_empty(const struct backlog *backlog)
+{
+	return backlog->n_entries == 0 && backlog->n_spans == 0;
+}
+
+static bool wait_until(struct ledger_thread *thread, pthread_cond_t *condition, int64_t deadline_ns)
+{
+	struct timespec deadline = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND};
+
+	return pthread_cond_clockwait(condition, &thread->lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+static int write_backlog(struct ledger *ledger, struct backlog *backlog)
+{
+	struct ledger_batch batch = {
+		.entries = backlog->entries,
+		.n_entries = backlog->n_entries,
+		.spans = backlog->spans,
+		.n_spans = backlog->n_spans,
+		.wall_seconds = now_ns(CLOCK_REALTIME) / NS_PER_SECOND,
+	};
+	int r = ledger ? ledger_write(ledger, &batch) : -EIO;
+
+	if (r >= 0)
+		backlog->n_entries = backlog->n_spans = 0;
+	return r;
+}
+
+/* Takes and leaves the lock held. What failed before goes first, so no span claims too much. */
+static int write_all(struct ledger_thread *thread, struct ledger *ledger)
+{
+	bool took_new;
+	int r;
+
+	do {
+		took_new = is_empty(thread->writing);
+		if (took_new) {
+			struct backlog *full = thread->filling;
+
+			thread->filling = thread->writing;
+			thread->writing = full;
+			pthread_cond_signal(&thread->has_room);
+		}
+		pthread_mutex_unlock(&thread->lock);
+		r = is_empty(thread->writing) ? 0 : write_backlog(ledger, thread->writing);
+		pthread_mutex_lock(&thread->lock);
+		thread->stalled = r < 0;
+	} while (r >= 0 && !took_new);
+	return r;
+}
+
+static bool is_urgent(const struct ledger_thread *thread)
+{
+	return thread->asked || thread->stopping ||
+	       (!thread->stalled && thread->filling->n_entries >= BACKLOG / 2);
+}
+
+static void *run_thread(void *userdata)
+{
+	struct ledger_thread *thread = userdata;
+	struct ledger *ledger = NULL;
+	int64_t pause_ns = MIN_PAUSE_NS;
+	bool stopping = false;
+
+	(void)ledger_open(&thread->config, &ledger);
+	pthread_mutex_lock(&thread->lock);
+	while (!stopping) {
+		bool asked = TAKE_VALUE(thread->asked, false);
+		int64_t resume_ns;
+		int r;
+
+		stopping = thread->stopping;
+		r = write_all(thread, ledger);
+		if (asked) {
+			pthread_mutex_unlock(&thread->lock);
+			thread->error = ledger ? ledger_read(ledger, &thread->query, &thread->page) : -EIO;
+			pthread_mutex_lock(&thread->lock);
+			eventfd_write(thread->answered_fd, 1);
+		}
+
+		resume_ns = now_ns(CLOCK_MONOTONIC) + (r < 0 ? MAX_PAUSE_NS : pause_ns);
+		while (!is_urgent(thread) && wait_until(thread, &thread->has_work, resume_ns))
+			;
+		pause_ns =
+			is_empty(thread->filling) ? MIN_PAUSE_NS : MIN(pause_ns + MIN_PAUSE_NS, MAX_PAUSE_NS);
+		/* After a failure only news brings another try, so that a full disk costs no wake-ups. */
+		while (!is_urgent(thread) && (r < 0 || is_empty(thread->filling))) {
+			pthread_cond_wait(&thread->has_work, &thread->lock);
+			r = 0;
+		}
+	}
+	pthread_mutex_unlock(&thread->lock);
+	ledger_close(ledger);
+	return NULL;
+}
+
+/* Gaps that lie close together, or that find no room, become one. */
+static void add_span(struct backlog *backlog, const struct ledger_span *span)
+{
+	for (size_t i = backlog->n_spans; i-- > 0;) {
+		struct ledger_span *known = &backlog->spans[i];
+
+		if (known->complete != span->complete)
+			continue;
+		if (!span->complete && span->from_ns > known->to_ns + GAP_MERGE_NS &&
+		    backlog->n_spans < MAX_SPANS - 1)
+			break;
+		known->from_ns = MIN(known->from_ns, span->from_ns);
+		known->to_ns = MAX(known->to_ns, span->to_ns);
+		return;
+	}
+	backlog->spans[backlog->n_spans++] = *span;
+}
+
+void ledger_thread_put(struct ledger_thread *thread, const struct ledger_entry *entry)
+{
+	struct backlog *backlog;
+
+	pthread_mutex_lock(&thread->lock);
+	while (thread->filling->n_entries == BACKLOG && !thread->stalled)
+		if (!wait_until(thread, &thread->has_room, now_ns(CLOCK_MONOTONIC) + STALL_NS))
+			thread->stalled = true;
+
+	backlog = thread->filling;
+	if (backlog->n_entries < BACKLOG)
+		backlog->entries[backlog->n_entries++] = *entry;
+	else
+		add_span(backlog,
+		         &(struct ledger_span){.from_ns = entry->row.first_ns, .to_ns = entry->row.last_ns});
+	if (backlog->n_entries == 1 || backlog->n_entries == BACKLOG / 2 || thread->stalled)
+		pthread_cond_signal(&thread->has_work);
+	pthread_mutex_unlock(&thread->lock);
+}
+
+void ledger_thread_put_span(struct ledger_thread *thread, const struct ledger_span *span)
+{
+	pthread_mutex_lock(&thread->lock);
+	add_span(thread->filling, span);
+	pthread_cond_signal(&thread->has_work);
+	pthread_mutex_unlock(&thread->lock);
+}
+
+void ledger_thread_ask(struct ledger_thread *thread, const struct ledger_query *query)
+{
+	pthread_mutex_lock(&thread->lock);
+	thread->query = *query;
+	thread->asked = true;
+	pthread_cond_signal(&thread->has_work);
+	pthread_mutex_unlock(&thread->lock);
+}
+
+static int on_answered(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	struct ledger_thread *thread = userdata;
+	eventfd_t count;
+	int error;
+
+	if (eventfd_read(fd, &count) < 0)
+		return 0;
+	pthread_mutex_lock(&thread->lock);
+	error = thread->error;
+	pthread_mutex_unlock(&thread->lock);
+	thread->answer(thread->userdata, error, error < 0 ? NULL : &thread->page);
+	return 0;
+}
+
+static int start(struct ledger_thread *thread, sd_event *event)
+{
+	sigset_t all, before;
+	int r;
+
+	thread->answered_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (thread->answered_fd < 0)
+		return -errno;
+	r = sd_event_add_io(event, &thread->on_answered, thread->answered_fd, EPOLLIN, on_answered, thread);
+	if (r < 0)
+		return r;
+
+	/* Signals are for the event loop. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	r = pthread_create(&thread->handle, NULL, run_thread, thread);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	thread->started = r == 0;
+	return -r;
+}
+
+int ledger_thread_new(sd_event *event, const struct ledger_config *config, ledger_thread_answer answer,
+                      void *userdata, struct ledger_thread **ret)
+{
+	struct ledger_thread *thread = calloc(1, sizeof(*thread));
+	int r;
+
+	if (!thread)
+		return log_oom();
+	thread->config = *config;
+	thread->config.directory = thread->directory = config->directory ? strdup(config->directory) : NULL;
+	thread->answer = answer;
+	thread->userdata = userdata;
+	thread->answered_fd = -1;
+	thread->filling = &thread->backlogs[0];
+	thread->writing = &thread->backlogs[1];
+	pthread_mutex_init(&thread->lock, NULL);
+	pthread_cond_init(&thread->has_work, NULL);
+	pthread_cond_init(&thread->has_room, NULL);
+
+	r = config->directory && !thread->directory ? -ENOMEM : start(thread, event);
+	if (r < 0) {
+		ledger_thread_free(thread);
+		return log_error_errno(r, "Cannot start the ledger's thread: %m");
+	}
+	*ret = thread;
+	return 0;
+}
+
+void ledger_thread_free(struct ledger_thread *thread)
+{
+	if (!thread)
+		return;
+	if (thread->started) {
+		pthread_mutex_lock(&thread->lock);
+		thread->stopping = true;
+		pthread_cond_signal(&thread->has_work);
+		pthread_mutex_unlock(&thread->lock);
+		pthread_join(thread->handle, NULL);
+	}
+	sd_event_source_disable_unref(thread->on_answered);
+	closep(&thread->answered_fd);
+	free(thread->directory);
+	free(thread);
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The ledger's SQLite database. These functions wait for the disk, and log what goes wrong. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "include/counters.h"
+#include "lib/ledger/row.h"
+
+#define LEDGER_FILE "ledger.db"
+#define LEDGER_PAGE_ROWS 96
+
+struct ledger;
+
+struct ledger_config {
+	const char *directory; /* NULL keeps it in memory */
+	uint64_t max_bytes;
+	uint64_t max_age_seconds;
+	sd_id128_t boot;
+};
+
+/* Entries with the same key are merged: what one does not know, it leaves at 0. */
+struct ledger_entry {
+	struct sighting_key key;
+	struct ledger_row row; /* its file, ctime and boot are taken from the key and the config */
+};
+
+enum ledger_list {
+	LEDGER_SIGHTINGS,
+	LEDGER_SPANS,
+};
+
+struct ledger_cursor {
+	uint64_t event_id;
+	uint64_t row;
+};
+
+struct ledger_query {
+	enum ledger_list list;
+	uint32_t uid; /* 0 sees all */
+	uint64_t last_event_id;
+	struct ledger_cursor after;
+};
+
+struct ledger_page {
+	size_t n_rows;
+	struct ledger_cursor next; /* more may follow if the page is full */
+	union {
+		struct ledger_row rows[LEDGER_PAGE_ROWS];
+		struct ledger_span spans[LEDGER_PAGE_ROWS];
+	};
+};
+
+/* What one transaction stores, all of it for the running boot. */
+struct ledger_batch {
+	const struct ledger_entry *entries;
+	size_t n_entries;
+	const struct ledger_span *spans;
+	size_t n_spans;
+	int64_t wall_seconds;
+};
+
+/* If the file cannot be used, the ledger is kept in memory. */
+int ledger_open(const struct ledger_config *config, struct ledger **ret);
+void ledger_close(struct ledger *ledger);
+
+/* Also removes what is too old or too much. */
+int ledger_write(struct ledger *ledger, const struct ledger_batch *batch);
+
+int ledger_read(struct ledger *ledger, const struct ledger_query *query, struct ledger_page *ret);

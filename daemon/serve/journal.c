@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "daemon/serve/journal.h"
+
+#include <inttypes.h>
+#include <syslog.h>
+
+#include "daemon/model/cgroup-path.h"
+#include "daemon/serve/journal-entry.h"
+#include "lib/text.h"
+
+static const struct {
+	const char *id;
+	const char *name;
+	const char *subject;
+} kinds[ENTRY_KIND_COUNT] = {
+	[ENTRY_FILE_FAULT] = {MESSAGE_FILE_FAULT, "fault", "files with faults"},
+	[ENTRY_FILE_MISSING] = {MESSAGE_FILE_MISSING, "missing", "files with missing IDs"},
+	[ENTRY_RECORDER] = {MESSAGE_RECORDER, "recorder", "recorders"},
+	[ENTRY_MISMATCH] = {MESSAGE_MISMATCH, "mismatch", "counts that differ from the kernel's"},
+};
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static struct counts total_counts(const struct model *model)
+{
+	return (struct counts){model->totals.mmaps, model->totals.faults, model->totals.missing,
+	                       model->totals.lost};
+}
+
+static void add_counts(struct entry *entry, const struct counts *counts)
+{
+	entry_add_u64(entry, "BUILDID_MMAPS", counts->mmaps);
+	entry_add_u64(entry, "BUILDID_FAULTS", counts->faults);
+	entry_add_u64(entry, "BUILDID_MISSING", counts->missing);
+	entry_add_u64(entry, "BUILDID_LOST", counts->lost);
+}
+
+static void add_process(struct entry *entry, uint32_t pid, const char *comm, const struct cgroup *cgroup)
+{
+	char unit[CGROUP_NAME_SIZE], container[CONTAINER_ID_LENGTH + 1];
+
+	entry_add_u64(entry, "BUILDID_PID", pid);
+	entry_add(entry, "BUILDID_COMM", comm);
+	entry_add_u64(entry, "BUILDID_UID", cgroup->uid);
+	entry_add(entry, "BUILDID_CGROUP", cgroup->path);
+	entry_add(entry, "BUILDID_UNIT", cgroup_unit(cgroup->path, unit));
+	entry_add(entry, "BUILDID_CONTAINER", cgroup_container(cgroup->path, container));
+}
+
+static bool begin_limited(struct journal *journal, struct entry *entry, enum entry_kind kind, int priority,
+                          uint32_t uid)
+{
+	if (!budget_spend(&journal->budgets[kind], uid, journal->burst))
+		return false;
+	entry_begin(entry, priority, kinds[kind].id);
+	return true;
+}
+
+static void note_outcome(struct journal *journal, enum entry_kind kind, bool sent)
+{
+	journal->budgets[kind].held_back += !sent;
+}
+
+void journal_start(const struct counter_info *info, const char *kernel, bool resumed)
+{
+	struct entry entry;
+
+	entry_begin(&entry, LOG_INFO, MESSAGE_START);
+	entry_add(&entry, "BUILDID_VERSION", PROJECT_VERSION);
+	entry_add(&entry, "BUILDID_KERNEL", kernel);
+	entry_add(&entry, "BUILDID_SOURCE", source_name(info->source));
+	entry_add_u64(&entry, "BUILDID_RESUMED", resumed);
+	entry_send(&entry, "%s build ID faults on Linux %s with the %s source: %s",
+	           resumed ? "Still counting" : "Counting", kernel, source_name(info->source),
+	           info->source_reason.text);
+}
+
+void journal_file(struct journal *journal, const struct sighting *sighting)
+{
+	enum entry_kind kind = sighting->first_was_fault ? ENTRY_FILE_FAULT : ENTRY_FILE_MISSING;
+	const struct id_result *result = &sighting->result;
+	char id[BUILD_ID_HEX_SIZE];
+	struct entry entry;
+
+	if (!begin_limited(journal, &entry, kind, kind == ENTRY_FILE_FAULT ? LOG_NOTICE : LOG_INFO,
+	                   sighting->key.uid))
+		return;
+	hex_encode(result->id.bytes, result->id.size, id);
+	entry_add(&entry, "BUILDID_PATH", sighting->path);
+	entry_add(&entry, "BUILDID_REASON", reason_name(result->reason));
+	entry_add(&entry, "BUILDID_ID", id[0] ? id : NULL);
+	entry_add_u64(&entry, "BUILDID_INODE", sighting->key.version.id.inode);
+	entry_add_u64(&entry, "BUILDID_RECORDER_PID", sighting->recorder_pid);
+	add_process(&entry, sighting->pid, sighting->comm, sighting->cgroup);
+	note_outcome(journal, kind,
+	             entry_send(&entry, "%s: %s when %s (pid %" PRIu32 ") mapped it (%s)%s%s", sighting->path,
+	                        kind == ENTRY_FILE_FAULT ? "build ID fault" : "no build ID", sighting->comm,
+	                        sighting->pid, reason_name(result->reason), id[0] ? ", recovered " : "", id));
+}
+
+void journal_recorder(struct journal *journal, const struct recorder *recorder, const struct counts *counts)
+{
+	struct entry entry;
+
+	/* perf opens and closes a few events to see what the kernel takes. That is no recording. */
+	if (counts->mmaps == 0 && counts->lost == 0)
+		return;
+	if (!begin_limited(journal, &entry, ENTRY_RECORDER,
+	                   counts->faults || counts->lost ? LOG_NOTICE : LOG_INFO, recorder->uid))
+		return;
+	add_process(&entry, recorder->pid, recorder->comm, recorder->cgroup);
+	add_counts(&entry, counts);
+	note_outcome(journal, ENTRY_RECORDER,
+	             entry_send(&entry,
+	                        "%s (pid %" PRIu32 "): failed to parse %" PRIu64 " build IDs, lost %" PRIu64
+	                        " records",
+	                        recorder->comm, recorder->pid, counts->faults, counts->lost));
+}
+
+void journal_mismatch(struct journal *journal, const struct event *event)
+{
+	const struct recorder *recorder = event->recorder;
+	struct entry entry;
+
+	if (!begin_limited(journal, &entry, ENTRY_MISMATCH, LOG_WARNING, recorder->uid))
+		return;
+	add_process(&entry, recorder->pid, recorder->comm, recorder->cgroup);
+	add_counts(&entry, &event->counts);
+	entry_add_u64(&entry, "BUILDID_EVENT", event->id);
+	entry_add_u64(&entry, "BUILDID_KERNEL_FAULTS", event->kernel_faults);
+	note_outcome(journal, ENTRY_MISMATCH,
+	             entry_send(&entry,
+	                        "%s (pid %" PRIu32 "), event %" PRIu64 ": counted %" PRIu64
+	                        " fault%s, but the kernel counted %" PRIu64,
+	                        recorder->comm, recorder->pid, event->id, event->counts.faults,
+	                        plural(event->counts.faults), event->kernel_faults));
+}
+
+static void renew_budget(struct journal *journal, enum entry_kind kind)
+{
+	uint64_t held_back = journal->budgets[kind].held_back;
+	struct entry entry;
+
+	journal->budgets[kind] = (struct budget){};
+	if (held_back == 0)
+		return;
+	entry_begin(&entry, LOG_NOTICE, MESSAGE_HELD_BACK);
+	entry_add(&entry, "BUILDID_KIND", kinds[kind].name);
+	entry_add_u64(&entry, "BUILDID_HELD_BACK", held_back);
+	if (!entry_send(&entry, "Held back %" PRIu64 " message%s about %s", held_back, plural(held_back),
+	                kinds[kind].subject))
+		journal->budgets[kind].held_back = held_back;
+}
+
+bool journal_summary(struct journal *journal, const struct model *model, struct summarized *last)
+{
+	struct counts totals = total_counts(model), *before = &last->counts;
+	uint64_t dropped = model_dropped(model);
+	struct entry entry;
+
+	for (enum entry_kind kind = 0; kind < ENTRY_KIND_COUNT; kind++)
+		renew_budget(journal, kind);
+	if (memcmp(&totals, before, sizeof(totals)) == 0 && dropped == last->dropped)
+		return false;
+
+	entry_begin(&entry, LOG_INFO, MESSAGE_SUMMARY);
+	add_counts(&entry, &totals);
+	entry_add_u64(&entry, "BUILDID_DROPPED", dropped);
+	if (entry_send(&entry,
+	               "Totals: mmaps %" PRIu64 " (+%" PRIu64 "), faults %" PRIu64 " (+%" PRIu64
+	               "), missing %" PRIu64 ", lost %" PRIu64 ", dropped %" PRIu64,
+	               totals.mmaps, totals.mmaps - before->mmaps, totals.faults,
+	               totals.faults - before->faults, totals.missing, totals.lost, dropped))
+		*last = (struct summarized){totals, dropped};
+	return true;
+}

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0-only
+prometheus = declare_dependency(
+  link_with: static_library(
+    'prometheus',
+    'prometheus.c',
+    dependencies: [base],
+  ),
+  dependencies: [base],
+)
+
+# A program of its own, so that nothing else links an HTTP server.
+exporter = executable(
+  'buildid-statd-metrics',
+  'main.c',
+  dependencies: [prometheus, varlink, dependency('libmicrohttpd', version: '>= 0.9.73')],
+  install: true,
+  install_dir: libexecdir,
+)

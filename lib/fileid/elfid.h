@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads the GNU build ID of an untrusted ELF file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/build-id.h"
+#include "lib/reason.h"
+
+enum elfid_status {
+	ELFID_NOT_ELF,
+	ELFID_NONE,
+	ELFID_FOUND,
+	ELFID_TOO_LONG, /* `id` has its start, which is what perf keeps */
+};
+
+struct elfid {
+	enum elfid_status status;
+	bool within_reach; /* every kernel finds it once the first page is cached */
+	struct build_id id;
+};
+
+/* A negative errno means "could not read"; -EFBIG is for headers beyond all reason. */
+int elfid_read(int fd, struct elfid *ret);
+
+/* Why the kernel would have left this file's ID out. */
+enum reason elfid_reason(const struct elfid *id);

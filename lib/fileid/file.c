@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/fileid/file.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "lib/clock.h"
+#include "lib/fileid/proc.h"
+#include "lib/macro.h"
+
+int file_reopen_regular(int path_fd)
+{
+	struct stat status;
+	char link[32];
+	int fd;
+
+	if (fstat(path_fd, &status) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -EBADFD;
+
+	/* O_NONBLOCK: do not wait for the holder of a lease. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return fd < 0 ? -errno : fd;
+}
+
+int file_open_regular(const char *path)
+{
+	_cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
+
+	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+}
+
+/* /proc/PID/maps names a file as perf does, on every kernel. The page is never touched. */
+static int identify_by_mapping(int fd, struct file_state *state)
+{
+	void *address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	struct proc_mapping mapping;
+	int r;
+
+	if (address == MAP_FAILED)
+		return -errno;
+	r = proc_find_address(0, (uintptr_t)address, &mapping);
+	munmap(address, 1);
+	if (r < 0)
+		return r;
+	state->id.device = mapping.file.device;
+	state->id.inode = mapping.file.inode;
+	return 0;
+}
+
+static bool generation_by_ioctl(int fd, uint32_t *ret)
+{
+	/* The request is declared for a long, and file systems write an int. */
+	uint32_t value[2] = {};
+
+	if (ioctl(fd, FS_IOC_GETVERSION, value) < 0)
+		return false;
+	*ret = value[0];
+	return true;
+}
+
+/* A tmpfs file handle is the generation and the two halves of the inode number. */
+static bool generation_by_tmpfs_handle(int fd, uint32_t *ret)
+{
+	union {
+		struct file_handle handle;
+		char room[sizeof(struct file_handle) + 3 * sizeof(uint32_t)];
+	} buffer = {.handle.handle_bytes = 3 * sizeof(uint32_t)};
+	int mount_id;
+
+	if (name_to_handle_at(fd, "", &buffer.handle, &mount_id, AT_EMPTY_PATH) < 0)
+		return false;
+	memcpy(ret, buffer.handle.f_handle, sizeof(*ret));
+	return true;
+}
+
+static bool is_root_mount(const struct statx *file)
+{
+	struct statx root;
+
+	return (file->stx_mask & STATX_MNT_ID) && statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 &&
+	       file->stx_mnt_id == root.stx_mnt_id;
+}
+
+int file_identify(int fd, struct file_state *ret)
+{
+	struct statfs filesystem;
+	struct statx status;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID, &status) < 0 ||
+	    fstatfs(fd, &filesystem) < 0)
+		return -errno;
+	*ret = (struct file_state){
+		.id = file_id_make(status.stx_dev_major, status.stx_dev_minor, status.stx_ino, 0),
+		.on_root_mount = is_root_mount(&status),
+		.ctime_ns = statx_ns(status.stx_ctime),
+		.mtime_ns = statx_ns(status.stx_mtime),
+		.birth_ns = status.stx_mask & STATX_BTIME ? statx_ns(status.stx_btime) : 0,
+		.size = status.stx_size,
+		.filesystem_magic = (uint32_t)filesystem.f_type,
+		.links = status.stx_nlink,
+	};
+
+	switch (ret->filesystem_magic) {
+	case TMPFS_MAGIC:
+		ret->has_generation = generation_by_tmpfs_handle(fd, &ret->id.generation);
+		return 0;
+	case EXT4_SUPER_MAGIC:
+	case XFS_SUPER_MAGIC:
+		ret->has_generation = generation_by_ioctl(fd, &ret->id.generation);
+		return 0;
+	case BTRFS_SUPER_MAGIC:
+	case F2FS_SUPER_MAGIC:
+		ret->has_generation = generation_by_ioctl(fd, &ret->id.generation);
+		return identify_by_mapping(fd, ret);
+	default:
+		return identify_by_mapping(fd, ret);
+	}
+}
+
+int file_read_id(int fd, const struct file_state *state, struct elfid *ret)
+{
+	struct stat status;
+	int r;
+
+	/* Reading ahead would fill the cache with pages that nobody wants. */
+	(void)posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	r = elfid_read(fd, ret);
+	if (fstat(fd, &status) < 0)
+		return -errno;
+	if (timespec_ns(&status.st_ctim) != state->ctime_ns || (uint64_t)status.st_size != state->size)
+		return -ESTALE;
+	return r;
+}
+
+enum reason open_file_at(struct open_file *file, const char *path)
+{
+	file->fd = file_open_regular(path);
+	if (file->fd == -EBADFD)
+		return REASON_NOT_REGULAR;
+	if (file->fd == -ENOENT || file->fd == -ENOTDIR)
+		return REASON_FILE_GONE;
+	if (file->fd < 0 || file_identify(file->fd, &file->state) < 0)
+		return REASON_UNREADABLE;
+	return REASON_NONE;
+}
+
+enum reason open_file_read_id(const struct open_file *file, struct build_id *ret)
+{
+	struct elfid found;
+	int r = file_read_id(file->fd, &file->state, &found);
+
+	if (r < 0)
+		return r == -ESTALE ? REASON_CHANGED : REASON_UNREADABLE;
+	if (found.id.size == 0)
+		return elfid_reason(&found);
+	*ret = found.id;
+	return REASON_NONE;
+}

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Which file this is, in the terms of an MMAP2 record. Every function returns its error silently. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "include/file-id.h"
+#include "lib/fileid/elfid.h"
+
+struct file_state {
+	/* As this kernel would write it into a record. On btrfs and overlayfs, stat() says otherwise. */
+	struct file_id id;
+	bool has_generation; /* overlayfs, FUSE and most network file systems do not tell it */
+	bool on_root_mount;
+	int64_t ctime_ns;
+	int64_t mtime_ns;
+	int64_t birth_ns; /* 0 if not known */
+	uint64_t size;
+	uint32_t filesystem_magic;
+	uint32_t links;
+};
+
+/* Returns a descriptor for reading. Anything but a regular file gives -EBADFD and is never opened. */
+int file_open_regular(const char *path);
+
+/* The same for a descriptor that was opened with O_PATH. */
+int file_reopen_regular(int path_fd);
+
+int file_identify(int fd, struct file_state *ret);
+
+/* elfid_read(), but -ESTALE if the file has changed since file_identify() gave `state`. */
+int file_read_id(int fd, const struct file_state *state, struct elfid *ret);
+
+/* An open file, and what it was like when it was opened. */
+struct open_file {
+	int fd;
+	struct file_state state;
+};
+
+/* These two return REASON_NONE, or why they failed. `file` must be closed either way. */
+enum reason open_file_at(struct open_file *file, const char *path);
+enum reason open_file_read_id(const struct open_file *file, struct build_id *ret);
+
+static inline void open_file_close(struct open_file *file)
+{
+	closep(&file->fd);
+}
+#define _cleanup_file_ _cleanup_(open_file_close)

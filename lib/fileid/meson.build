@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+fileid = declare_dependency(
+  link_with: static_library(
+    'fileid',
+    'elfid.c', 'file.c', 'proc.c', 'rule.c',
+    dependencies: [base, libelf],
+  ),
+  dependencies: [base, libelf],
+)

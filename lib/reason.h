@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Why a record has no build ID, or why it is left without one. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Each has its name, which is part of the interface and is stored in the ledger, and its meaning. */
+/* clang-format off */
+
+/* What reading a file can show. The daemon counts missing IDs by these. */
+#define COUNTED_REASONS(X) \
+	X(UNKNOWN, "unknown", "the daemon did not get to read the file") \
+	X(PAGE_NOT_CACHED, "page-not-cached", "the file has an ID, on a page that was not in memory") \
+	X(NOTE_OUT_OF_REACH, "note-out-of-reach", "the file has an ID where the kernel does not look") \
+	X(ID_TOO_LONG, "id-too-long", "the file's ID has over 20 bytes") \
+	X(NO_ID, "no-id", "the file was linked without an ID") \
+	X(NOT_ELF, "not-elf", "the file is not ELF") \
+	X(FILE_GONE, "file-gone", "the file was gone before it could be read") \
+	X(SHARED_MEMORY, "shared-memory", "shared memory, such as a JIT's, never has one") \
+	X(UNREADABLE, "unreadable", "reading the file failed or took too long")
+
+/* Why a repair refuses. */
+#define REFUSALS(X) \
+	X(NOT_REGULAR, "not-regular", "what is at the path is no regular file") \
+	X(REPLACED, "replaced", "another file is in its place") \
+	X(CHANGED, "changed", "the file has changed since it was mapped, or may have") \
+	X(LINKED, "linked", "a new hard link hides whether the file has changed") \
+	X(START_UNKNOWN, "start-unknown", "nothing shows when the recording began") \
+	X(NO_GENERATION, "no-generation", "another mount may show the same device and inode") \
+	X(NO_IDENTITY, "no-identity", "the record names no inode") \
+	X(OTHER_HOST, "other-host", "the recording is from another host") \
+	X(SEVERAL_VERSIONS, "several-versions", "the recording shows several versions of the path") \
+	X(VERSION_NOT_READ, "version-not-read", "the daemon saw this version and could not read it") \
+	X(VERSION_AMBIGUOUS, "version-ambiguous", "the ledger cannot tell which version this was") \
+	X(NOT_RECORDED, "not-recorded", "nothing was stored about it") \
+	X(GUEST, "guest", "the record is a guest's")
+
+#define REASON_ENUMERATOR(suffix, name, meaning) REASON_##suffix,
+enum reason { REASON_NONE, COUNTED_REASONS(REASON_ENUMERATOR) REFUSALS(REASON_ENUMERATOR) REASON_COUNT };
+/* clang-format on */
+
+#define COUNTED_REASONS_BEGIN REASON_UNKNOWN
+#define COUNTED_REASONS_END REASON_NOT_REGULAR
+
+/* These two return NULL for REASON_NONE. */
+const char *reason_name(enum reason reason);
+const char *reason_meaning(enum reason reason);
+
+/* A name from a later release gives REASON_UNKNOWN. */
+enum reason reason_from_name(const char *name);
+
+/* Whether the file was read and has no ID, so that there is none to look for elsewhere. */
+static inline bool reason_is_lack_of_id(enum reason reason)
+{
+	return reason == REASON_NO_ID || reason == REASON_NOT_ELF;
+}

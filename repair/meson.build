@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-only
+repair = declare_dependency(
+  link_with: static_library(
+    'repair',
+    'faults.c', 'from-file.c', 'from-ledger.c', 'from-path.c', 'from-process.c', 'from-stats.c',
+    'from-table.c', 'host.c', 'id-table.c', 'match.c', 'perf-cache.c', 'progress.c', 'query.c',
+    'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
+    dependencies: [fileid, ledger_rows, perfdata, threads],
+  ),
+  dependencies: [fileid, ledger_rows, perfdata, threads],
+)

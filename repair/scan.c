@@ -1,0 +1,331 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "repair/scan.h"
+
+#include <search.h>
+
+#include "lib/array.h"
+#include "repair/timeline.h"
+
+#define MAX_MAPPINGS (1 << 22)
+
+/* In a LOST_SAMPLES record: a BPF filter dropped them on purpose. */
+#define MISC_FILTERED (1 << 15)
+
+struct scanner {
+	struct scan *scan;
+	struct perfdata *perfdata;
+	struct timeline *timeline; /* NULL unless samples are counted */
+	uint64_t time;
+};
+
+/* Each process's synthesized records are looked up in that process, and a guest kernel goes by its pid. */
+static uint32_t owner(const struct mapping *mapping)
+{
+	bool matters = mapping->guest ? mapping->kind != MMAP_FILE : mapping->synthesized;
+
+	return matters && !mapping->had_id && (mapping->guest || !mapping->plain) ? mapping->pid : 0;
+}
+
+static unsigned flavour(const struct mapping *mapping)
+{
+	return mapping->kind << 4 | mapping->plain << 3 | mapping->guest << 2 | mapping->had_id << 1 |
+	       mapping->synthesized;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct mapping *a = left, *b = right;
+	int order = COMPARE(a->file.inode, b->file.inode) ?: COMPARE(flavour(a), flavour(b));
+
+	order = order ?: memcmp(&a->file, &b->file, sizeof(a->file));
+	order = order ?: COMPARE(owner(a), owner(b));
+	if (order == 0 && a->had_id)
+		order = build_id_compare(&a->id, &b->id);
+	return order ?: strcmp(a->path, b->path);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	const struct mapping *a = *(struct mapping *const *)left, *b = *(struct mapping *const *)right;
+
+	return strcmp(a->path, b->path) ?: compare_keys(a, b) ?: COMPARE(a->from_time, b->from_time);
+}
+
+static struct mapping make_key(const struct mmap *mmap)
+{
+	return (struct mapping){
+		.path = mmap->path,
+		.file = mmap->file,
+		.synthesized = mmap->synthesized,
+		.pid = mmap->pid,
+		.id = mmap->id,
+		.kind = mmap->kind,
+		.plain = mmap->plain,
+		.guest = mmap->guest,
+		.had_id = mmap->id.size > 0,
+	};
+}
+
+struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping)
+{
+	struct mapping **node = tfind(mapping, &scan->tree, compare_keys);
+
+	return node ? *node : NULL;
+}
+
+struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap)
+{
+	struct mapping key = make_key(mmap), *mapping = scan_find_twin(scan, &key);
+
+	while (mapping && mapping->later && mmap->trailer.time >= mapping->later->from_time)
+		mapping = mapping->later;
+	return mapping;
+}
+
+static struct mapping *append_copy(struct scan *scan, const struct mapping *model)
+{
+	size_t path_size = strlen(model->path) + 1;
+	struct mapping *mapping;
+
+	if (!ARRAY_RESERVE(scan->mappings, scan->mappings_room, scan->n_mappings + 1) ||
+	    !(mapping = malloc(sizeof(*mapping) + path_size)))
+		return NULL;
+	*mapping = *model;
+	mapping->path = memcpy(mapping + 1, model->path, path_size);
+	return scan->mappings[scan->n_mappings++] = mapping;
+}
+
+struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time)
+{
+	struct mapping *later = append_copy(scan, mapping);
+
+	if (!later)
+		return NULL;
+	mapping_set_id(later, ORIGIN_NONE, &(struct build_id){});
+	later->blocked = false;
+	later->from_time = time;
+	mapping->later = later;
+	return later;
+}
+
+static void widen_span(uint64_t *first, uint64_t *last, uint64_t time)
+{
+	if (time == 0)
+		return;
+	if (*first == 0 || time < *first)
+		*first = time;
+	*last = MAX(*last, time);
+}
+
+static void note_time(struct scanner *scanner, uint64_t time)
+{
+	widen_span(&scanner->scan->counts.first_time, &scanner->scan->counts.last_time, time);
+	scanner->time = time;
+}
+
+static void count_mmap(struct record_counts *counts, struct mapping *mapping, const struct mmap *mmap)
+{
+	if (mapping->records++ == 0) {
+		mapping->pid = mmap->pid;
+		mapping->start = mmap->start;
+	}
+	widen_span(&mapping->first_time, &mapping->last_time, mmap->trailer.time);
+
+	if (mmap->plain) {
+		counts->plain++;
+		return;
+	}
+	counts->eligible++;
+	counts->eligible_from_kernel += !mmap->synthesized;
+	if (mmap->id.size == 0)
+		*(mmap->synthesized ? &counts->missing_synthesized : &counts->missing_from_kernel) += 1;
+}
+
+static int scan_mmap(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	struct scan *scan = scanner->scan;
+	struct mapping *mapping = NULL;
+	struct mmap mmap;
+	struct step *step;
+	int r;
+
+	r = mmap_parse(scanner->perfdata, part, record, &mmap);
+	if (r < 0)
+		return r;
+	note_time(scanner, mmap.trailer.time);
+
+	if (mmap.kind != MMAP_OTHER && !(mapping = scan_find(scan, &mmap))) {
+		struct mapping key = make_key(&mmap);
+
+		if (scan->n_mappings >= MAX_MAPPINGS)
+			return perfdata_fail(scanner->perfdata, part, record->offset,
+			                     "more than the limit of %d distinct mappings", MAX_MAPPINGS);
+		mapping = append_copy(scan, &key);
+		if (!mapping || !tsearch(mapping, &scan->tree, compare_keys))
+			return -ENOMEM;
+	}
+	if (mapping)
+		count_mmap(&scan->counts, mapping, &mmap);
+	if (!scanner->timeline || mmap.guest)
+		return 0;
+
+	if (mapping && scan->depth == SCAN_SAMPLES_MISSING && (mapping->had_id || mapping->plain))
+		mapping = NULL;
+	step = timeline_add(scanner->timeline, mmap.trailer.time);
+	step->kind = STEP_MAP;
+	step->pid = mmap.in_kernel ? KERNEL_PID : mmap.pid;
+	step->value = mmap.start;
+	step->end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start);
+	step->hits = mapping ? &mapping->hits : NULL;
+	return 0;
+}
+
+static int too_short(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	return perfdata_fail(scanner->perfdata, part, record->offset,
+	                     "corrupt: %u bytes are too few for a record of type %u", record->size,
+	                     record->type);
+}
+
+static int scan_sample(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	unsigned cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct sample sample;
+	struct step *step;
+
+	if (!events_read_sample(&scanner->perfdata->events, scanner->perfdata->order, record, &sample))
+		return too_short(scanner, part, record);
+	note_time(scanner, sample.time);
+	if (!scanner->timeline || !sample.located ||
+	    (cpumode != PERF_RECORD_MISC_USER && cpumode != PERF_RECORD_MISC_KERNEL))
+		return 0;
+
+	scanner->timeline->spaces.callchains =
+		scanner->scan->depth == SCAN_SAMPLES_ALL && scanner->perfdata->events.have_callchains;
+	step = timeline_add(scanner->timeline, sample.time);
+	step->kind = cpumode == PERF_RECORD_MISC_USER ? STEP_USER_SAMPLE : STEP_KERNEL_SAMPLE;
+	step->pid = sample.pid;
+	step->value = sample.ip;
+	return 0;
+}
+
+/* COMM, FORK and EXIT begin with the pid. The last two go on with the parent's. */
+static int scan_task(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	enum byte_order order = scanner->perfdata->order;
+	struct trailer trailer;
+	struct step *step;
+
+	if (!events_read_trailer(&scanner->perfdata->events, order, record, RECORD_HEADER_SIZE + 8, &trailer))
+		return too_short(scanner, part, record);
+	note_time(scanner, trailer.time);
+	if (!scanner->timeline ||
+	    (record->type == PERF_RECORD_COMM && !(record->misc & PERF_RECORD_MISC_COMM_EXEC)))
+		return 0;
+
+	step = timeline_add(scanner->timeline, trailer.time);
+	step->pid = load32(order, record->bytes + RECORD_HEADER_SIZE);
+	step->value = load32(order, record->bytes + RECORD_HEADER_SIZE + 4);
+	if (record->type == PERF_RECORD_EXIT)
+		step->kind = STEP_EXIT;
+	else if (record->type == PERF_RECORD_COMM ||
+	         ((record->misc & PERF_RECORD_MISC_FORK_EXEC) && step->pid != step->value))
+		step->kind = STEP_EXEC;
+	else
+		step->kind = STEP_FORK;
+	return 0;
+}
+
+static int add_lost(struct scanner *scanner, const struct part *part, const struct record *record, size_t at,
+                    uint64_t *sum)
+{
+	if (record->size < at + 8)
+		return too_short(scanner, part, record);
+	if (!(record->misc & MISC_FILTERED))
+		*sum += load64(scanner->perfdata->order, record->bytes + at);
+	return 0;
+}
+
+static int scan_record(const struct part *part, const struct record *record, void *userdata)
+{
+	struct scanner *scanner = userdata;
+	struct record_counts *counts = &scanner->scan->counts;
+
+	if (scanner->scan->depth == SCAN_HEAD && (!record->early || record->type == RECORD_FINISHED_INIT)) {
+		counts->head_ended = true;
+		return 1;
+	}
+
+	counts->records++;
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		counts->sample++;
+		return scan_sample(scanner, part, record);
+	case PERF_RECORD_MMAP:
+		counts->mmap++;
+		return scan_mmap(scanner, part, record);
+	case PERF_RECORD_MMAP2:
+		counts->mmap2++;
+		return scan_mmap(scanner, part, record);
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return scan_task(scanner, part, record);
+	case PERF_RECORD_LOST:
+		counts->lost++;
+		return add_lost(scanner, part, record, RECORD_HEADER_SIZE + 8, &counts->lost_by_rings);
+	case PERF_RECORD_LOST_SAMPLES:
+		counts->lost_samples++;
+		return add_lost(scanner, part, record, RECORD_HEADER_SIZE, &counts->lost_by_events);
+	case RECORD_FINISHED_ROUND:
+		if (scanner->timeline && scanner->perfdata->n_parts == 1)
+			timeline_end_round(scanner->timeline);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+int scan_run(struct scan *scan)
+{
+	_cleanup_(timeline_done) struct timeline timeline = {};
+	struct scanner scanner = {.scan = scan, .perfdata = scan->recording->perfdata};
+	int r;
+
+	scan->counts = (struct record_counts){};
+	for (size_t i = 0; i < scan->n_mappings; i++) {
+		struct mapping *mapping = scan->mappings[i];
+
+		mapping->records = mapping->first_time = mapping->last_time = 0;
+		mapping->hits = (struct hits){};
+	}
+	if (scan->depth >= SCAN_SAMPLES_MISSING) {
+		r = timeline_init(&timeline);
+		if (r < 0)
+			return recording_log_error(scan->recording, r);
+		scanner.timeline = &timeline;
+	}
+
+	r = recording_walk(scan->recording, scanner.timeline ? &scanner.time : NULL, scan_record, &scanner);
+	if (r < 0)
+		return r;
+	if (scanner.timeline)
+		timeline_finish(&timeline);
+	scan->samples_known = scanner.timeline && !timeline.failed;
+	scan->samples_exact = scan->samples_known && !timeline.inexact;
+	if (scan->n_mappings > 0)
+		qsort(scan->mappings, scan->n_mappings, sizeof(struct mapping *), compare_paths);
+	return 0;
+}
+
+static void keep(void *mapping)
+{
+}
+
+void scan_done(struct scan *scan)
+{
+	tdestroy(scan->tree, keep);
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		free(scan->mappings[i]);
+	free(scan->mappings);
+}

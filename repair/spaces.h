@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The address spaces of the recorded processes, as far as they hold mappings whose samples we count. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL_PID UINT32_MAX
+
+struct hits {
+	uint64_t samples;
+	bool needed; /* it has a sample, or may be on the call chain of one */
+};
+
+struct spaces {
+	void *tree;
+	struct space *last;
+	uint64_t n_ranges;
+	int64_t work; /* ranges moved or copied, less an allowance for each change */
+	bool callchains;
+};
+
+/* These return -E2BIG once the recording has asked for more memory or time than any real one. */
+
+/* A NULL `hits` only displaces what was there. */
+int spaces_map(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end, struct hits *hits);
+
+/* A new thread if `pid` is `parent`, else a new process, which gets a copy of the parent's mappings. */
+int spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent);
+
+/* A process whose mappings are about to be listed from scratch. */
+void spaces_exec(struct spaces *spaces, uint32_t pid);
+void spaces_exit(struct spaces *spaces, uint32_t pid);
+void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip, bool in_kernel);
+void spaces_done(struct spaces *spaces);

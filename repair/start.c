@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "repair/start.h"
+
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+#include "lib/clock.h"
+#include "lib/fileid/rule.h"
+#include "repair/host.h"
+
+/* The kernel lets NTP speed up or slow down the wall clock by 1 in 2000. */
+#define DRIFT_DIVISOR 2000
+
+/* From the creation of the file to the first record. */
+#define MAX_STARTUP_NS (60 * NS_PER_SECOND)
+
+/* On a busy virtual machine, the clock that stamps files can stand still for many ticks. */
+#define MAX_STALL_NS (100 * NS_PER_MS)
+
+/* Larger times are corrupt. Below it, sums and differences cannot overflow. */
+#define MAX_TIME (INT64_MAX / 2)
+
+const char *start_basis_name(enum start_basis basis)
+{
+	static const char *const names[] = {
+		[START_STORED] = "stored",           [START_CLOCK_DATA] = "clock-data",
+		[START_FILE_TIMES] = "file-times",   [START_BOOT_CLOCK] = "boot-clock",
+		[START_MAPPED_FILE] = "mapped-file",
+	};
+
+	return names[basis];
+}
+
+/* Whether the file was being written from before its first record until after its last. */
+static bool file_spans_records(const struct start_evidence *e, int64_t shift, int64_t slack)
+{
+	int64_t lead = e->first - shift - e->created;
+
+	return e->created > 0 && lead >= -slack && lead <= MAX_STARTUP_NS + slack &&
+	       e->modified + MAX_STALL_NS + slack >= e->last - shift;
+}
+
+static bool is_original(const struct start_evidence *e, int64_t slack)
+{
+	return file_spans_records(e, 0, slack) || file_spans_records(e, e->suspended, slack);
+}
+
+struct start start_from_evidence(const struct start_evidence *e)
+{
+	int64_t drift = (e->now - e->first + e->suspended) / DRIFT_DIVISOR;
+	int64_t margin = drift + e->suspended + e->lag;
+
+	/* No file is older than its last record. If this one seems to be, the wall clock has been set. */
+	if (e->first > 0 && e->last <= e->now + margin && e->last - margin <= e->modified + MAX_STALL_NS) {
+		if (is_original(e, 0))
+			return (struct start){START_FILE_TIMES, MAX(e->created, e->first - margin),
+			                      e->modified, true};
+		if (is_original(e, drift) || e->newest_birth > e->boot)
+			return (struct start){START_BOOT_CLOCK, e->first - margin, e->last + drift, true};
+	}
+	if (e->newest_birth_less_delay > 0)
+		return (struct start){START_MAPPED_FILE, e->newest_birth_less_delay};
+	return (struct start){};
+}
+
+static int64_t plausible(int64_t time_ns)
+{
+	return time_ns >= NS_PER_SECOND && time_ns < MAX_TIME ? time_ns : 0;
+}
+
+static void add_file_times(const struct perfdata *perfdata, struct start_evidence *evidence)
+{
+	for (size_t i = 0; i < perfdata->n_parts; i++) {
+		struct statx status;
+
+		if (statx(perfdata->parts[i].fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &status) < 0)
+			continue;
+		if (i == 0 && (status.stx_mask & STATX_BTIME))
+			evidence->created = plausible(statx_ns(status.stx_btime));
+		evidence->modified = MAX(evidence->modified, plausible(statx_ns(status.stx_mtime)));
+	}
+}
+
+static void add_births(const struct scan *scan, struct start_evidence *evidence)
+{
+	for (size_t i = 0; i < scan->n_mappings; i++) {
+		const struct mapping *mapping = scan->mappings[i];
+		_cleanup_file_ struct open_file file = {.fd = -1};
+		int64_t birth, delay;
+
+		if (!mapping_has_identity(scan->mappings[i]) || mapping->file.generation == 0 ||
+		    mapping->first_time == 0 || open_file_at(&file, mapping->path) ||
+		    !file_has_id(&file.state, &mapping->file) || !file.state.has_generation)
+			continue;
+		birth = plausible(file.state.birth_ns);
+		delay = (int64_t)(mapping->first_time - scan->counts.first_time);
+		evidence->newest_birth = MAX(evidence->newest_birth, birth);
+		evidence->newest_birth_less_delay =
+			MAX(evidence->newest_birth_less_delay, birth - delay - delay / DRIFT_DIVISOR);
+	}
+}
+
+static struct start infer(const struct scan *scan, bool same_kernel, int64_t boot)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	const struct events *events = &perfdata->events;
+	const struct record_counts *counts = &scan->counts;
+	struct start_evidence evidence = {.boot = boot, .lag = host_file_clock_lag()};
+	struct start start;
+	int64_t zero;
+
+	if (counts->first_time == 0 || counts->last_time > MAX_TIME)
+		return (struct start){};
+	if (same_kernel && host_clock_zero(events->use_clock_id ? events->clock_id : -1, &zero) >= 0) {
+		evidence.first = zero + (int64_t)counts->first_time;
+		evidence.last = zero + (int64_t)counts->last_time;
+	}
+	evidence.now = now_ns(CLOCK_REALTIME);
+	evidence.suspended = -now_ns(CLOCK_MONOTONIC);
+	evidence.suspended += now_ns(CLOCK_BOOTTIME);
+	add_file_times(perfdata, &evidence);
+
+	start = start_from_evidence(&evidence);
+	if (start.this_boot)
+		return start;
+	add_births(scan, &evidence);
+	return start_from_evidence(&evidence);
+}
+
+struct start start_find(const struct scan *scan)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	const struct stats *stats = &perfdata->stats;
+	int64_t boot = now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME), lag = host_file_clock_lag();
+	uint64_t span = scan->counts.last_time - scan->counts.first_time;
+	struct utsname host = {};
+	bool this_boot, same_kernel;
+
+	(void)uname(&host);
+	this_boot = boot_id_is_current(stats->boot);
+	same_kernel = !perfdata->release || streq(perfdata->release, host.release);
+
+	if (!this_boot && perfdata->hostname && !streq(perfdata->hostname, host.nodename))
+		return (struct start){.other_host = true};
+	if (stats->start_ns > 0)
+		return (struct start){START_STORED, stats->start_ns, stats->end_ns, this_boot};
+	if (perfdata->clock_start_ns > lag && perfdata->clock_start_ns < MAX_TIME / 2 && span < MAX_TIME)
+		return (struct start){START_CLOCK_DATA, perfdata->clock_start_ns - lag,
+		                      perfdata->clock_start_ns + (int64_t)span + MAX_STARTUP_NS,
+		                      same_kernel && perfdata->clock_start_ns > boot};
+	return infer(scan, same_kernel && (this_boot || sd_id128_is_null(stats->boot)), boot);
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Replays mappings, forks and samples in the order of their times: a recording has them CPU by CPU. */
+#pragma once
+
+#include <stddef.h>
+
+#include "repair/spaces.h"
+
+enum step_kind {
+	STEP_DONE,
+	STEP_USER_SAMPLE,
+	STEP_KERNEL_SAMPLE,
+	STEP_MAP,
+	STEP_FORK,
+	STEP_EXEC,
+	STEP_EXIT,
+};
+
+struct step {
+	uint64_t time;
+	uint64_t value; /* the sample's address, the mapping's start, or the parent's pid */
+	uint64_t end;
+	struct hits *hits;
+	uint32_t pid;
+	enum step_kind kind;
+};
+
+struct timeline {
+	struct spaces spaces;
+	struct step *steps;
+	struct run *runs;
+	size_t n_steps;
+	uint64_t newest, newest_of_last_round;
+	uint64_t forced_until; /* replayed up to here for want of room */
+	bool inexact;
+	bool failed; /* beyond the limits: the hits mean nothing */
+};
+
+int timeline_init(struct timeline *timeline);
+void timeline_done(struct timeline *timeline);
+
+/* Gives the place for one more step, with its time filled in. */
+struct step *timeline_add(struct timeline *timeline, uint64_t time);
+
+/* perf has emptied every ring once, so nothing older than the round before can follow. */
+void timeline_end_round(struct timeline *timeline);
+void timeline_finish(struct timeline *timeline);

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reads any bytes as a recording. If that works, repairs them, and reads the result. Opens no recorded path.
+ */
+#include <sys/mman.h>
+
+#include "lib/perfdata/writer.h"
+#include "repair/id-table.h"
+
+#define STATS "buildidctl-stats:v1 fixed=1"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+struct reading {
+	struct recording recording;
+	struct scan scan;
+};
+
+static void reading_done(struct reading *reading)
+{
+	scan_done(&reading->scan);
+	recording_close(&reading->recording);
+}
+
+static bool read_all(struct reading *reading, int fd, enum scan_depth depth)
+{
+	reading->recording.quiet = true;
+	reading->scan = (struct scan){.recording = &reading->recording, .depth = depth};
+	return recording_adopt(&reading->recording, fd, "input") >= 0 && scan_run(&reading->scan) >= 0;
+}
+
+static const struct build_id *choose(const struct mmap *mmap, void *userdata)
+{
+	static const struct build_id id = {BUILD_ID_MAX, {1, 2, 3}};
+
+	return &id;
+}
+
+static void look_up_all(const struct reading *input)
+{
+	_cleanup_(id_table_done) struct id_table table = {};
+	struct build_id id;
+
+	if (id_table_init(&table, input->recording.perfdata) < 0)
+		abort();
+	for (size_t i = 0; i < input->scan.n_mappings; i++)
+		id_table_find(&table, input->scan.mappings[i], &id);
+	stats_get_module(&input->recording.perfdata->stats, "ext4", &id);
+}
+
+static void check_repair(const struct reading *input, bool to_pipe)
+{
+	_cleanup_(reading_done) struct reading output = {RECORDING_INIT};
+	struct perfdata *perfdata = input->recording.perfdata;
+	struct rewrite rewrite = {.choose = choose,
+	                          .stats = perfdata_can_store(perfdata, STATS) ? STATS : NULL};
+	const struct record_counts *before = &input->scan.counts, *after = &output.scan.counts;
+	int fd = memfd_create("output", 0);
+	int r = to_pipe ? perfdata_write_pipe(perfdata, &rewrite, fd)
+	                : perfdata_write_part(perfdata, perfdata->parts, &rewrite, fd);
+	bool readable = read_all(&output, fd, SCAN_MAPPINGS);
+
+	/* Records that are stray in a file have a meaning in a pipe, and a ragged end can take a chunk along.
+	 */
+	if (r < 0 || to_pipe || perfdata->unfinished)
+		return;
+	if (!readable || after->records != before->records || after->sample != before->sample ||
+	    counts_missing(after) != 0 || after->plain != 0)
+		abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	_cleanup_(reading_done) struct reading input = {RECORDING_INIT};
+	int fd = memfd_create("input", 0);
+
+	if (write(fd, data, size) != (ssize_t)size)
+		abort();
+	if (!read_all(&input, fd, SCAN_SAMPLES_ALL))
+		return 0;
+	look_up_all(&input);
+	check_repair(&input, false);
+	if (!input.recording.perfdata->is_pipe)
+		check_repair(&input, true);
+	return 0;
+}

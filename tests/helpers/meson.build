@@ -1,0 +1,27 @@
+# SPDX-License-Identifier: GPL-2.0-only
+image = static_library('image', 'image.c', dependencies: base)
+
+# What the system tests run in the guest.
+marker = '5ca1ab1e5ca1ab1e5ca1ab1e5ca1ab1e5ca1ab1e'
+plain = ['b_sanitize=none', 'b_coverage=false']
+
+foreach name, id : {'payload': '0x' + marker, 'payload-long-id': '0x' + marker + marker, 'payload-no-id': 'none'}
+  shared_module(
+    name,
+    'payload.c',
+    name_prefix: '',
+    c_args: ['-fno-stack-protector', '-fno-sanitize=all'],
+    link_args: ['-nostdlib', '-Wl,-e,spin', '-Wl,--build-id=' + id],
+    override_options: plain,
+  )
+endforeach
+executable(
+  'subject',
+  'subject.c',
+  c_args: '-DMARKER="@0@"'.format(marker),
+  link_args: '-Wl,--build-id=0x' + marker,
+  dependencies: base,
+)
+foreach name : ['hung-fuse', 'map-cold', 'map-file']
+  executable(name, name + '.c', include_directories: top)
+endforeach

@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0-only
+host_environment = {
+  'BUILDIDCTL': buildidctl.full_path(),
+  'DAEMON': buildid_statd.full_path(),
+  'EXPORTER': exporter.full_path(),
+  'PUBLIC_RECORDINGS': meson.project_source_root() / '../shared/perfdata',
+  'PYTHONDONTWRITEBYTECODE': '1',
+  'RULES': meson.project_source_root() / 'units/metrics/buildid-statd.rules.yml',
+}
+# A test whose tools are not installed shows as skipped.
+with_tools = 'for tool in $0; do command -v "$tool" || exit 77; done; exec "$@"'
+
+# Each has the tools that it needs, and then its command.
+foreach name, command : {
+  'cli-fleet': ['python3 promtool prometheus', 'python3', files('test_fleet.py')],
+  'cli-habits': ['bash', 'bash', files('test-habits.sh')],
+  'cli-rules': ['promtool', 'promtool', 'test', 'rules', files('rules.test.yml')],
+  'cli-verbs': ['python3', 'python3', files('test_verbs.py')],
+  'repair-formats': ['python3', 'python3', files('test_formats.py')],
+  'repair-identity': ['python3', 'python3', files('test_identity.py')],
+  'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
+  'repair-live-latest': ['python3', 'python3', files('test_live.py'), 'PERF_LATEST'],
+  'repair-mishaps': ['python3', 'python3', files('test_mishaps.py')],
+  'repair-public': ['python3', 'python3', files('test_public.py')],
+}
+  test(
+    name, find_program('sh'),
+    args: ['-c', with_tools, command],
+    env: host_environment,
+    depends: [buildid_statd, buildidctl, exporter],
+    timeout: 300,
+  )
+endforeach
