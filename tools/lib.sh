@@ -9,8 +9,9 @@ TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/buildid-statd
 KERNELS=(6.1 6.12 latest)
 BUILD_PACKAGES=(
-	bpftool clang gcc libbpf-dev libbsd-dev libc6-dev libcap-dev libcmocka-dev libelf-dev libjson-c-dev
-	libmicrohttpd-dev libsmartcols-dev libsqlite3-dev libsystemd-dev libzstd-dev llvm meson pkgconf scdoc
+	bpftool clang gcc libarchive-dev libbpf-dev libbsd-dev libc6-dev libcap-dev libcmocka-dev libdebuginfod-dev
+	libelf-dev libjson-c-dev libmicrohttpd-dev libsmartcols-dev libsodium-dev libsqlite3-dev libsystemd-dev
+	libzstd-dev llvm meson pkgconf scdoc
 )
 : "${DEB_ARCH:=amd64}"
 PATH=$PATH:/usr/sbin:/sbin

@@ -67,11 +67,11 @@ make_root() {
 	local dir=$1 release=$2
 	local packages=(
 		systemd-sysv dbus init-system-helpers kmod procps util-linux-extra e2fsprogs jq socat
-		libbpf1 libcap2 libjson-c5 libmicrohttpd12 libsmartcols1 libsqlite3-0 libzstd1
+		libarchive13 libbpf1 libcap2 libjson-c5 libmicrohttpd12 libsmartcols1 libsodium23 libsqlite3-0 libzstd1
 	)
 	# The other roots run only the package test and the selftests.
 	if [[ $release-$DEB_ARCH == trixie-amd64 ]]; then
-		packages+=(binutils bpftool bpftrace btrfs-progs curl fuse3 strace zstd)
+		packages+=(binutils bpftool bpftrace btrfs-progs crun curl debuginfod fuse3 strace xfsprogs zstd)
 	fi
 
 	log "Making a Debian $release root for the guest"
@@ -79,6 +79,7 @@ make_root() {
 	if [[ $DEB_ARCH == amd64 ]]; then
 		bootstrap_root "$dir" "$release" "${packages[@]}"
 	else
+		packages=("${packages[@]/libarchive13/libarchive13t64}")
 		unpack_foreign_root "$dir" "$release" "${packages[@]/libmicrohttpd12/libmicrohttpd12t64}"
 	fi
 	# shellcheck disable=SC2016
@@ -103,7 +104,7 @@ unpack_bzimage() {
 
 make_kernel() {
 	local dir=$1 suite meta=linux-image-$DEB_ARCH image packages release module
-	local modules=(9p 9pnet_virtio virtio_pci virtio_mmio virtio_blk virtio_console crc32c_generic ext4 btrfs fuse loop overlay)
+	local modules=(9p 9pnet_virtio virtio_pci virtio_mmio virtio_blk virtio_console crc32c_generic ext4 btrfs fuse loop overlay xfs)
 	suite=$(kernel_suite "$2")
 	[[ $2 != 6.12 ]] || meta=linux-image-6.12-$DEB_ARCH
 	image=$(suite_depends "$suite" "$meta")
