@@ -41,6 +41,21 @@ int varlink_reply(struct varlink_call *call, json_object *parameters)
 	return send_message(call, NULL, parameters, false);
 }
 
+void varlink_drop_fd(struct varlink_call *call)
+{
+	if (TAKE_VALUE(call->has_fd, false))
+		close(call->fd);
+}
+
+int varlink_reply_with_fd(struct varlink_call *call, json_object *parameters, int fd)
+{
+	call->fd = fd;
+	call->has_fd = true;
+	if (call->oneway)
+		varlink_drop_fd(call);
+	return varlink_reply(call, parameters);
+}
+
 int varlink_error(struct varlink_call *call, const char *name, json_object *parameters)
 {
 	return send_message(call, name, parameters, false);

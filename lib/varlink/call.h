@@ -39,6 +39,9 @@ int varlink_reply(struct varlink_call *call, json_object *parameters);
 int varlink_error(struct varlink_call *call, const char *name, json_object *parameters);
 int varlink_invalid_parameter(struct varlink_call *call, const char *name);
 
+/* The same as varlink_reply(), and the client gets `fd` with the reply. Takes over `fd`. */
+int varlink_reply_with_fd(struct varlink_call *call, json_object *parameters, int fd);
+
 /* One reply of several. Gives -ENOBUFS, and sends nothing, while the client lags a page behind. */
 int varlink_notify(struct varlink_call *call, json_object *parameters);
 
@@ -47,7 +50,7 @@ void varlink_hold(struct varlink_call *call, void (*gone)(void *userdata), void 
 
 /* The rest is for the server's connections. */
 
-#define VARLINK_MAX_INTERFACES 4
+#define VARLINK_MAX_INTERFACES 8
 
 struct varlink_service {
 	size_t count;
@@ -63,6 +66,8 @@ struct varlink_call {
 	uid_t uid;
 	uint64_t received_ns;
 	struct frame_buffer output;
+	bool has_fd;
+	int fd;    /* goes out with the next byte of the output */
 	bool open; /* not answered yet */
 	bool oneway;
 	bool broken; /* hang up once the output is sent */
@@ -74,6 +79,9 @@ struct varlink_call {
 
 /* Handles the first request in `input`, if it is complete or already too long. */
 void varlink_dispatch(struct varlink_call *call, struct frame_buffer *input);
+
+/* Closes the descriptor of a reply, if there is one. */
+void varlink_drop_fd(struct varlink_call *call);
 
 /* Sends one of the first interface's errors, and marks the connection as broken. */
 void varlink_refuse(struct varlink_call *call, const char *error, json_object *parameters);

@@ -11,6 +11,7 @@
 
 struct varlink_client {
 	int fd;
+	int received_fd;
 	struct frame_buffer input;
 	char error[512];
 };
@@ -34,6 +35,7 @@ int varlink_connect(const char *path, struct varlink_client **ret)
 	if (!*ret)
 		return -ENOMEM;
 	(*ret)->fd = TAKE_FD(fd);
+	(*ret)->received_fd = -1;
 	return 0;
 }
 
@@ -42,6 +44,7 @@ void varlink_client_free(struct varlink_client *client)
 	if (!client)
 		return;
 	close(client->fd);
+	closep(&client->received_fd);
 	frame_buffer_clear(&client->input);
 	free(client);
 }
@@ -51,6 +54,7 @@ int varlink_send(struct varlink_client *client, const char *method, json_object 
 	_cleanup_json_ json_object *request = json_new_object();
 	const char *text;
 
+	closep(&(int){TAKE_FD(client->received_fd)});
 	json_set_string(request, "method", method);
 	if (parameters)
 		json_set(request, "parameters", json_object_get(parameters));
@@ -76,15 +80,24 @@ static int read_more(struct varlink_client *client, int timeout_ms)
 {
 	struct pollfd readable = {.fd = client->fd, .events = POLLIN};
 	char chunk[65536];
+	union fd_message control = {};
+	struct msghdr message = {.msg_iov = &(struct iovec){chunk, sizeof(chunk)},
+	                         .msg_iovlen = 1,
+	                         .msg_control = &control,
+	                         .msg_controllen = CMSG_LEN(sizeof(int))};
 	ssize_t size;
 	int r;
 
 	r = poll(&readable, 1, timeout_ms);
 	if (r <= 0)
 		return r == 0 ? -ETIMEDOUT : errno == EINTR ? 0 : -errno;
-	size = recv(client->fd, chunk, sizeof(chunk), 0);
+	size = recvmsg(client->fd, &message, MSG_CMSG_CLOEXEC);
 	if (size <= 0)
 		return size == 0 ? -ECONNRESET : -errno;
+	if (message.msg_controllen > 0 && control.header.cmsg_type == SCM_RIGHTS) {
+		closep(&client->received_fd);
+		memcpy(&client->received_fd, CMSG_DATA(&control.header), sizeof(int));
+	}
 	return frame_buffer_append(&client->input, chunk, (size_t)size);
 }
 
@@ -122,6 +135,11 @@ int varlink_call(struct varlink_client *client, const char *method, json_object 
 	int r = varlink_send(client, method, parameters, false);
 
 	return r < 0 ? r : varlink_receive(client, TIMEOUT_SECONDS * 1000, ret);
+}
+
+int varlink_take_fd(struct varlink_client *client)
+{
+	return client->received_fd < 0 ? -ENOENT : TAKE_FD(client->received_fd);
 }
 
 const char *varlink_strerror(const struct varlink_client *client, int error)

@@ -23,5 +23,8 @@ int varlink_receive(struct varlink_client *client, int timeout_ms, json_object *
 int varlink_call(struct varlink_client *client, const char *method, json_object *parameters,
                  json_object **ret);
 
+/* Returns the descriptor that came with the last reply, which is now the caller's, or -ENOENT. */
+int varlink_take_fd(struct varlink_client *client);
+
 /* Describes an error of the functions above; for -EREMOTE, its name and parameters. */
 const char *varlink_strerror(const struct varlink_client *client, int error);

@@ -2,7 +2,7 @@
 varlink = declare_dependency(
   link_with: static_library(
     'varlink',
-    'call.c', 'client.c', 'frame.c', 'query.c', 'server.c',
+    'call.c', 'client.c', 'frame.c', 'query.c', 'server.c', 'share.c',
     dependencies: [base],
   ),
   dependencies: [base],

@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/varlink/server.h"
 
-#include <sys/queue.h>
-#include <sys/socket.h>
-
-#include "lib/clock.h"
+#include "lib/varlink/address.h"
+#include "lib/varlink/share.h"
 
 #define ACCEPTS_PER_SECOND 4096
 
@@ -14,7 +12,8 @@ struct connection {
 	TAILQ_ENTRY(connection) by_activity;
 	int fd;
 	sd_event_source *io;
-	sd_event_source *turn;
+	sd_event_source *resume; /* after a method has added output */
+	struct ticket ticket;
 	sd_event_source *deadline;
 	struct frame_buffer input;
 	bool input_ended;
@@ -23,6 +22,8 @@ struct connection {
 struct varlink_server {
 	sd_event *event;
 	sd_event_source *listener;
+	sd_event_source *turn;
+	struct shares shares;
 	struct varlink_limits limits;
 	struct varlink_service service;
 	TAILQ_HEAD(, connection) connections;
@@ -36,8 +37,10 @@ static void connection_free(struct connection *connection)
 	TAILQ_REMOVE(&connection->server->connections, connection, by_activity);
 	connection->server->count--;
 	sd_event_source_disable_unref(connection->io);
-	sd_event_source_disable_unref(connection->turn);
+	sd_event_source_disable_unref(connection->resume);
 	sd_event_source_disable_unref(connection->deadline);
+	shares_dequeue(&connection->ticket);
+	varlink_drop_fd(&connection->call);
 	close(connection->fd);
 	frame_buffer_clear(&connection->input);
 	frame_buffer_clear(&connection->call.output);
@@ -47,15 +50,28 @@ static void connection_free(struct connection *connection)
 static void flush(struct connection *connection)
 {
 	struct frame_buffer *output = &connection->call.output;
+	union fd_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
+	                                       .cmsg_level = SOL_SOCKET,
+	                                       .cmsg_type = SCM_RIGHTS}};
+	struct iovec bytes;
+	struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
 	ssize_t sent;
 
 	if (frame_buffer_size(output) == 0)
 		return;
-	sent = send(connection->fd, output->data + output->start, frame_buffer_size(output), MSG_NOSIGNAL);
-	if (sent >= 0)
-		frame_buffer_drop(output, (size_t)sent);
-	else if (errno != EAGAIN)
-		connection->call.broken = true;
+	bytes = (struct iovec){output->data + output->start, frame_buffer_size(output)};
+	if (connection->call.has_fd) {
+		memcpy(CMSG_DATA(&control.header), &connection->call.fd, sizeof(int));
+		message.msg_control = &control;
+		message.msg_controllen = sizeof(control);
+	}
+	sent = sendmsg(connection->fd, &message, MSG_NOSIGNAL);
+	if (sent < 0) {
+		connection->call.broken |= errno != EAGAIN;
+		return;
+	}
+	frame_buffer_drop(output, (size_t)sent);
+	varlink_drop_fd(&connection->call);
 }
 
 static bool is_busy(const struct connection *connection)
@@ -81,6 +97,17 @@ static void set_deadline(struct connection *connection, bool waiting_for_client)
 	}
 }
 
+/* Sets the server's timer to when the next request may be served. */
+static void schedule(struct varlink_server *server)
+{
+	int64_t due;
+
+	if (!shares_next(&server->shares, now_ns(CLOCK_MONOTONIC), &due))
+		return;
+	sd_event_source_set_time(server->turn, (uint64_t)MAX(due, 0) / NS_PER_USEC + 1);
+	sd_event_source_set_enabled(server->turn, SD_EVENT_ONESHOT);
+}
+
 /* Decides what to wait for next. Nothing is read while a reply is owed, which bounds the memory. */
 static int advance(struct connection *connection)
 {
@@ -95,14 +122,18 @@ static int advance(struct connection *connection)
 		varlink_bad_request(&connection->call, "the request ends without a NUL");
 		flush(connection);
 	}
+	if (!is_busy(connection) && !reading) {
+		connection->call.broken |= shares_enqueue(&connection->server->shares, &connection->ticket,
+		                                          connection->call.uid) < 0;
+		schedule(connection->server);
+	}
 	if (connection->call.broken || (reading && connection->input_ended)) {
 		connection_free(connection);
 		return 0;
 	}
 
 	sd_event_source_set_io_events(connection->io, unsent ? EPOLLOUT : reading ? EPOLLIN : 0);
-	if (!is_busy(connection) && !reading)
-		sd_event_source_set_enabled(connection->turn, SD_EVENT_ONESHOT);
+
 	set_deadline(connection, partial || (unsent && !connection->call.open));
 	return 0;
 }
@@ -113,21 +144,40 @@ static void on_output_added(struct varlink_call *call)
 
 	if (frame_buffer_size(&call->output) >= VARLINK_PAGE_BYTES)
 		flush(connection);
-	sd_event_source_set_enabled(connection->turn, SD_EVENT_ONESHOT);
+	sd_event_source_set_enabled(connection->resume, SD_EVENT_ONESHOT);
 }
 
-/* One request a turn, so that the clients alternate. */
-static int on_turn(sd_event_source *source, void *userdata)
+static int on_resume(sd_event_source *source, void *connection)
 {
-	struct connection *connection = userdata;
-
-	if (!is_busy(connection) && !connection->call.broken && has_request(connection)) {
-		TAILQ_REMOVE(&connection->server->connections, connection, by_activity);
-		TAILQ_INSERT_TAIL(&connection->server->connections, connection, by_activity);
-		varlink_dispatch(&connection->call, &connection->input);
-		sd_event_source_set_enabled(connection->turn, SD_EVENT_OFF);
-	}
 	return advance(connection);
+}
+
+static void serve(struct connection *connection, int64_t now)
+{
+	struct varlink_server *server = connection->server;
+	struct account *account = connection->ticket.account;
+	int64_t cpu_before = now_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	shares_dequeue(&connection->ticket);
+	TAILQ_REMOVE(&server->connections, connection, by_activity);
+	TAILQ_INSERT_TAIL(&server->connections, connection, by_activity);
+	varlink_dispatch(&connection->call, &connection->input);
+	shares_charge(account, now, now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+	sd_event_source_set_enabled(connection->resume, SD_EVENT_OFF);
+	advance(connection);
+}
+
+/* One request a turn for all clients together, so that the daemon's own work never waits behind a crowd. */
+static int on_turn(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct varlink_server *server = userdata;
+	int64_t now = now_ns(CLOCK_MONOTONIC), due;
+	struct ticket *ticket = shares_next(&server->shares, now, &due);
+
+	if (ticket && due <= now)
+		serve(ticket->owner, now);
+	schedule(server);
+	return 0;
 }
 
 static void receive(struct connection *connection)
@@ -218,19 +268,20 @@ static int on_accept(sd_event_source *source, int listen_fd, uint32_t events, vo
 	*connection = (struct connection){
 		.call = {.service = &server->service, .uid = peer.uid, .output_added = on_output_added},
 		.server = server,
+		.ticket.owner = connection,
 		.fd = TAKE_FD(fd),
 	};
 	TAILQ_INSERT_TAIL(&server->connections, connection, by_activity);
 	server->count++;
 
 	if (sd_event_add_io(server->event, &connection->io, connection->fd, EPOLLIN, on_io, connection) < 0 ||
-	    sd_event_add_defer(server->event, &connection->turn, on_turn, connection) < 0 ||
+	    sd_event_add_defer(server->event, &connection->resume, on_resume, connection) < 0 ||
 	    sd_event_add_time(server->event, &connection->deadline, CLOCK_MONOTONIC, UINT64_MAX, 0,
 	                      on_deadline, connection) < 0) {
 		connection_free(connection);
 		return 0;
 	}
-	sd_event_source_set_enabled(connection->turn, SD_EVENT_OFF);
+	sd_event_source_set_enabled(connection->resume, SD_EVENT_OFF);
 	set_deadline(connection, false);
 	admit(connection);
 	return 0;
@@ -249,9 +300,13 @@ int varlink_server_new(sd_event *event, int listen_fd, const struct varlink_limi
 	server->limits = *limits;
 	TAILQ_INIT(&server->connections);
 
-	r = sd_event_add_io(event, &server->listener, fd, EPOLLIN, on_accept, server);
-	if (r < 0)
+	r = sd_event_add_time(event, &server->turn, CLOCK_MONOTONIC, UINT64_MAX, 1, on_turn, server);
+	if (r >= 0)
+		r = sd_event_add_io(event, &server->listener, fd, EPOLLIN, on_accept, server);
+	if (r < 0) {
+		sd_event_source_disable_unref(server->turn);
 		return r;
+	}
 	sd_event_source_set_io_fd_own(server->listener, true);
 	TAKE_FD(fd);
 	/* Also keeps a failing accept() from spinning. */
@@ -279,5 +334,7 @@ void varlink_server_free(struct varlink_server *server)
 	while (!TAILQ_EMPTY(&server->connections))
 		connection_free(TAILQ_FIRST(&server->connections));
 	sd_event_source_disable_unref(server->listener);
+	sd_event_source_disable_unref(server->turn);
+	shares_done(&server->shares);
 	free(server);
 }

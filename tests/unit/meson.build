@@ -12,6 +12,7 @@ foreach path, deps : {
   'lib/fileid/test-rule.c': [fileid],
   'lib/test-ring.c': [base],
   'lib/test-text.c': [base],
+  'lib/varlink/test-share.c': [varlink],
   'lib/varlink/test-varlink.c': [varlink],
   'repair/test-match.c': [repair],
   'repair/test-start.c': [repair],
