@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Serves the daemon's totals to Prometheus on a listening socket that systemd hands in. */
+/* Serves the daemon's totals to Prometheus, on a socket from systemd or at the address that it is given. */
 #include <getopt.h>
 #include <microhttpd.h>
+#include <netdb.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
 #include "exporter/prometheus.h"
 #include "include/protocol.h"
 #include "lib/log.h"
+#include "lib/text.h"
 #include "lib/varlink/query.h"
 
 #define EXIT_USAGE 2
@@ -15,6 +18,8 @@
 #define IDLE_SECONDS 10U
 /* Half of Prometheus's default patience, so that it hears of a daemon that hangs. */
 #define DAEMON_PATIENCE_MS 5000
+
+DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
 static enum MHD_Result respond(struct MHD_Connection *connection, unsigned int code, const char *text)
 {
@@ -51,16 +56,77 @@ static enum MHD_Result serve(void *socket_path, struct MHD_Connection *connectio
 	return text ? respond(connection, MHD_HTTP_OK, text) : MHD_NO;
 }
 
-static int run(char *socket_path)
+static int listen_on(const char *host, const char *port)
+{
+	const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+	                               .ai_socktype = SOCK_STREAM};
+	_cleanup_(freeaddrinfop) struct addrinfo *address = NULL;
+	_cleanup_close_ int fd = -1;
+
+	if (getaddrinfo(host, port, &hints, &address) != 0)
+		return -EINVAL;
+	fd = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0)
+		return -errno;
+	if (address->ai_family == AF_INET6 &&
+	    setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int)) < 0)
+		return -errno;
+	if (bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+/* `text` is IPV4:PORT, [IPV6]:PORT, or :PORT for every address. Returns -EINVAL for anything else. */
+static int listen_as_written(const char *text)
+{
+	const char *colon = strrchr(text, ':');
+	_cleanup_free_ char *host = NULL;
+	uint64_t port;
+	int fd;
+
+	if (!colon || parse_u64(colon + 1, 1, UINT16_MAX, &port) < 0)
+		return -EINVAL;
+	if (colon == text) {
+		fd = listen_on("::", colon + 1);
+		return fd == -EAFNOSUPPORT ? listen_on("0.0.0.0", colon + 1) : fd;
+	}
+	if (text[0] == '[' && colon[-1] == ']')
+		host = strndup(text + 1, (size_t)(colon - text) - 2);
+	else
+		host = strndup(text, (size_t)(colon - text));
+	return host ? listen_on(host, colon + 1) : -ENOMEM;
+}
+
+static int open_listener(const char *address)
+{
+	int fd;
+
+	if (!address) {
+		if (sd_listen_fds(true) == 1 &&
+		    sd_is_socket(SD_LISTEN_FDS_START, AF_UNSPEC, SOCK_STREAM, true) > 0)
+			return SD_LISTEN_FDS_START;
+		return log_error_errno(EINVAL,
+		                       "Needs --listen, or one listening socket from systemd. Start it with "
+		                       "'systemctl start buildid-statd-metrics.socket'.");
+	}
+	fd = listen_as_written(address);
+	if (fd == -EINVAL)
+		return log_error_errno(fd,
+		                       "Bad value '%s' for --listen: expected a numeric address and a port, "
+		                       "such as 127.0.0.1:19747, [::1]:19747 or :19747.",
+		                       address);
+	return fd < 0 ? log_error_errno(fd, "Cannot listen on %s: %m", address) : fd;
+}
+
+static int run(char *socket_path, const char *address)
 {
 	struct MHD_Daemon *server;
+	int fd = open_listener(address);
 
-	if (sd_listen_fds(true) != 1 || sd_is_socket(SD_LISTEN_FDS_START, AF_UNSPEC, SOCK_STREAM, true) <= 0)
-		return log_error_errno(EINVAL, "Needs one listening socket from systemd. Start it with "
-		                               "'systemctl start buildid-statd-metrics.socket'.");
-
+	if (fd < 0)
+		return fd;
 	server = MHD_start_daemon(MHD_USE_AUTO, 0, NULL, NULL, serve, socket_path, MHD_OPTION_LISTEN_SOCKET,
-	                          SD_LISTEN_FDS_START, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+	                          fd, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
 	                          MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
 	if (!server)
 		return log_error_errno(EIO, "Cannot start the HTTP server");
@@ -74,19 +140,24 @@ int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{"socket", required_argument, NULL, 's'},
+		{"listen", required_argument, NULL, 'l'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{},
 	};
 	char *socket_path = STATS_SOCKET;
+	const char *address = NULL;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "h", options, NULL)) == 's')
-		socket_path = optarg;
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) == 's' || option == 'l')
+		if (option == 's')
+			socket_path = optarg;
+		else
+			address = optarg;
 
 	if (option == 'h') {
-		puts("Usage: buildid-statd-metrics [--socket=PATH]\n\n"
-		     "Serve /metrics on the socket of buildid-statd-metrics.socket.");
+		puts("Usage: buildid-statd-metrics [--socket=PATH] [--listen=[ADDRESS]:PORT]\n\n"
+		     "Serve /metrics at that address, or else on the socket of buildid-statd-metrics.socket.");
 		return EXIT_SUCCESS;
 	}
 	if (option == 'V') {
@@ -97,5 +168,5 @@ int main(int argc, char **argv)
 		log_error("Wrong usage. See 'buildid-statd-metrics --help'.");
 		return EXIT_USAGE;
 	}
-	return run(socket_path) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return run(socket_path, address) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -124,5 +124,33 @@ class Exporter(DaemonTest):
         )
 
 
+class Listen(DaemonTest):
+    def command(self, address):
+        return [os.environ["EXPORTER"], "--socket", self.socket, f"--listen={address}"]
+
+    def test_address_of_its_own(self):
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
+            taken = subprocess.run(self.command(f"127.0.0.1:{port}"), capture_output=True, text=True, timeout=60)
+            self.assertIn("Address already in use", taken.stderr)
+        exporter = self.enterContext(subprocess.Popen(self.command(f"127.0.0.1:{port}")))
+        self.addCleanup(exporter.kill)
+
+        text, deadline = "", time.monotonic() + 60
+        while not text and time.monotonic() < deadline:
+            try:
+                text = fetch(port, "/metrics")[1]
+            except ConnectionError:
+                time.sleep(0.05)
+        self.assertEqual(samples(text), EXPECTED)
+
+    def test_bad_address(self):
+        for address in ("", "19747", "127.0.0.1", "127.0.0.1:0", "127.0.0.1:65536", "localhost:19747", "[:1", "[]:1"):
+            with self.subTest(address):
+                result = subprocess.run(self.command(address), capture_output=True, text=True, timeout=60)
+                self.assertEqual(result.returncode, 1)
+                self.assertIn(f"Bad value '{address}' for --listen", result.stderr)
+
+
 if __name__ == "__main__":
     unittest.main()
