@@ -120,6 +120,9 @@ static int choose_source(enum source wanted, const struct kernel_features *featu
 		                   "The parse source is not available: %s. "
 		                   "Boot a kernel with the patch series, or use --source=pagecache.",
 		                   info->source_reason.text);
+	} else if (!features->kernel_counter) {
+		/* Nothing is wrong then. `buildidctl check` shows the error. */
+		problem_set(&info->source_reason, 0, "the normal choice on a stock kernel");
 	}
 	return 0;
 }

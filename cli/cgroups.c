@@ -6,7 +6,7 @@
 
 const struct verb verb_cgroups = {
 	.name = "cgroups",
-	.summary = "List the units and containers that mapped those files",
+	.summary = "List the units, containers and pods that mapped those files",
 	.help = FILTER_HELP,
 	.run = run_list_verb,
 	.details = &(const struct list_verb){.method = STATS_INTERFACE ".ListCgroups",

@@ -7,11 +7,13 @@
 const struct verb verb_events = {
 	.name = "events",
 	.summary = "List perf events by recorder, closed ones included",
-	.help = PID_FILTER_HELP FILTER_HELP,
+	.help = PID_FILTER_HELP FILTER_HELP
+	"      --all            Also the events that counted nothing, as in JSON\n",
 	.run = run_list_verb,
 	.details = &(const struct list_verb){.method = STATS_INTERFACE ".ListEvents",
                                              .key = "events",
                                              .sort = listing_sort_by_recorder,
                                              .render = render_events,
+                                             .hide = listing_drop_idle_events,
                                              .takes_pid = true},
 };

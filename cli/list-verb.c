@@ -10,14 +10,17 @@ enum {
 	OPTION_PID = 0x100,
 	OPTION_CGROUP,
 	OPTION_FAULTS,
+	OPTION_ALL,
 };
 
-int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parameters)
+/* --all is an option only if `ret_all` is given. */
+static int parse_options(int argc, char **argv, bool takes_pid, bool *ret_all, json_object **ret_parameters)
 {
-	static const struct option options[] = {
+	const struct option options[] = {
 		{"pid", required_argument, NULL, OPTION_PID},
 		{"cgroup", required_argument, NULL, OPTION_CGROUP},
 		{"faults", no_argument, NULL, OPTION_FAULTS},
+		{ret_all ? "all" : NULL, no_argument, NULL, OPTION_ALL},
 		{},
 	};
 	_cleanup_json_ json_object *parameters = json_new_object();
@@ -37,10 +40,13 @@ int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parame
 			if (!name)
 				return log_oom();
 			if (!*name)
-				return usage_error("--cgroup takes a cgroup path, a unit or a container ID");
+				return usage_error(
+					"--cgroup takes a cgroup path, a unit, a container ID or a pod");
 			json_set_string(filter, "cgroup", name);
 		} else if (option == OPTION_FAULTS) {
 			json_set_bool(filter, "only_faults", true);
+		} else if (option == OPTION_ALL && ret_all) {
+			*ret_all = true;
 		}
 	}
 	if (optind < argc)
@@ -49,15 +55,37 @@ int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parame
 	return 0;
 }
 
+int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parameters)
+{
+	return parse_options(argc, argv, takes_pid, NULL, ret_parameters);
+}
+
+static int print_table(const struct list_verb *verb, struct listing *listing, bool all)
+{
+	size_t hidden = verb->hide && !all ? verb->hide(listing) : 0;
+	int r = 0;
+
+	if (listing->count > 0)
+		r = verb->render(listing, stdout);
+	else
+		printf("No %s to show.\n", verb->key);
+	if (r == 0 && hidden > 0) {
+		fflush(stdout);
+		log_info("Left out %zu that counted nothing. See --all.", hidden);
+	}
+	return r;
+}
+
 int run_list_verb(int argc, char **argv)
 {
 	const struct list_verb *verb = current_verb->details;
 	_cleanup_(listing_clear) struct listing listing = {};
 	_cleanup_client_ struct varlink_client *client = NULL;
 	_cleanup_json_ json_object *parameters = NULL;
+	bool all = false;
 	int r;
 
-	r = parse_filter(argc, argv, verb->takes_pid, &parameters);
+	r = parse_options(argc, argv, verb->takes_pid, verb->hide ? &all : NULL, &parameters);
 	if (r != 0)
 		return r;
 	r = daemon_connect(arg_socket, &client);
@@ -68,11 +96,8 @@ int run_list_verb(int argc, char **argv)
 		return r;
 
 	verb->sort(&listing);
-	if (arg_json)
-		listing_print_json(&listing, verb->key, stdout);
-	else if (listing.count > 0)
-		return verb->render(&listing, stdout);
-	else
-		printf("No %s to show.\n", verb->key);
+	if (!arg_json)
+		return print_table(verb, &listing, all);
+	listing_print_json(&listing, verb->key, stdout);
 	return 0;
 }

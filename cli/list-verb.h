@@ -6,7 +6,7 @@
 
 #define PID_FILTER_HELP "      --pid=PID        Only this recorder or mapping process\n"
 #define FILTER_HELP \
-	"      --cgroup=NAME    Only this cgroup and those below it, this unit, or this container\n" \
+	"      --cgroup=NAME    Only this cgroup and those below it, or this unit, container or pod\n" \
 	"      --faults         Only rows with faults\n"
 
 /* Turns the command line into a method's parameters. Returns 0, or what the verb should return. */
@@ -17,6 +17,8 @@ struct list_verb {
 	const char *key; /* of the list, in the reply and in our JSON */
 	void (*sort)(struct listing *listing);
 	int (*render)(const struct listing *listing, FILE *out);
+	/* If set, takes dull rows out of the table unless --all is given, and returns how many. */
+	size_t (*hide)(struct listing *listing);
 	bool takes_pid;
 };
 

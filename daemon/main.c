@@ -3,6 +3,8 @@
 
 #include "daemon/manager.h"
 #include "daemon/serve/journal-entry.h"
+#include "daemon/serve/pod-names.h"
+#include "daemon/serve/surroundings.h"
 
 int main(int argc, char **argv)
 {
@@ -16,8 +18,9 @@ int main(int argc, char **argv)
 		return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 
 	signal(SIGPIPE, SIG_IGN);
-	r = manager_new(&settings, &manager);
-	if (r == 0)
-		r = manager_run(manager);
-	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	pod_names_follow(POD_LOGS_DIRECTORY);
+	if (manager_new(&settings, &manager) < 0)
+		return EXIT_FAILURE;
+	surroundings_log_limits(settings.state_directory);
+	return manager_run(manager) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

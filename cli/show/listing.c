@@ -5,12 +5,16 @@
 #include "lib/log.h"
 #include "lib/member.h"
 
+static void row_done(struct listing_row *row)
+{
+	free(row->json);
+	free(row->recorder);
+}
+
 void listing_clear(struct listing *listing)
 {
-	for (size_t i = 0; i < listing->count; i++) {
-		free(listing->rows[i].json);
-		free(listing->rows[i].recorder);
-	}
+	for (size_t i = 0; i < listing->count; i++)
+		row_done(&listing->rows[i]);
 	free(listing->rows);
 	*listing = (struct listing){};
 }
@@ -31,6 +35,9 @@ int listing_add(json_object *row, void *userdata)
 		.id = member_u64(row, "id"),
 		.faults = member_u64(row, "faults"),
 		.missing = member_u64(row, "missing"),
+		.counted = member_u64(row, "mmaps") > 0 || member_u64(row, "lost") > 0 ||
+	                   member_u64(row, "kernel_faults") > 0,
+		.open = member_bool(row, "open"),
 	};
 	return 0;
 }
@@ -81,6 +88,39 @@ size_t listing_recorder_end(const struct listing *listing, size_t first)
 	while (end < listing->count && streq(listing->rows[end].recorder, listing->rows[first].recorder))
 		end++;
 	return end;
+}
+
+/* Returns the index of an open event to stand for a recorder that has counted nothing, or else `end`. */
+static size_t find_stand_in(const struct listing *listing, size_t first, size_t end)
+{
+	size_t found = end;
+
+	for (size_t i = first; i < end; i++) {
+		if (listing->rows[i].counted)
+			return end;
+		if (listing->rows[i].open && found == end)
+			found = i;
+	}
+	return found;
+}
+
+size_t listing_drop_idle_events(struct listing *listing)
+{
+	size_t before = listing->count, kept = 0;
+
+	for (size_t first = 0, end; first < before; first = end) {
+		size_t stand_in;
+
+		end = listing_recorder_end(listing, first);
+		stand_in = find_stand_in(listing, first, end);
+		for (size_t i = first; i < end; i++)
+			if (listing->rows[i].counted || i == stand_in)
+				listing->rows[kept++] = listing->rows[i];
+			else
+				row_done(&listing->rows[i]);
+	}
+	listing->count = kept;
+	return before - kept;
 }
 
 int listing_get(const struct listing *listing, size_t index, json_object **ret)

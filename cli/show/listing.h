@@ -11,6 +11,8 @@ struct listing_row {
 	uint64_t faults;
 	uint64_t missing;
 	uint64_t recorder_first_id;
+	bool counted;
+	bool open;
 };
 
 struct listing {
@@ -23,6 +25,12 @@ void listing_clear(struct listing *listing);
 
 /* A row_handler for daemon_list(). */
 int listing_add(json_object *row, void *listing);
+
+/*
+ * Drops the events that counted nothing, and returns how many. A recorder that is still running keeps a row,
+ * which shows that it is being followed. Wants the listing sorted by recorder.
+ */
+size_t listing_drop_idle_events(struct listing *listing);
 
 void listing_sort_worst_first(struct listing *listing);
 

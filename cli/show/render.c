@@ -11,6 +11,8 @@
 #define USEC_PER_SECOND 1000000
 /* As many digits as container tools show. */
 #define SHORT_CONTAINER_ID 12
+/* The longest name of a cgroup, escaped. */
+#define OWNER_SIZE 1024
 
 static void add_text(struct table *table, json_object *row, const char *key)
 {
@@ -29,15 +31,26 @@ static void add_count(struct table *table, json_object *row, const char *key, bo
 		table_add_u64(table, value);
 }
 
-/* A container's ID says more than the name of its scope. */
+/* The name that says most: a pod's, else a container's, else a machine's, else a unit's. */
+static const char *format_owner(json_object *row, char out[OWNER_SIZE])
+{
+	const char *pod = member_string(row, "pod_name"), *container = member_string(row, "container");
+	const char *machine = member_string(row, "machine");
+
+	if (pod)
+		snprintf(out, OWNER_SIZE, "%s/%s", member_string(row, "pod_namespace") ?: "-", pod);
+	else if (container)
+		snprintf(out, OWNER_SIZE, "%.*s", SHORT_CONTAINER_ID, container);
+	else
+		snprintf(out, OWNER_SIZE, "%s", machine ?: member_string(row, "unit") ?: "-");
+	return out;
+}
+
 static void add_owner(struct table *table, json_object *row)
 {
-	const char *container = member_string(row, "container");
+	char owner[OWNER_SIZE];
 
-	if (container)
-		table_addf(table, "%.*s", SHORT_CONTAINER_ID, container);
-	else
-		add_text(table, row, "unit");
+	table_add(table, format_owner(row, owner));
 }
 
 static const char *format_time(uint64_t usec, bool with_date, char *out, size_t size)
@@ -79,6 +92,10 @@ static int render_daemon(json_object *status, FILE *out)
 	table_add(table, "Kernel");
 	table_addf(table, "%s%s", member_string(status, "kernel") ?: "-",
 	           member_bool(status, "kernel_counter") ? ", with its own fault counter" : "");
+	if (member_bool(status, "cgroup_v1_only")) {
+		table_add(table, "Cgroups");
+		table_add(table, "only version 1, so nothing is labelled with its unit, container or pod");
+	}
 	table_add(table, "Since");
 	table_add(table, format_time(member_u64(status, "since_usec"), true, since, sizeof(since)));
 	return table_print(table, out);
@@ -267,13 +284,11 @@ int render_cgroups(const struct listing *cgroups, FILE *out)
 
 void render_watch_record(json_object *record, FILE *out)
 {
-	const char *container = member_string(record, "container");
 	uint64_t usec = member_u64(record, "time_usec");
-	char clock[16];
+	char clock[16], owner[OWNER_SIZE];
 
-	fprintf(out, "%s.%03u  %-7s  %s[%" PRIu64 "]  %.*s  %s\n", format_time(usec, false, clock, sizeof(clock)),
-	        (unsigned int)(usec % USEC_PER_SECOND / 1000), member_bool(record, "fault") ? "fault" : "missing",
-	        member_string(record, "comm") ?: "-", member_u64(record, "pid"),
-	        container ? SHORT_CONTAINER_ID : -1, container ?: member_string(record, "unit") ?: "-",
-	        member_string(record, "path") ?: "-");
+	fprintf(out, "%s.%03u  %-7s  %s[%" PRIu64 "]  %s  %s\n",
+	        format_time(usec, false, clock, sizeof(clock)), (unsigned int)(usec % USEC_PER_SECOND / 1000),
+	        member_bool(record, "fault") ? "fault" : "missing", member_string(record, "comm") ?: "-",
+	        member_u64(record, "pid"), format_owner(record, owner), member_string(record, "path") ?: "-");
 }

@@ -2,7 +2,7 @@
 model = declare_dependency(
   link_with: static_library(
     'model',
-    'cgroup-path.c', 'cgroups.c', 'events.c', 'model.c', 'sightings.c',
+    'cgroup-path.c', 'cgroups.c', 'events.c', 'model.c', 'pods.c', 'sightings.c',
     dependencies: [base, libbsd_headers],
   ),
   dependencies: [base, libbsd_headers],

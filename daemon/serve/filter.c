@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/serve/filter.h"
 
-#include "daemon/model/cgroup-path.h"
+#include "daemon/serve/owner.h"
 #include "lib/text.h"
 
 int filter_parse(json_object *parameters, uid_t viewer, struct filter *ret)
@@ -37,8 +37,8 @@ static bool is_wanted_cgroup(const struct cgroup *cgroup, const char *wanted)
 {
 	_cleanup_free_ char *unescaped = strchr(wanted, '\\') ? text_unescape(wanted) : NULL;
 
-	return cgroup && (cgroup_matches(cgroup->path, wanted) ||
-	                  (unescaped && cgroup_matches(cgroup->path, unescaped)));
+	return cgroup &&
+	       (owner_matches(cgroup->path, wanted) || (unescaped && owner_matches(cgroup->path, unescaped)));
 }
 
 bool filter_passes(const struct filter *filter, uid_t owner, const struct cgroup *cgroup, uint32_t pid,

@@ -2,6 +2,8 @@
 #include "daemon/serve/journal-entry.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
@@ -10,6 +12,9 @@
 #include "lib/varlink/address.h"
 
 #define JOURNAL_SOCKET "/run/systemd/journal/socket"
+
+/* With its prefix, a line must fit in the one page that a writable pipe is sure to take. */
+#define LINE_SIZE (PIPE_BUF - 128)
 
 static bool stderr_is_journal;
 
@@ -66,9 +71,22 @@ static bool transmit(const struct entry *entry)
 	return !stderr_is_journal && errno == ENOENT;
 }
 
+/* In a container, standard error is a pipe whose reader may stall. Returns false if it has no room. */
+static bool print_if_room(int priority, const char *message)
+{
+	char line[LINE_SIZE];
+
+	if (poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, 0) == 0)
+		return false;
+	text_sanitize_into(line, sizeof(line), message);
+	log_to_stderr(priority, line);
+	return true;
+}
+
 bool entry_send(struct entry *entry, const char *format, ...)
 {
 	char raw[8192], message[ENTRY_TEXT_SIZE];
+	bool printed = true;
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -78,9 +96,9 @@ bool entry_send(struct entry *entry, const char *format, ...)
 	append(entry, "MESSAGE", raw, text_escape_into);
 	if (!stderr_is_journal) {
 		text_escape_into(message, sizeof(message), raw);
-		log_to_stderr(entry->priority, message);
+		printed = print_if_room(entry->priority, message);
 	}
-	return transmit(entry);
+	return transmit(entry) && printed;
 }
 
 static void log_to_journal(int priority, const char *message)
@@ -92,12 +110,18 @@ static void log_to_journal(int priority, const char *message)
 	transmit(&entry);
 }
 
+static void log_to_stream(int priority, const char *message)
+{
+	print_if_room(priority, message);
+}
+
 void entry_take_over_log(void)
 {
 	const char *stream = getenv("JOURNAL_STREAM");
 	char identity[48];
 	struct stat status;
 
+	log_set_sink(log_to_stream);
 	if (!stream || fstat(STDERR_FILENO, &status) < 0)
 		return;
 	snprintf(identity, sizeof(identity), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);

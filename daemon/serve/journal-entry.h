@@ -22,8 +22,8 @@ void entry_begin(struct entry *entry, int priority, const char *message_id);
 void entry_add(struct entry *entry, const char *field, const char *value);
 void entry_add_u64(struct entry *entry, const char *field, uint64_t value);
 
-/* Outside a service the message also goes to standard error. Returns false if the journal had no room. */
+/* Outside a service the message also goes to standard error. Returns false if either had no room. */
 bool entry_send(struct entry *entry, const char *format, ...) _printf_(2, 3);
 
-/* In a service, standard error is a stream to the journal that can block. This routes the log around it. */
+/* Standard error can block. This makes the log go around it, or else drop what finds no room. */
 void entry_take_over_log(void);

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <syslog.h>
 
-#include "daemon/model/cgroup-path.h"
 #include "daemon/serve/journal-entry.h"
+#include "daemon/serve/owner.h"
 #include "lib/text.h"
 
 static const struct {
@@ -18,6 +18,32 @@ static const struct {
 	[ENTRY_RECORDER] = {MESSAGE_RECORDER, "recorder", "recorders"},
 	[ENTRY_MISMATCH] = {MESSAGE_MISMATCH, "mismatch", "counts that differ from the kernel's"},
 };
+
+/* The catalog has no conditions, so each entry brings the advice for its own reason. */
+static const char *advice(enum reason reason)
+{
+	switch (reason) {
+	case REASON_PAGE_NOT_CACHED:
+		return "Repair the recording with \"buildidctl fix\".";
+	case REASON_NOTE_OUT_OF_REACH:
+		return "Repair the recording with \"buildidctl fix\". This is usual for a Go program, whose linker "
+		       "leaves the ID out of the PT_NOTE segment; -ldflags=-linkmode=external avoids that. "
+		       "Link other programs with the note in a PT_NOTE segment on the first page.";
+	case REASON_ID_TOO_LONG:
+		return "\"buildidctl fix\" writes the first 20, as perf does. Link with --build-id=sha1.";
+	case REASON_NO_ID:
+		return "Link it with --build-id. For Go, use 1.24 or later, or -ldflags=-B=gobuildid.";
+	case REASON_NOT_ELF:
+	case REASON_SHARED_MEMORY:
+		return "Nothing needs doing.";
+	case REASON_FILE_GONE:
+		return "If you have a copy of that very version, use \"buildidctl fix --symfs\".";
+	case REASON_UNREADABLE:
+		return "Check its file system. A FUSE mount needs allow_other.";
+	default:
+		return "If many files were waiting to be read, raise --read-queue.";
+	}
+}
 
 static const char *plural(uint64_t count)
 {
@@ -40,14 +66,10 @@ static void add_counts(struct entry *entry, const struct counts *counts)
 
 static void add_process(struct entry *entry, uint32_t pid, const char *comm, const struct cgroup *cgroup)
 {
-	char unit[CGROUP_NAME_SIZE], container[CONTAINER_ID_LENGTH + 1];
-
 	entry_add_u64(entry, "BUILDID_PID", pid);
 	entry_add(entry, "BUILDID_COMM", comm);
 	entry_add_u64(entry, "BUILDID_UID", cgroup->uid);
-	entry_add(entry, "BUILDID_CGROUP", cgroup->path);
-	entry_add(entry, "BUILDID_UNIT", cgroup_unit(cgroup->path, unit));
-	entry_add(entry, "BUILDID_CONTAINER", cgroup_container(cgroup->path, container));
+	owner_add_fields(entry, cgroup->path);
 }
 
 static bool begin_limited(struct journal *journal, struct entry *entry, enum entry_kind kind, int priority,
@@ -82,7 +104,7 @@ void journal_file(struct journal *journal, const struct sighting *sighting)
 {
 	enum entry_kind kind = sighting->first_was_fault ? ENTRY_FILE_FAULT : ENTRY_FILE_MISSING;
 	const struct id_result *result = &sighting->result;
-	char id[BUILD_ID_HEX_SIZE];
+	char id[BUILD_ID_HEX_SIZE], place[OWNER_PHRASE_SIZE];
 	struct entry entry;
 
 	if (!begin_limited(journal, &entry, kind, kind == ENTRY_FILE_FAULT ? LOG_NOTICE : LOG_INFO,
@@ -91,14 +113,17 @@ void journal_file(struct journal *journal, const struct sighting *sighting)
 	hex_encode(result->id.bytes, result->id.size, id);
 	entry_add(&entry, "BUILDID_PATH", sighting->path);
 	entry_add(&entry, "BUILDID_REASON", reason_name(result->reason));
+	entry_add(&entry, "BUILDID_MEANING", reason_meaning(result->reason));
+	entry_add(&entry, "BUILDID_ADVICE", advice(result->reason));
 	entry_add(&entry, "BUILDID_ID", id[0] ? id : NULL);
 	entry_add_u64(&entry, "BUILDID_INODE", sighting->key.version.id.inode);
 	entry_add_u64(&entry, "BUILDID_RECORDER_PID", sighting->recorder_pid);
 	add_process(&entry, sighting->pid, sighting->comm, sighting->cgroup);
 	note_outcome(journal, kind,
-	             entry_send(&entry, "%s: %s when %s (pid %" PRIu32 ") mapped it (%s)%s%s", sighting->path,
-	                        kind == ENTRY_FILE_FAULT ? "build ID fault" : "no build ID", sighting->comm,
-	                        sighting->pid, reason_name(result->reason), id[0] ? ", recovered " : "", id));
+	             entry_send(&entry, "%s: %s when %s (pid %" PRIu32 ")%s mapped it (%s)%s%s",
+	                        sighting->path, kind == ENTRY_FILE_FAULT ? "build ID fault" : "no build ID",
+	                        sighting->comm, sighting->pid, owner_phrase(sighting->cgroup->path, place),
+	                        reason_name(result->reason), id[0] ? ", recovered " : "", id));
 }
 
 void journal_recorder(struct journal *journal, const struct recorder *recorder, const struct counts *counts)

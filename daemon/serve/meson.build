@@ -12,6 +12,7 @@ serve = declare_dependency(
     'serve',
     'filter.c', 'journal-entry.c', 'journal.c', 'ledger-methods.c', 'listen.c', 'stats-methods.c', 'view.c',
     'watch.c',
+    'owner.c', 'pod-names.c', 'surroundings.c',
     descriptions,
     dependencies: [collect, varlink],
   ),

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/serve/stats-methods.h"
 
+#include "daemon/serve/surroundings.h"
 #include "daemon/serve/view.h"
 #include "include/protocol.h"
 
@@ -21,6 +22,7 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 	json_set_string(reply, "boot_id", SD_ID128_TO_STRING(boot_id_current()));
 	json_set_string(reply, "source", source_name(state->info.source));
 	json_set_string(reply, "source_reason", state->info.source_reason.text);
+	json_set_bool(reply, "cgroup_v1_only", surroundings_lack_cgroup_v2());
 	json_set_u64(reply, "since_usec", state->since_usec);
 	json_set_u64(reply, "recursion_misses", collector_recursion_misses(service->collector));
 	view_status(service->model, varlink_caller_uid(call), reply);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "daemon/model/cgroup-path.h"
+#include "daemon/serve/owner.h"
 #include "lib/text.h"
 #include "lib/varlink/server.h"
 
@@ -65,12 +65,10 @@ static int first_number(const char *after, uint64_t *ret)
 
 static void set_cgroup(json_object *row, const char *key, const struct cgroup *cgroup)
 {
-	char unit[CGROUP_NAME_SIZE], container[CONTAINER_ID_LENGTH + 1];
 	const char *path = cgroup ? cgroup->path : NULL;
 
 	json_set_text(row, key, path);
-	json_set_text(row, "unit", cgroup_unit(path, unit));
-	json_set_text(row, "container", cgroup_container(path, container));
+	owner_set_json(row, path);
 }
 
 static json_object *event_json(const struct model *model, const struct event *event)

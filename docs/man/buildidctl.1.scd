@@ -89,6 +89,11 @@ Lists events by recorder, closed ones included, with a total for each recorder
 that has several. A *partial* event is older than the count, which lacks its
 earlier mmaps. *KERNEL-FAULTS* is the count of a kernel with the patch series.
 
+*--all*
+	Also list the events that counted nothing. Without it, only a running
+	recorder that has counted nothing yet keeps one such row. JSON always has
+	every event.
+
 JSON: *events*, each with *id*, *pid*, *comm*, *open*, *mmaps*, *faults*,
 *missing*, *lost* and *kernel_faults*.
 
@@ -96,10 +101,10 @@ JSON: *events*, each with *id*, *pid*, *comm*, *open*, *mmaps*, *faults*,
 
 Lists the file versions whose records lack an ID, worst first. Each has its
 reason, the ID if the daemon has read it, and the first process that mapped it,
-with its unit or container.
+with its pod, container, machine or unit.
 
 JSON: *files*, each with *path*, *faults*, *missing*, *reason*, *build_id*,
-*unit* and *container*.
+*unit*, *container*, *machine*, *pod_namespace*, *pod_name* and *pod_uid*.
 
 The reasons are:
 
@@ -134,7 +139,8 @@ The reasons are:
 
 Lists the cgroups of the processes that mapped those files, worst first.
 
-JSON: *cgroups*, each with *path*, *unit*, *container*, *faults* and *missing*.
+JSON: *cgroups*, each with *path*, *faults*, *missing*, and the names that
+*files* has.
 
 ## watch
 
@@ -156,8 +162,10 @@ are given, and a recorder's total is that of the rows shown.
 	*cgroups*.
 
 *--cgroup*=_NAME_
-	Only this cgroup path and those below it, this unit, or the container
-	whose ID starts with _NAME_. An event belongs to its recorder's cgroup.
+	Only this cgroup path and those below it, this unit, this LXC or nspawn
+	machine, the container whose ID starts with _NAME_, or this pod. A pod is
+	given as _POD_, _NAMESPACE_/_POD_ or its UID, and _NAMESPACE_/ stands for
+	all the pods in it. An event belongs to its recorder's cgroup.
 
 *--faults*
 	Only rows with faults.

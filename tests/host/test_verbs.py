@@ -68,6 +68,40 @@ class Lists(DaemonTest):
         self.assertEqual(len(lines), 1 + 20_000 + 2)
         self.assertRegex(lines[-1], r"total +closed +30000 ")
 
+    def test_events_that_counted_nothing_are_left_out(self):
+        events = [
+            {"id": 1, "recorder": "a", "comm": "perf", "open": False},
+            {"id": 2, "recorder": "a", "comm": "perf", "open": True, "mmaps": 1},
+            {"id": 3, "recorder": "a", "comm": "perf", "open": True, "lost": 2},
+            {"id": 4, "recorder": "a", "comm": "perf", "open": True},
+            {"id": 5, "recorder": "b", "comm": "buildidctl", "open": False},
+            {"id": 6, "recorder": "c", "comm": "agent", "open": False},
+            {"id": 7, "recorder": "c", "comm": "agent", "open": True},
+            {"id": 8, "recorder": "c", "comm": "agent", "open": True},
+        ]
+        self.reply_with({"events": events})
+
+        def ids(result):
+            return " ".join(line.split()[2] for line in result.stdout.splitlines()[1:])
+
+        result = self.ctl("events")
+        self.assertEqual(ids(result), "2 3 total 7")
+        self.assertIn("Left out 5 ", result.stderr)
+        self.assertEqual(ids(self.ctl("events", "--all")), "1 2 3 4 total 5 6 7 8 total")
+        self.assertEqual(json.loads(self.ctl("events", "--json").stdout), {"events": events})
+
+    def test_the_name_that_says_most_is_shown(self):
+        row = {"faults": 1, "missing": 1, "path": "/x"}
+        for names, shown in (
+            ({"unit": "cron.service"}, "cron.service"),
+            ({"machine": "db"}, "db"),
+            ({"container": "0123456789abcdef", "pod_uid": "1"}, "0123456789ab"),
+            ({"pod_namespace": "shop", "pod_name": "web-0"}, "shop/web-0"),
+        ):
+            row |= names
+            self.reply_with({"cgroups": [row]})
+            self.assertEqual(self.ctl("cgroups").stdout.split()[-2], shown)
+
     def test_empty(self):
         for verb in ("events", "files", "cgroups"):
             self.reply_with({verb: []})
@@ -140,6 +174,7 @@ class Habits(DaemonTest):
             ("files", "--pid", "'--pid'"),
             ("files", "--faults=yes", "'--faults=yes'"),
             ("files", "--help=yes", "'--help=yes'"),
+            ("files", "--all", "'--all'"),
             ("cgroups", "--pid=1", "'--pid=1'"),
             ("watch", "--cgroup=", "--cgroup"),
             ("watch", "-x", "'-x'"),

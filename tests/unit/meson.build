@@ -6,6 +6,7 @@ foreach path, deps : {
   'cli/show/test-render.c': [prometheus, show],
   'daemon/model/test-cgroup-path.c': [model],
   'daemon/model/test-model.c': [serve],
+  'daemon/model/test-pods.c': [model],
   'daemon/recover/test-ledger.c': [recover],
   'daemon/recover/test-recovery.c': [fileid, serve],
   'lib/fileid/test-elfid.c': [fileid],
