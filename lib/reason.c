@@ -7,7 +7,7 @@
 static const struct {
 	const char *name;
 	const char *meaning;
-} reasons[REASON_COUNT] = {COUNTED_REASONS(ROW) REFUSALS(ROW)};
+} reasons[REASON_COUNT] = {COUNTED_REASONS(ROW) REFUSALS(ROW) VAULT_REASONS(ROW)};
 
 const char *reason_name(enum reason reason)
 {

@@ -35,8 +35,26 @@
 	X(NOT_RECORDED, "not-recorded", "nothing was stored about it") \
 	X(GUEST, "guest", "the record is a guest's")
 
+/* Why the vault has no copy to give. It uses some of the reasons above as well. */
+#define VAULT_REASONS(X) \
+	X(TOO_LARGE, "too-large", "the file is larger than the whole vault") \
+	X(VAULT_FULL, "vault-full", "the vault had no room within this user's share") \
+	X(DISK_FULL, "disk-full", "the vault's disk had too little free space") \
+	X(WRITE_FAILED, "write-failed", "the copy could not be written") \
+	X(QUEUE_FULL, "queue-full", "too many files were waiting to be copied") \
+	X(WRONG_ID, "wrong-id", "the copy did not have the ID of the file that was mapped") \
+	X(EVICTED, "evicted", "the copy was removed from the vault") \
+	X(NOT_PERMITTED, "not-permitted", "nothing shows that you could read the file") \
+	X(ID_CONTESTED, "id-contested", "different files claim this ID")
+
 #define REASON_ENUMERATOR(suffix, name, meaning) REASON_##suffix,
-enum reason { REASON_NONE, COUNTED_REASONS(REASON_ENUMERATOR) REFUSALS(REASON_ENUMERATOR) REASON_COUNT };
+enum reason {
+	REASON_NONE,
+	COUNTED_REASONS(REASON_ENUMERATOR)
+	REFUSALS(REASON_ENUMERATOR)
+	VAULT_REASONS(REASON_ENUMERATOR)
+	REASON_COUNT
+};
 /* clang-format on */
 
 #define COUNTED_REASONS_BEGIN REASON_UNKNOWN

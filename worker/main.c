@@ -78,21 +78,39 @@ static int serve_batch(void)
 	return n;
 }
 
-static int run(int argc, char **argv)
+static int serve_readings(void)
 {
 	int r;
 
-	if (argc != 2 || !streq(argv[1], WORKER_PROTOCOL))
+	do
+		r = serve_batch();
+	while (r > 0);
+	return r;
+}
+
+static const struct mode {
+	const char *protocol;
+	int (*serve)(void); /* until the daemon hangs up */
+} modes[] = {
+	{WORKER_PROTOCOL, serve_readings},
+};
+
+static int run(int argc, char **argv)
+{
+	const struct mode *mode = NULL;
+	int r;
+
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
+		if (argc == 2 && streq(argv[1], modes[i].protocol))
+			mode = &modes[i];
+	if (!mode)
 		return log_error_errno(EPROTO,
 		                       "Only a buildid-statd of version " PROJECT_VERSION
 		                       " can use this program. Restart the service after an upgrade.");
 	r = drop_capabilities();
 	if (r < 0)
 		return log_error_errno(r, "Cannot drop capabilities: %m");
-	do
-		r = serve_batch();
-	while (r > 0);
-	return r;
+	return mode->serve();
 }
 
 int main(int argc, char **argv)

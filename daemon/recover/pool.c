@@ -217,7 +217,7 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 static int start(struct worker *worker)
 {
 	struct pool *pool = worker->pool;
-	int r = worker_process_start(pool->config.worker_path, &worker->process);
+	int r = worker_process_start(pool->config.worker_path, WORKER_PROTOCOL, &worker->process);
 
 	if (r < 0)
 		return r;

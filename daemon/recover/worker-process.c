@@ -24,9 +24,9 @@ static const char *find_worker(char *buffer, size_t size)
 }
 
 /* The child gets `socket` and the standard outputs, and no other descriptor. */
-static int spawn(const char *path, int socket, pid_t *ret)
+static int spawn(const char *path, const char *protocol, int socket, pid_t *ret)
 {
-	char *arguments[] = {WORKER_NAME, WORKER_PROTOCOL, NULL};
+	char *arguments[] = {WORKER_NAME, (char *)protocol, NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
@@ -49,7 +49,7 @@ static int spawn(const char *path, int socket, pid_t *ret)
 	return -r;
 }
 
-int worker_process_start(const char *path, struct worker_process *ret)
+int worker_process_start(const char *path, const char *protocol, struct worker_process *ret)
 {
 	_cleanup_close_ int ours = -1, theirs = -1;
 	char buffer[PATH_MAX];
@@ -62,7 +62,7 @@ int worker_process_start(const char *path, struct worker_process *ret)
 	theirs = pair[1];
 
 	path = path ?: find_worker(buffer, sizeof(buffer));
-	r = spawn(path, theirs, &pid);
+	r = spawn(path, protocol, theirs, &pid);
 	if (r < 0)
 		return log_warning_errno(r, "Cannot start %s: %m", path);
 

@@ -10,5 +10,8 @@ struct worker_process {
 	int socket;
 };
 
-/* A NULL `path` is the worker of the daemon's build tree, or else the installed one. Logs its error. */
-int worker_process_start(const char *path, struct worker_process *ret);
+/*
+ * A NULL `path` is the worker of the daemon's build tree, or else the installed one. `protocol` is its
+ * only argument, and says what it is to do. Returns 0, or an error that it has logged.
+ */
+int worker_process_start(const char *path, const char *protocol, struct worker_process *ret);

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/vault/binary.h"
+
+json_object *vault_binary_to_json(const struct vault_binary *binary)
+{
+	char id[BUILD_ID_HEX_SIZE], hash[CONTENT_HASH_HEX_SIZE];
+	json_object *object = json_new_object();
+
+	json_set_text(object, "path", binary->path);
+	json_set_u64(object, "major", device_major(binary->file.device));
+	json_set_u64(object, "minor", device_minor(binary->file.device));
+	json_set_u64(object, "inode", binary->file.inode);
+	json_set_u64(object, "generation", binary->file.generation);
+	json_set_u64(object, "ctime_ns", (uint64_t)binary->ctime_ns);
+	json_set_u64(object, "size", binary->size);
+	json_set_string(object, "build_id", build_id_format(&binary->id, id));
+	json_set_u64(object, "uid", binary->uid);
+	json_set_u64_or_null(object, "owner", binary->owner != VAULT_OWNER_UNKNOWN, binary->owner);
+	json_set_bool(object, "public", binary->public);
+	json_set_u64(object, "last_seen", binary->last_seen);
+	json_set_string(object, "hash",
+	                binary->reason == REASON_NONE ? content_hash_format(&binary->hash, hash) : NULL);
+	json_set_string(object, "reason", reason_name(binary->reason));
+	return object;
+}
+
+static bool get_file(json_object *object, struct vault_binary *binary)
+{
+	uint64_t major, minor, inode, generation, ctime_ns;
+
+	if (json_get_u64(object, "major", &major) < 0 || json_get_u64(object, "minor", &minor) < 0 ||
+	    json_get_u64(object, "inode", &inode) < 0 ||
+	    json_get_u64(object, "generation", &generation) < 0 ||
+	    json_get_u64(object, "ctime_ns", &ctime_ns) < 0 ||
+	    json_get_u64(object, "size", &binary->size) < 0)
+		return false;
+	binary->file = file_id_make(major, minor, inode, generation);
+	binary->ctime_ns = (int64_t)ctime_ns;
+	return true;
+}
+
+static bool get_users(json_object *object, struct vault_binary *binary)
+{
+	uint64_t uid, owner = VAULT_OWNER_UNKNOWN;
+
+	if (json_get_u64(object, "uid", &uid) < 0 || json_get_u64(object, "owner", &owner) == -EINVAL ||
+	    json_get_bool(object, "public", &binary->public) < 0 || MAX(uid, owner) > UINT32_MAX)
+		return false;
+	binary->uid = (uint32_t)uid;
+	binary->owner = (uint32_t)owner;
+	return true;
+}
+
+static bool get_content(json_object *object, struct vault_binary *binary)
+{
+	const char *text;
+
+	if (json_get_string(object, "build_id", &text) >= 0 && build_id_parse(text, &binary->id) < 0)
+		return false;
+	if (json_get_string(object, "hash", &text) >= 0)
+		return content_hash_parse(text, &binary->hash) >= 0;
+	if (json_get_string(object, "reason", &text) < 0)
+		return false;
+	binary->reason = reason_from_name(text);
+	return true;
+}
+
+int vault_binary_from_json(json_object *object, struct vault_binary *ret)
+{
+	struct vault_binary binary = {};
+	const char *path;
+
+	if (json_get_string(object, "path", &path) < 0 || !get_file(object, &binary) ||
+	    !get_users(object, &binary) || !get_content(object, &binary) ||
+	    json_get_u64(object, "last_seen", &binary.last_seen) < 0)
+		return -EBADMSG;
+	binary.path = text_unescape(path);
+	if (!binary.path)
+		return -ENOMEM;
+	*ret = binary;
+	return 0;
+}

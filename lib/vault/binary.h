@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the vault knows of a binary, and the JSON form of that in io.buildid.Vault. */
+#pragma once
+
+#include "include/file-id.h"
+#include "lib/build-id.h"
+#include "lib/json.h"
+#include "lib/reason.h"
+
+#define VAULT_INTERFACE "io.buildid.Vault"
+#define VAULT_MAX_EVENTS 64
+#define VAULT_OWNER_UNKNOWN UINT32_MAX
+
+/* BLAKE2b-256 of a file's content. */
+struct content_hash {
+	uint8_t bytes[32];
+};
+
+#define CONTENT_HASH_HEX_SIZE (2 * sizeof(struct content_hash) + 1)
+
+/* One version of one file, as the recorders of one user saw it. */
+struct vault_binary {
+	char *path; /* as in the record */
+	struct file_id file;
+	int64_t ctime_ns;
+	uint64_t size;
+	struct build_id id;
+	uint32_t uid;       /* of the recorder */
+	uint32_t owner;     /* of the file */
+	bool public;        /* it is root's, and every user may read it */
+	uint64_t last_seen; /* seconds since 1970 */
+	enum reason reason; /* REASON_NONE if the caller can have the copy that `hash` names */
+	struct content_hash hash;
+};
+
+static inline const char *content_hash_format(const struct content_hash *hash,
+                                              char hex[static CONTENT_HASH_HEX_SIZE])
+{
+	return hex_encode(hash->bytes, sizeof(hash->bytes), hex);
+}
+
+/* Returns 0 or -EINVAL. */
+static inline int content_hash_parse(const char *hex, struct content_hash *ret)
+{
+	return hex_decode(hex, ret->bytes, sizeof(ret->bytes)) == sizeof(ret->bytes) ? 0 : -EINVAL;
+}
+
+json_object *vault_binary_to_json(const struct vault_binary *binary);
+
+/* Returns 0, -EBADMSG or -ENOMEM. The caller frees `path`. */
+int vault_binary_from_json(json_object *object, struct vault_binary *ret);

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/vault/choose.h"
+
+enum trust {
+	TRUST_STRANGER,
+	TRUST_RECORDER,
+	TRUST_ROOT, /* root's, but perhaps a container's root */
+	TRUST_PUBLIC,
+};
+
+static enum trust trust_in(const struct vault_binary *binary)
+{
+	if (binary->public)
+		return TRUST_PUBLIC;
+	if (binary->owner == 0)
+		return TRUST_ROOT;
+	return binary->owner == binary->uid ? TRUST_RECORDER : TRUST_STRANGER;
+}
+
+static bool same_content(const struct vault_binary *a, const struct vault_binary *b)
+{
+	return memcmp(&a->hash, &b->hash, sizeof(a->hash)) == 0;
+}
+
+/* Could `chosen` be a forgery of `other`? */
+static bool is_rival(const struct vault_binary *other, const struct vault_binary *chosen)
+{
+	if (other->reason == REASON_NONE)
+		return trust_in(other) == trust_in(chosen) && !same_content(other, chosen);
+	/* The true file may be the one that was lost, and then a stranger's must not stand in for it. */
+	return trust_in(chosen) == TRUST_STRANGER && other->owner != chosen->owner;
+}
+
+enum reason vault_choose_by_id(const struct vault_binary *const *binaries, size_t count,
+                               const struct vault_binary **ret)
+{
+	const struct vault_binary *best = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		if (binaries[i]->reason == REASON_NONE && (!best || trust_in(binaries[i]) > trust_in(best)))
+			best = binaries[i];
+	if (!best)
+		return count > 0 ? binaries[0]->reason : REASON_NOT_RECORDED;
+
+	for (size_t i = 0; i < count; i++)
+		if (is_rival(binaries[i], best))
+			return REASON_ID_CONTESTED;
+	*ret = best;
+	return REASON_NONE;
+}
+
+enum reason vault_choose_by_file(const struct vault_binary *const *binaries, size_t count,
+                                 const struct vault_binary **ret)
+{
+	if (count == 0)
+		return REASON_NOT_RECORDED;
+	for (size_t i = 0; i < count; i++) {
+		if (binaries[i]->reason != REASON_NONE)
+			return binaries[i]->reason;
+		if (!same_content(binaries[i], binaries[0]))
+			return REASON_SEVERAL_VERSIONS;
+	}
+	*ret = binaries[0];
+	return REASON_NONE;
+}
+
+bool vault_paths_agree(const char *a, const char *b)
+{
+	size_t common = MIN(strlen(a), strlen(b));
+	const char *rest = a[common] ? a + common : b + common;
+
+	return memcmp(a, b, common) == 0 && (!*rest || streq(rest, " (deleted)"));
+}
