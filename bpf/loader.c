@@ -65,9 +65,8 @@ static struct counter *open_skeleton(void)
  * Declared as a weak kfunc, bpf_rdonly_cast() would start that search on a kernel that lacks it,
  * and libbpf 1.1 then fails the load. So the program calls a placeholder, which is linked here.
  */
-static int enable_direct_loads(struct counter *skeleton, int rdonly_cast_id)
+int enable_direct_loads(struct bpf_program *program, int rdonly_cast_id)
 {
-	struct bpf_program *program = skeleton->progs.on_record;
 	size_t count = bpf_program__insn_cnt(program);
 	_cleanup_free_ struct bpf_insn *code = calloc(count, sizeof(*code));
 
@@ -149,7 +148,7 @@ static int load(const struct counter_config *config, const struct kernel_feature
 	                                                   : skeleton->progs.on_record,
 	                          false);
 	if (r == 0 && features->rdonly_cast_id)
-		r = enable_direct_loads(skeleton, features->rdonly_cast_id);
+		r = enable_direct_loads(skeleton->progs.on_record, features->rdonly_cast_id);
 	if (r == 0)
 		r = counter__load(skeleton);
 	if (r == 0)

@@ -63,5 +63,9 @@ void counter_close(int fds[COUNTER_FD_COUNT]);
 /* Differs between builds and settings that cannot share their programs and maps. */
 uint64_t counter_fingerprint(const struct counter_config *config);
 
+/* Links the calls of bpf_rdonly_cast() in a program that is not loaded yet. Returns 0 or a negative errno. */
+struct bpf_program;
+int enable_direct_loads(struct bpf_program *program, int rdonly_cast_id);
+
 /* libbpf's messages, the verifier's log among them, are hidden until this is called. */
 void counter_show_libbpf_log(void);

@@ -90,14 +90,19 @@ static int search_notes(struct search *search, uint64_t offset, uint64_t size, u
 	return 0;
 }
 
+static bool kernel_parses(const GElf_Ehdr *header)
+{
+	bool native = (header->e_ident[EI_DATA] == ELFDATA2MSB) == (BYTE_ORDER == BIG_ENDIAN);
+
+	return native && (header->e_type == ET_EXEC || header->e_type == ET_DYN);
+}
+
 /* The demands of the strictest parser, that of Linux before 6.12. */
 static bool is_within_reach(Elf *elf, const GElf_Ehdr *header, const GElf_Phdr *notes)
 {
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-	bool native = (header->e_ident[EI_DATA] == ELFDATA2MSB) == (BYTE_ORDER == BIG_ENDIAN);
 
-	return native && (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
-	       header->e_phoff == gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT) &&
+	return header->e_phoff == gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT) &&
 	       header->e_phoff + gelf_fsize(elf, ELF_T_PHDR, header->e_phnum, EV_CURRENT) <= page &&
 	       notes->p_offset < page && notes->p_filesz <= page - notes->p_offset;
 }
@@ -116,10 +121,15 @@ static int search_segments(struct search *search, const GElf_Ehdr *header)
 		r = search_notes(search, segment.p_offset, segment.p_filesz, segment.p_align);
 		if (r < 0)
 			return r;
-		if (search->found.status == ELFID_FOUND) {
+		if (search->found.status != ELFID_FOUND)
+			continue;
+		if (kernel_parses(header)) {
 			search->found.within_reach = is_within_reach(search->elf, header, &segment);
-			break;
+			search->found.segment_table = (struct byte_range){
+				header->e_phoff, gelf_fsize(search->elf, ELF_T_PHDR, i + 1, EV_CURRENT)};
+			search->found.notes = (struct byte_range){segment.p_offset, segment.p_filesz};
 		}
+		break;
 	}
 	return 0;
 }

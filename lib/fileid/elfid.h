@@ -15,10 +15,17 @@ enum elfid_status {
 	ELFID_TOO_LONG, /* `id` has its start, which is what perf keeps */
 };
 
+struct byte_range {
+	uint64_t offset;
+	uint64_t size;
+};
+
 struct elfid {
 	enum elfid_status status;
 	bool within_reach; /* every kernel finds it once the first page is cached */
 	struct build_id id;
+	/* What the kernel reads besides the ELF header. Both are empty if no kernel finds the ID. */
+	struct byte_range segment_table, notes;
 };
 
 /* A negative errno means "could not read"; -EFBIG is for headers beyond all reason. */
