@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <signal.h>
+#include <sys/stat.h>
 
 #include "daemon/manager.h"
 #include "daemon/serve/journal-entry.h"
@@ -17,6 +18,8 @@ int main(int argc, char **argv)
 	if (r <= 0)
 		return r < 0 ? EXIT_USAGE : EXIT_SUCCESS;
 
+	/* The unit does the same, but a container runtime leaves new files open to all. */
+	umask(0077);
 	signal(SIGPIPE, SIG_IGN);
 	pod_names_follow(POD_LOGS_DIRECTORY);
 	if (manager_new(&settings, &manager) < 0)
