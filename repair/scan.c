@@ -23,6 +23,8 @@ static uint32_t owner(const struct mapping *mapping)
 {
 	bool matters = mapping->guest ? mapping->kind != MMAP_FILE : mapping->synthesized;
 
+	if (mapping->kind == MMAP_ANONYMOUS)
+		return mapping->pid;
 	return matters && !mapping->had_id && (mapping->guest || !mapping->plain) ? mapping->pid : 0;
 }
 
@@ -44,6 +46,19 @@ static int compare_keys(const void *left, const void *right)
 	return order ?: strcmp(a->path, b->path);
 }
 
+/* The parts of a split mapping share their key, and each has a span of time to itself. */
+static int compare_with_node(const void *left, const void *right)
+{
+	const struct mapping *key = left, *node = right;
+	int order = compare_keys(key, node);
+
+	if (order != 0)
+		return order;
+	if (key->from_time < node->from_time)
+		return -1;
+	return node->later && key->from_time >= node->later->from_time;
+}
+
 static int compare_paths(const void *left, const void *right)
 {
 	const struct mapping *a = *(struct mapping *const *)left, *b = *(struct mapping *const *)right;
@@ -53,6 +68,12 @@ static int compare_paths(const void *left, const void *right)
 
 static struct mapping make_key(const struct mmap *mmap)
 {
+	if (!mmap_kind_has_id(mmap->kind))
+		return (struct mapping){
+			.path = mmap->kind == MMAP_ANONYMOUS ? "//anon" : mmap->path,
+			.pid = mmap->pid,
+			.kind = mmap->kind,
+		};
 	return (struct mapping){
 		.path = mmap->path,
 		.file = mmap->file,
@@ -68,31 +89,38 @@ static struct mapping make_key(const struct mmap *mmap)
 
 struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping)
 {
-	struct mapping **node = tfind(mapping, &scan->tree, compare_keys);
+	struct mapping **node = tfind(mapping, &scan->tree, compare_with_node);
 
 	return node ? *node : NULL;
 }
 
 struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap)
 {
-	struct mapping key = make_key(mmap), *mapping = scan_find_twin(scan, &key);
+	struct mapping key = make_key(mmap);
 
-	while (mapping && mapping->later && mmap->trailer.time >= mapping->later->from_time)
-		mapping = mapping->later;
-	return mapping;
+	key.from_time = mmap->trailer.time;
+	return scan_find_twin(scan, &key);
 }
 
+/* The copy is not in the tree yet. */
 static struct mapping *append_copy(struct scan *scan, const struct mapping *model)
 {
 	size_t path_size = strlen(model->path) + 1;
 	struct mapping *mapping;
 
 	if (!ARRAY_RESERVE(scan->mappings, scan->mappings_room, scan->n_mappings + 1) ||
-	    !(mapping = malloc(sizeof(*mapping) + path_size)))
+	    !ARRAY_RESERVE(scan->memory, scan->memory_room, scan->n_memory + 1))
+		return NULL;
+	mapping = malloc(sizeof(*mapping) + path_size);
+	if (!mapping)
 		return NULL;
 	*mapping = *model;
 	mapping->path = memcpy(mapping + 1, model->path, path_size);
-	return scan->mappings[scan->n_mappings++] = mapping;
+	if (mmap_kind_has_id(mapping->kind))
+		scan->mappings[scan->n_mappings++] = mapping;
+	else
+		scan->memory[scan->n_memory++] = mapping;
+	return mapping;
 }
 
 struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time)
@@ -105,7 +133,7 @@ struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t 
 	later->blocked = false;
 	later->from_time = time;
 	mapping->later = later;
-	return later;
+	return tsearch(later, &scan->tree, compare_with_node) ? later : NULL;
 }
 
 static void widen_span(uint64_t *first, uint64_t *last, uint64_t time)
@@ -131,6 +159,8 @@ static void count_mmap(struct record_counts *counts, struct mapping *mapping, co
 	}
 	widen_span(&mapping->first_time, &mapping->last_time, mmap->trailer.time);
 
+	if (!mmap_kind_has_id(mmap->kind))
+		return;
 	if (mmap->plain) {
 		counts->plain++;
 		return;
@@ -141,43 +171,63 @@ static void count_mmap(struct record_counts *counts, struct mapping *mapping, co
 		*(mmap->synthesized ? &counts->missing_synthesized : &counts->missing_from_kernel) += 1;
 }
 
-static int scan_mmap(struct scanner *scanner, const struct part *part, const struct record *record)
+static bool is_tracked(const struct scan *scan, const struct mmap *mmap)
+{
+	return mmap_kind_has_id(mmap->kind) ||
+	       (mmap->kind != MMAP_OTHER && !mmap->guest && scan->depth == SCAN_SAMPLES_ALL);
+}
+
+static int add_mmap(struct scanner *scanner, const struct part *part, const struct record *record,
+                    const struct mmap *mmap)
 {
 	struct scan *scan = scanner->scan;
 	struct mapping *mapping = NULL;
-	struct mmap mmap;
 	struct step *step;
-	int r;
 
-	r = mmap_parse(scanner->perfdata, part, record, &mmap);
-	if (r < 0)
-		return r;
-	note_time(scanner, mmap.trailer.time);
+	if (is_tracked(scan, mmap) && !(mapping = scan_find(scan, mmap))) {
+		struct mapping key = make_key(mmap);
 
-	if (mmap.kind != MMAP_OTHER && !(mapping = scan_find(scan, &mmap))) {
-		struct mapping key = make_key(&mmap);
-
-		if (scan->n_mappings >= MAX_MAPPINGS)
+		if (scan->n_mappings + scan->n_memory >= MAX_MAPPINGS)
 			return perfdata_fail(scanner->perfdata, part, record->offset,
 			                     "more than the limit of %d distinct mappings", MAX_MAPPINGS);
 		mapping = append_copy(scan, &key);
-		if (!mapping || !tsearch(mapping, &scan->tree, compare_keys))
+		if (!mapping || !tsearch(mapping, &scan->tree, compare_with_node))
 			return -ENOMEM;
 	}
 	if (mapping)
-		count_mmap(&scan->counts, mapping, &mmap);
-	if (!scanner->timeline || mmap.guest)
+		count_mmap(&scan->counts, mapping, mmap);
+	if (!scanner->timeline || mmap->guest)
 		return 0;
 
 	if (mapping && scan->depth == SCAN_SAMPLES_MISSING && (mapping->had_id || mapping->plain))
 		mapping = NULL;
-	step = timeline_add(scanner->timeline, mmap.trailer.time);
+	step = timeline_add(scanner->timeline, mmap->trailer.time);
 	step->kind = STEP_MAP;
-	step->pid = mmap.in_kernel ? KERNEL_PID : mmap.pid;
-	step->value = mmap.start;
-	step->end = mmap.start + MIN(mmap.length, UINT64_MAX - mmap.start);
+	step->pid = mmap->in_kernel ? KERNEL_PID : mmap->pid;
+	step->value = mmap->start;
+	step->end = mmap->start + MIN(mmap->length, UINT64_MAX - mmap->start);
 	step->hits = mapping ? &mapping->hits : NULL;
 	return 0;
+}
+
+static int scan_mmap(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	struct mmap mmap;
+	int r = mmap_parse(scanner->perfdata, part, record, &mmap);
+
+	if (r < 0)
+		return r;
+	note_time(scanner, mmap.trailer.time);
+	return add_mmap(scanner, part, record, &mmap);
+}
+
+static int scan_ksymbol(struct scanner *scanner, const struct part *part, const struct record *record)
+{
+	struct mmap mmap;
+
+	if (scanner->scan->depth != SCAN_SAMPLES_ALL || !mmap_parse_ksymbol(scanner->perfdata, record, &mmap))
+		return 0;
+	return add_mmap(scanner, part, record, &mmap);
 }
 
 static int too_short(struct scanner *scanner, const struct part *part, const struct record *record)
@@ -200,12 +250,12 @@ static int scan_sample(struct scanner *scanner, const struct part *part, const s
 	    (cpumode != PERF_RECORD_MISC_USER && cpumode != PERF_RECORD_MISC_KERNEL))
 		return 0;
 
-	scanner->timeline->spaces.callchains =
-		scanner->scan->depth == SCAN_SAMPLES_ALL && scanner->perfdata->events.have_callchains;
 	step = timeline_add(scanner->timeline, sample.time);
 	step->kind = cpumode == PERF_RECORD_MISC_USER ? STEP_USER_SAMPLE : STEP_KERNEL_SAMPLE;
 	step->pid = sample.pid;
 	step->value = sample.ip;
+	if (scanner->scan->depth == SCAN_SAMPLES_ALL)
+		timeline_set_callers(scanner->timeline, step, scanner->perfdata->order, &sample);
 	return 0;
 }
 
@@ -267,6 +317,8 @@ static int scan_record(const struct part *part, const struct record *record, voi
 	case PERF_RECORD_MMAP2:
 		counts->mmap2++;
 		return scan_mmap(scanner, part, record);
+	case PERF_RECORD_KSYMBOL:
+		return scan_ksymbol(scanner, part, record);
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
@@ -286,6 +338,14 @@ static int scan_record(const struct part *part, const struct record *record, voi
 	}
 }
 
+static void reset_counts(struct mapping **mappings, size_t n_mappings)
+{
+	for (size_t i = 0; i < n_mappings; i++) {
+		mappings[i]->records = mappings[i]->first_time = mappings[i]->last_time = 0;
+		mappings[i]->hits = (struct hits){};
+	}
+}
+
 int scan_run(struct scan *scan)
 {
 	_cleanup_(timeline_done) struct timeline timeline = {};
@@ -293,12 +353,8 @@ int scan_run(struct scan *scan)
 	int r;
 
 	scan->counts = (struct record_counts){};
-	for (size_t i = 0; i < scan->n_mappings; i++) {
-		struct mapping *mapping = scan->mappings[i];
-
-		mapping->records = mapping->first_time = mapping->last_time = 0;
-		mapping->hits = (struct hits){};
-	}
+	reset_counts(scan->mappings, scan->n_mappings);
+	reset_counts(scan->memory, scan->n_memory);
 	if (scan->depth >= SCAN_SAMPLES_MISSING) {
 		r = timeline_init(&timeline);
 		if (r < 0)
@@ -313,6 +369,10 @@ int scan_run(struct scan *scan)
 		timeline_finish(&timeline);
 	scan->samples_known = scanner.timeline && !timeline.failed;
 	scan->samples_exact = scan->samples_known && !timeline.inexact;
+	if (scan->depth == SCAN_SAMPLES_ALL) {
+		scan->stray_user_samples = timeline.spaces.stray_user.samples;
+		scan->stray_kernel_samples = timeline.spaces.stray_kernel.samples;
+	}
 	if (scan->n_mappings > 0)
 		qsort(scan->mappings, scan->n_mappings, sizeof(struct mapping *), compare_paths);
 	return 0;
@@ -327,5 +387,8 @@ void scan_done(struct scan *scan)
 	tdestroy(scan->tree, keep);
 	for (size_t i = 0; i < scan->n_mappings; i++)
 		free(scan->mappings[i]);
+	for (size_t i = 0; i < scan->n_memory; i++)
+		free(scan->memory[i]);
 	free(scan->mappings);
+	free(scan->memory);
 }

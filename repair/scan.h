@@ -9,7 +9,7 @@ enum scan_depth {
 	SCAN_HEAD,            /* only what perf synthesizes at the start */
 	SCAN_MAPPINGS,        /* all records */
 	SCAN_SAMPLES_MISSING, /* and the samples in mappings that lack an ID */
-	SCAN_SAMPLES_ALL,
+	SCAN_SAMPLES_ALL,     /* the samples in all mappings, and their callers */
 };
 
 struct record_counts {
@@ -33,6 +33,15 @@ struct scan {
 	struct mapping **mappings; /* sorted by path */
 	size_t n_mappings, mappings_room;
 	void *tree;
+
+	/*
+	 * Only with SCAN_SAMPLES_ALL. `memory` is the code that is in no file: one MMAP_VDSO, one
+	 * MMAP_KSYMBOL, and one MMAP_ANONYMOUS for each process that mapped some. Stray samples lie in no
+	 * mapping.
+	 */
+	struct mapping **memory;
+	size_t n_memory, memory_room;
+	uint64_t stray_user_samples, stray_kernel_samples;
 };
 
 /* Logs its error. A second run counts afresh and keeps the answers. */
@@ -43,6 +52,7 @@ struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap);
 
 /*
  * For an identity that stood for several versions: moves the records from `time` on into a new, open mapping.
+ * `time` lies after the mapping's `from_time`, and before that of any `later` one.
  * The counts are right again after the next scan_run(). Returns NULL when out of memory.
  */
 struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time);

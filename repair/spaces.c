@@ -35,12 +35,12 @@ static void space_free(void *space)
 
 static struct space *find(struct spaces *spaces, uint32_t pid)
 {
-	struct space **node;
+	struct space **recent = &spaces->recent[pid % ARRAY_SIZE(spaces->recent)], **node;
 
-	if (spaces->last && spaces->last->pid == pid)
-		return spaces->last;
+	if (*recent && (*recent)->pid == pid)
+		return *recent;
 	node = tfind(&(struct space){.pid = pid}, &spaces->tree, compare_spaces);
-	return node ? (spaces->last = *node) : NULL;
+	return node ? (*recent = *node) : NULL;
 }
 
 static struct space *find_or_add(struct spaces *spaces, uint32_t pid)
@@ -105,7 +105,8 @@ int spaces_map(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end
 		added[n++] = (struct range){end, space->ranges[after - 1].end, space->ranges[after - 1].hits};
 
 	following = space->n_ranges - after;
-	r = resize(spaces, space, first + n + following, spaces->callchains ? space->n_ranges : following);
+	r = resize(spaces, space, first + n + following,
+	           spaces->hidden_callers ? space->n_ranges : following);
 	if (r < 0)
 		return r;
 	memmove(space->ranges + first + n, space->ranges + after, following * sizeof(*added));
@@ -120,7 +121,7 @@ void spaces_exec(struct spaces *spaces, uint32_t pid)
 	if (!space)
 		return;
 	spaces->n_ranges -= space->n_ranges;
-	spaces->last = NULL;
+	spaces->recent[pid % ARRAY_SIZE(spaces->recent)] = NULL;
 	tdelete(space, &spaces->tree, compare_spaces);
 	space_free(space);
 }
@@ -157,30 +158,48 @@ void spaces_exit(struct spaces *spaces, uint32_t pid)
 		spaces_exec(spaces, pid);
 }
 
-static void need_all(struct space *space)
+static const struct range *find_range(const struct space *space, uint64_t address)
 {
+	size_t i = space ? first_ending_after(space, address) : 0;
+
+	return space && i < space->n_ranges && space->ranges[i].start <= address ? &space->ranges[i] : NULL;
+}
+
+void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip)
+{
+	const struct range *range = find_range(find(spaces, pid), ip);
+	struct hits *stray = pid == KERNEL_PID ? &spaces->stray_kernel : &spaces->stray_user;
+	struct hits *hits = range ? range->hits : stray;
+
+	hits->samples++;
+	hits->needed = true;
+}
+
+void spaces_need(struct spaces *spaces, uint32_t pid, const uint64_t *addresses, size_t n_addresses)
+{
+	const struct space *space = n_addresses > 0 ? find(spaces, pid) : NULL;
+	const struct range *range = NULL;
+
+	for (size_t i = 0; space && i < n_addresses; i++) {
+		/* A caller is most often in the same file as its callee. */
+		if (range && addresses[i] >= range->start && addresses[i] < range->end)
+			continue;
+		range = find_range(space, addresses[i]);
+		if (range)
+			range->hits->needed = true;
+	}
+}
+
+void spaces_need_all(struct spaces *spaces, uint32_t pid)
+{
+	struct space *space = find(spaces, pid);
+
+	spaces->hidden_callers = true;
 	if (!space || space->all_needed)
 		return;
 	for (size_t i = 0; i < space->n_ranges; i++)
 		space->ranges[i].hits->needed = true;
 	space->all_needed = true;
-}
-
-void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip, bool in_kernel)
-{
-	struct space *space;
-	size_t i;
-
-	if (spaces->callchains)
-		need_all(find(spaces, pid));
-	space = find(spaces, in_kernel ? KERNEL_PID : pid);
-	if (!space)
-		return;
-	i = first_ending_after(space, ip);
-	if (i < space->n_ranges && space->ranges[i].start <= ip) {
-		space->ranges[i].hits->samples++;
-		space->ranges[i].hits->needed = true;
-	}
 }
 
 void spaces_done(struct spaces *spaces)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define KERNEL_PID UINT32_MAX
@@ -14,10 +15,11 @@ struct hits {
 
 struct spaces {
 	void *tree;
-	struct space *last;
+	struct space *recent[64]; /* by pid; saves most searches of the tree */
 	uint64_t n_ranges;
-	int64_t work; /* ranges moved or copied, less an allowance for each change */
-	bool callchains;
+	int64_t work;        /* ranges moved or copied, less an allowance for each change */
+	bool hidden_callers; /* spaces_need_all() is in use, which costs work after each change */
+	struct hits stray_user, stray_kernel; /* of addresses in no mapping */
 };
 
 /* These return -E2BIG once the recording has asked for more memory or time than any real one. */
@@ -31,5 +33,9 @@ int spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent);
 /* A process whose mappings are about to be listed from scratch. */
 void spaces_exec(struct spaces *spaces, uint32_t pid);
 void spaces_exit(struct spaces *spaces, uint32_t pid);
-void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip, bool in_kernel);
+
+/* An address of the kernel has KERNEL_PID. */
+void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip);
+void spaces_need(struct spaces *spaces, uint32_t pid, const uint64_t *addresses, size_t n_addresses);
+void spaces_need_all(struct spaces *spaces, uint32_t pid);
 void spaces_done(struct spaces *spaces);

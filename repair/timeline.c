@@ -4,6 +4,7 @@
 #include "lib/macro.h"
 
 #define MAX_STEPS ((size_t)1 << 18)
+#define MAX_CALLERS ((size_t)1 << 22)
 
 /* Steps whose times do not fall. There is about one for each CPU and round, so merging beats sorting. */
 struct run {
@@ -22,8 +23,23 @@ int timeline_init(struct timeline *timeline)
 void timeline_done(struct timeline *timeline)
 {
 	spaces_done(&timeline->spaces);
+	while (timeline->n_steps > 0)
+		free(timeline->steps[--timeline->n_steps].callers);
 	free(TAKE_PTR(timeline->steps));
 	free(TAKE_PTR(timeline->runs));
+}
+
+static void apply_sample(struct spaces *spaces, const struct step *step)
+{
+	const struct callers *callers = step->callers;
+
+	spaces_sample(spaces, step->kind == STEP_KERNEL_SAMPLE ? KERNEL_PID : step->pid, step->value);
+	if (step->hidden_callers)
+		spaces_need_all(spaces, step->pid);
+	if (!callers)
+		return;
+	spaces_need(spaces, KERNEL_PID, callers->addresses, callers->n_kernel);
+	spaces_need(spaces, step->pid, callers->addresses + callers->n_kernel, callers->n_user);
 }
 
 static int apply(struct spaces *spaces, const struct step *step)
@@ -40,7 +56,7 @@ static int apply(struct spaces *spaces, const struct step *step)
 		spaces_exit(spaces, step->pid);
 		return 0;
 	default:
-		spaces_sample(spaces, step->pid, step->value, step->kind == STEP_KERNEL_SAMPLE);
+		apply_sample(spaces, step);
 		return 0;
 	}
 }
@@ -92,6 +108,10 @@ static uint64_t replay(struct timeline *timeline, uint64_t until, size_t count)
 
 		timeline->failed = timeline->failed || apply(&timeline->spaces, step) < 0;
 		step->kind = STEP_DONE;
+		if (step->callers) {
+			timeline->n_callers -= step->callers->n_kernel + step->callers->n_user;
+			free(TAKE_PTR(step->callers));
+		}
 		time = step->time;
 		if (heap->next == heap->end)
 			*heap = heap[--size];
@@ -109,13 +129,45 @@ struct step *timeline_add(struct timeline *timeline, uint64_t time)
 {
 	struct step *step;
 
-	if (timeline->n_steps == MAX_STEPS)
-		timeline->forced_until = replay(timeline, UINT64_MAX, MAX_STEPS / 2);
+	if (timeline->n_steps == MAX_STEPS || timeline->n_callers > MAX_CALLERS)
+		timeline->forced_until = replay(timeline, UINT64_MAX, timeline->n_steps / 2);
 	timeline->inexact |= time < timeline->forced_until;
 	timeline->newest = MAX(timeline->newest, time);
 	step = &timeline->steps[timeline->n_steps++];
-	step->time = time;
+	*step = (struct step){.time = time};
 	return step;
+}
+
+void timeline_set_callers(struct timeline *timeline, struct step *step, enum byte_order order,
+                          const struct sample *sample)
+{
+	uint64_t context = step->kind == STEP_KERNEL_SAMPLE ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
+	struct callers *callers;
+
+	step->hidden_callers = sample->hidden_callers;
+	if (sample->chain_length == 0)
+		return;
+	callers = malloc(sizeof(*callers) + sample->chain_length * sizeof(uint64_t));
+	if (!callers) {
+		timeline->failed = true;
+		return;
+	}
+
+	*callers = (struct callers){};
+	for (size_t i = 0; i < sample->chain_length; i++) {
+		uint64_t address = load64(order, sample->chain + 8 * i);
+
+		if (address >= PERF_CONTEXT_MAX) {
+			context = address;
+			step->hidden_callers |= context == CONTEXT_USER_DEFERRED;
+		} else if (context == PERF_CONTEXT_USER) {
+			callers->addresses[callers->n_kernel + callers->n_user++] = address;
+		} else if (context == PERF_CONTEXT_KERNEL && callers->n_user == 0) {
+			callers->addresses[callers->n_kernel++] = address;
+		}
+	}
+	step->callers = callers;
+	timeline->n_callers += callers->n_kernel + callers->n_user;
 }
 
 void timeline_end_round(struct timeline *timeline)

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "lib/perfdata/events.h"
 #include "repair/spaces.h"
 
 enum step_kind {
@@ -16,13 +17,21 @@ enum step_kind {
 	STEP_EXIT,
 };
 
+/* The addresses on a sample's call chain: first the kernel's, then the process's. */
+struct callers {
+	uint32_t n_kernel, n_user;
+	uint64_t addresses[];
+};
+
 struct step {
 	uint64_t time;
 	uint64_t value; /* the sample's address, the mapping's start, or the parent's pid */
 	uint64_t end;
 	struct hits *hits;
+	struct callers *callers; /* of a sample; may be NULL */
 	uint32_t pid;
-	enum step_kind kind;
+	uint8_t kind;        /* an enum step_kind */
+	bool hidden_callers; /* any file of the process may be on the sample's call chain */
 };
 
 struct timeline {
@@ -30,6 +39,7 @@ struct timeline {
 	struct step *steps;
 	struct run *runs;
 	size_t n_steps;
+	size_t n_callers; /* addresses that the steps hold */
 	uint64_t newest, newest_of_last_round;
 	uint64_t forced_until; /* replayed up to here for want of room */
 	bool inexact;
@@ -39,8 +49,12 @@ struct timeline {
 int timeline_init(struct timeline *timeline);
 void timeline_done(struct timeline *timeline);
 
-/* Gives the place for one more step, with its time filled in. */
+/* Gives the place for one more step, with its time filled in and all else 0. */
 struct step *timeline_add(struct timeline *timeline, uint64_t time);
+
+/* Gives the step of a sample the sample's call chain. */
+void timeline_set_callers(struct timeline *timeline, struct step *step, enum byte_order order,
+                          const struct sample *sample);
 
 /* perf has emptied every ring once, so nothing older than the round before can follow. */
 void timeline_end_round(struct timeline *timeline);

@@ -10,6 +10,9 @@
 
 #define ATTR_FLAGS (offsetof(struct perf_event_attr, read_format) + 8)
 
+#define FIELDS_BEFORE_CHAIN (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
+#define FIELDS_WITH_CALLERS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_BRANCH_STACK)
+
 enum {
 	FLAG_SAMPLE_ID_ALL = 18,
 	FLAG_USE_CLOCKID = 25,
@@ -46,6 +49,12 @@ static struct layout make_layout(uint64_t type, bool has_trailer)
 	place_forward(size, type & PERF_SAMPLE_ADDR);
 	id = place_forward(size, type & PERF_SAMPLE_ID);
 	layout.sample_id = identifier ?: id;
+
+	/* Counter values come before the chain, and vary in size. Such recordings are rare. */
+	if ((type & PERF_SAMPLE_CALLCHAIN) && !(type & PERF_SAMPLE_READ))
+		layout.sample_chain = *size + 8 * __builtin_popcountll(type & FIELDS_BEFORE_CHAIN);
+	layout.hidden_callers =
+		(type & FIELDS_WITH_CALLERS) || ((type & PERF_SAMPLE_CALLCHAIN) && !layout.sample_chain);
 	if (!has_trailer)
 		return layout;
 
@@ -82,7 +91,6 @@ int events_add(struct events *events, enum byte_order order, const uint8_t *attr
 
 	events->layouts_differ |= memcmp(&layout, events->layouts, sizeof(layout)) != 0;
 	events->want_build_id |= attr_flag(order, attr, FLAG_BUILD_ID);
-	events->have_callchains |= (type & PERF_SAMPLE_CALLCHAIN) != 0;
 	events->count_lost |= (format & PERF_FORMAT_LOST) != 0;
 	if (attr_flag(order, attr, FLAG_USE_CLOCKID) && attr_size >= clock_id + 4) {
 		events->use_clock_id = true;
@@ -151,6 +159,13 @@ bool events_read_sample(struct events *events, enum byte_order order, const stru
 		ret->ip = load64(order, record->bytes + layout->sample_ip);
 		ret->pid = load32(order, record->bytes + layout->sample_pid);
 		ret->located = true;
+	}
+	ret->hidden_callers = layout->hidden_callers;
+	if (layout->sample_chain && layout->sample_chain + 8 <= record->size) {
+		size_t room = (size_t)(record->size - layout->sample_chain - 8) / 8;
+
+		ret->chain = record->bytes + layout->sample_chain + 8;
+		ret->chain_length = MIN(load64(order, record->bytes + layout->sample_chain), room);
 	}
 	return true;
 }

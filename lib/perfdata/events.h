@@ -10,6 +10,8 @@
 /* Offsets from the start of a sample, and from the end of any other record. 0 means absent. */
 struct layout {
 	uint8_t sample_ip, sample_pid, sample_time, sample_id, sample_size;
+	uint8_t sample_chain;
+	bool hidden_callers; /* perf finds callers that the call chain does not list */
 	uint8_t trailer_time, trailer_id, trailer_size;
 };
 
@@ -28,7 +30,6 @@ struct events {
 
 	/* True if so for any event. */
 	bool want_build_id;
-	bool have_callchains;
 	bool count_lost;
 
 	bool use_clock_id;
@@ -39,7 +40,10 @@ struct sample {
 	uint64_t ip;
 	uint64_t time;
 	uint32_t pid;
-	bool located; /* has both ip and pid */
+	bool located;         /* has both ip and pid */
+	bool hidden_callers;  /* it may have callers that are not in `chain` */
+	const uint8_t *chain; /* addresses and PERF_CONTEXT_* marks, 8 bytes each */
+	size_t chain_length;
 };
 
 /* What the kernel appends to records other than samples. A field that is absent reads 0. */

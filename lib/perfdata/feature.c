@@ -3,23 +3,15 @@
 
 #include <stddef.h>
 
-#include "lib/array.h"
+#include "lib/perfdata/table.h"
 
 #define STRING_ALIGN 64
-#define TABLE_MAX_ENTRIES (1 << 20)
-
-/* Offsets in an entry of the build ID table. */
-enum {
-	ENTRY_MACHINE = 8,
-	ENTRY_ID = 12,
-	ENTRY_ID_SIZE = 32,
-	ENTRY_PATH = 36,
-};
 
 bool feature_is_needed(uint64_t id)
 {
 	return id == FEATURE_BUILD_ID || id == FEATURE_HOSTNAME || id == FEATURE_OSRELEASE ||
-	       id == FEATURE_CMDLINE || id == FEATURE_COMPRESSED || id == FEATURE_CLOCK_DATA;
+	       id == FEATURE_ARCH || id == FEATURE_CMDLINE || id == FEATURE_COMPRESSED ||
+	       id == FEATURE_CLOCK_DATA;
 }
 
 /* A string is a length and that many bytes. Returns the size of both, or 0 if they do not fit. */
@@ -98,61 +90,17 @@ int feature_make_cmdline(const struct perfdata *perfdata, const char *stats, uin
 	return 0;
 }
 
-size_t table_entry_size(enum byte_order order, const uint8_t *bytes, size_t left)
-{
-	size_t size = left < RECORD_HEADER_SIZE ? 0 : load16(order, bytes + 6);
-
-	return size > ENTRY_PATH && size <= left ? size : 0;
-}
-
-/* Before 5.10 perf did not store the length, and filled the 16 bytes of an MD5 or UUID up with zeros. */
-static size_t guess_id_size(const uint8_t *id)
-{
-	static const uint8_t zeros[BUILD_ID_MAX];
-
-	for (size_t size = 0; size < BUILD_ID_MAX; size += 8)
-		if (memcmp(id + size, zeros, BUILD_ID_MAX - size) == 0)
-			return size;
-	return BUILD_ID_MAX;
-}
-
-static int absorb_table(struct perfdata *perfdata, const uint8_t *bytes, size_t left)
-{
-	for (size_t size; left > 0; bytes += size, left -= size) {
-		struct table_entry entry;
-		uint16_t misc;
-
-		size = table_entry_size(perfdata->order, bytes, left);
-		if (size == 0 || perfdata->n_table >= TABLE_MAX_ENTRIES)
-			return -EBADMSG;
-		if (!ARRAY_RESERVE(perfdata->table, perfdata->table_room, perfdata->n_table + 1))
-			return -ENOMEM;
-
-		misc = load16(perfdata->order, bytes + 4);
-		entry = (struct table_entry){
-			.path = strndup((const char *)bytes + ENTRY_PATH, size - ENTRY_PATH),
-			.id = build_id_make(bytes + ENTRY_ID, misc & MISC_BUILD_ID_SIZE
-		                                                      ? bytes[ENTRY_ID_SIZE]
-		                                                      : guess_id_size(bytes + ENTRY_ID)),
-			.machine = load32(perfdata->order, bytes + ENTRY_MACHINE),
-			.cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK,
-		};
-		if (!entry.path)
-			return -ENOMEM;
-		perfdata->table[perfdata->n_table++] = entry;
-	}
-	return 0;
-}
-
 static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, size_t size)
 {
 	switch (id) {
 	case FEATURE_BUILD_ID:
-		return absorb_table(perfdata, bytes, size);
+		return table_absorb(perfdata, bytes, size);
 	case FEATURE_HOSTNAME:
 		return absorb_string(perfdata->order, bytes, size, &perfdata->hostname);
 	case FEATURE_OSRELEASE:
 		return absorb_string(perfdata->order, bytes, size, &perfdata->release);
+	case FEATURE_ARCH:
+		return absorb_string(perfdata->order, bytes, size, &perfdata->arch);
 	case FEATURE_CMDLINE:
 		return absorb_cmdline(perfdata, bytes, size);
 	case FEATURE_COMPRESSED: /* version, type, level, ratio, size of perf's ring */
@@ -162,9 +110,11 @@ static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, 
 		perfdata->chunk_limit = load32(perfdata->order, bytes + 16);
 		return 0;
 	case FEATURE_CLOCK_DATA: /* version, clock, wall-clock time, that clock's time */
-		if (size >= 24 && load32(perfdata->order, bytes) == 1)
-			perfdata->clock_start_ns =
-				(int64_t)MIN(load64(perfdata->order, bytes + 8), INT64_MAX);
+		if (size < 24 || load32(perfdata->order, bytes) != 1)
+			return 0;
+		perfdata->clock_start_id = (int)load32(perfdata->order, bytes + 4);
+		perfdata->clock_start_ns = (int64_t)MIN(load64(perfdata->order, bytes + 8), INT64_MAX);
+		perfdata->clock_reference_ns = load64(perfdata->order, bytes + 16);
 		return 0;
 	default:
 		return 0;
@@ -202,8 +152,7 @@ int feature_absorb_record(struct perfdata *perfdata, const struct record *record
 	perfdata->absorbed_until = record->offset + 1;
 
 	if (record->type == RECORD_BUILD_ID)
-		return feature_absorb(perfdata, FEATURE_BUILD_ID, record->offset, record->bytes,
-		                      record->size);
+		return table_absorb_record(perfdata, record) == -ENOMEM ? -ENOMEM : 0;
 	if (!perfdata->is_pipe)
 		return 0;
 	if (record->type == RECORD_ATTR)

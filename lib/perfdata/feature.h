@@ -13,6 +13,3 @@ int feature_absorb_record(struct perfdata *perfdata, const struct record *record
 
 /* The command line feature with `stats` as its last string. */
 int feature_make_cmdline(const struct perfdata *perfdata, const char *stats, uint8_t **ret, size_t *ret_size);
-
-/* The size of the build ID table's entry at `bytes`, or 0 if it is malformed. */
-size_t table_entry_size(enum byte_order order, const uint8_t *bytes, size_t left);

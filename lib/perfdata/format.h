@@ -26,6 +26,7 @@ enum {
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
 	FEATURE_OSRELEASE = 4,
+	FEATURE_ARCH = 6,
 	FEATURE_CMDLINE = 11,
 	FEATURE_AUXTRACE = 18,
 	FEATURE_DIR_FORMAT = 24,
@@ -53,6 +54,7 @@ enum {
 #define FEATURE_RECORD_SIZE 16
 #define RECORD_MAX 65535
 #define MISC_BUILD_ID_SIZE (1 << 15)
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640) /* the rest of the call chain is in a later record */
 
 #define ALIGN8(size) (((size) + 7) & ~(__typeof__(size))7)
 

@@ -3,7 +3,7 @@ perfdata = declare_dependency(
   link_with: static_library(
     'perfdata',
     'events.c', 'feature.c', 'mmap.c', 'open.c', 'perfdata.c', 'reader.c', 'sink.c', 'stats.c',
-    'write-file.c', 'write-pipe.c', 'write-records.c',
+    'table.c', 'write-file.c', 'write-pipe.c', 'write-records.c',
     dependencies: [base, libzstd],
   ),
   dependencies: [base, libzstd],

@@ -22,6 +22,10 @@ enum {
 	MMAP2_PROT = 64,
 	MMAP2_FLAGS = 68,
 	MMAP2_PATH = 72,
+	KSYMBOL_START = 8,
+	KSYMBOL_LENGTH = 16,
+	KSYMBOL_FLAGS = 22,
+	KSYMBOL_NAME = 24,
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -70,7 +74,14 @@ static enum mmap_kind classify(enum byte_order order, const struct record *recor
 	prot = mmap->plain ? 0 : load32(order, record->bytes + MMAP2_PROT);
 	if ((record->misc & PERF_RECORD_MISC_MMAP_DATA) || (prot && !(prot & RECORDED_PROT_EXEC)))
 		return MMAP_OTHER;
-	return names_a_file(mmap->path) ? MMAP_FILE : MMAP_OTHER;
+	if (streq(mmap->path, "[vdso]"))
+		return MMAP_VDSO;
+	if (mmap->path[0] != '/')
+		return streq(mmap->path, "[heap]") || starts_with(mmap->path, "[stack") ||
+		                       starts_with(mmap->path, "[anon")
+		               ? MMAP_ANONYMOUS
+		               : MMAP_OTHER;
+	return names_a_file(mmap->path) ? MMAP_FILE : MMAP_ANONYMOUS;
 }
 
 /*
@@ -133,6 +144,18 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 	ret->synthesized = ret->in_kernel || (trailer.has_time ? trailer.time == 0
 	                                                       : record->early && ret->file.generation == 0);
 	return 0;
+}
+
+bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, struct mmap *ret)
+{
+	enum byte_order order = perfdata->order;
+
+	*ret = (struct mmap){.kind = MMAP_KSYMBOL, .in_kernel = true, .path = "[ksymbol]"};
+	if (!events_read_trailer(&perfdata->events, order, record, KSYMBOL_NAME, &ret->trailer))
+		return false;
+	ret->start = load64(order, record->bytes + KSYMBOL_START);
+	ret->length = load32(order, record->bytes + KSYMBOL_LENGTH);
+	return !(load16(order, record->bytes + KSYMBOL_FLAGS) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
 }
 
 static size_t widen(enum byte_order order, const struct record *record, const struct mmap *mmap, uint8_t *out)

@@ -6,11 +6,20 @@
 #include "lib/perfdata/perfdata.h"
 
 enum mmap_kind {
-	MMAP_OTHER, /* has no build ID by nature: anonymous memory, data, the vdso */
+	MMAP_OTHER, /* data, and special pages such as [vsyscall] */
 	MMAP_FILE,
 	MMAP_KERNEL,
 	MMAP_MODULE,
+	MMAP_VDSO,
+	MMAP_ANONYMOUS, /* code in no file, for which perf reads /tmp/perf-PID.map */
+	MMAP_KSYMBOL,   /* code of the kernel that KSYMBOL records name, such as BPF programs */
 };
+
+/* Whether a record of this kind should have a build ID. */
+static inline bool mmap_kind_has_id(enum mmap_kind kind)
+{
+	return kind == MMAP_FILE || kind == MMAP_KERNEL || kind == MMAP_MODULE;
+}
 
 struct mmap {
 	enum mmap_kind kind;
@@ -36,6 +45,9 @@ static inline bool record_is_mmap(const struct record *record)
 
 int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct record *record,
                struct mmap *ret);
+
+/* Reads a KSYMBOL record as a mapping. Returns false if it is malformed, or ends a symbol's life. */
+bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, struct mmap *ret);
 
 /* Writes the record as an MMAP2 with `id`, and returns its size. An MMAP2 keeps its size. */
 size_t mmap_with_id(enum byte_order order, const struct record *record, const struct mmap *mmap,

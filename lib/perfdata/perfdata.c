@@ -25,6 +25,7 @@ void perfdata_free(struct perfdata *perfdata)
 	free(perfdata->table);
 	free(perfdata->hostname);
 	free(perfdata->release);
+	free(perfdata->arch);
 	free(perfdata->cmdline);
 	free(perfdata);
 }

@@ -26,6 +26,9 @@ struct table_entry {
 	struct build_id id;
 	uint32_t machine; /* a guest's pid, or -1 */
 	uint16_t cpumode;
+	bool size_guessed;      /* the row does not say how long the ID is */
+	bool stale;             /* the records contradict it, so a new table leaves it out */
+	uint64_t record_offset; /* 0 unless the row is a BUILD_ID record */
 };
 
 struct perfdata {
@@ -47,11 +50,18 @@ struct perfdata {
 	/* A pipe has what follows among its records, so it is complete once they have been read. */
 	uint64_t absorbed_until;
 	struct events events;
-	char *hostname, *release;
-	int64_t clock_start_ns; /* wall clock, from `perf record -k`; 0 if absent */
+	char *hostname, *release, *arch; /* as uname(2) gave them; NULL if absent */
+
+	/* With `perf record -k`, one moment on the wall clock and on the records' clock. Otherwise all 0. */
+	int64_t clock_start_ns;
+	uint64_t clock_reference_ns;
+	int clock_start_id;
+
 	uint32_t compression_level, chunk_limit;
 	struct table_entry *table;
 	size_t n_table, table_room;
+	size_t n_table_read; /* up to here, the rows are in the order of their `record_offset` */
+	bool table_changed;  /* writing `table` would not give what the recording has */
 
 	uint8_t *cmdline; /* the feature, without our string */
 	size_t cmdline_size;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The file format. What comes before the data stays in place, and what follows it is laid out anew. */
 #include "lib/perfdata/feature.h"
+#include "lib/perfdata/table.h"
 #include "lib/perfdata/write-records.h"
 
 #define DIR_FORMAT_VERSION 1
@@ -52,6 +53,8 @@ static int write_feature(struct writer *writer, unsigned id)
 		if (r < 0)
 			return r;
 		sink_write(writer->sink, bytes, size);
+	} else if (id == FEATURE_BUILD_ID && writer->rewrite->table) {
+		table_write(perfdata, writer->sink, false);
 	} else if (id == FEATURE_DIR_FORMAT && perfdata->unfinished) {
 		uint8_t version[8];
 
@@ -74,6 +77,8 @@ static int write_features(struct writer *writer, uint8_t *header)
 	memcpy(present, perfdata->has_feature, sizeof(present));
 	present[FEATURE_CMDLINE] |= writer->rewrite->stats != NULL;
 	present[FEATURE_DIR_FORMAT] |= perfdata->unfinished && perfdata->n_parts > 1;
+	if (writer->rewrite->table)
+		present[FEATURE_BUILD_ID] = table_has_rows(perfdata);
 
 	memset(header + HEADER_FEATURES, 0, HEADER_END - HEADER_FEATURES);
 	for (unsigned id = 0; id < FEATURE_COUNT; id++) {
@@ -164,13 +169,14 @@ int perfdata_write_part(struct perfdata *perfdata, struct part *part, const stru
 	r = writer_init(&writer, perfdata, rewrite, fd);
 	if (r < 0)
 		return r;
-	if (!rewrite->choose && !rewrite->stats) {
+	if (!rewrite_changes_anything(rewrite)) {
 		sink_copy(writer.sink, part, (struct section){0, part->size});
 		return sink_flush(writer.sink);
 	}
 
 	/* perf cannot unpack without the feature that it writes last. */
 	writer.flatten = perfdata->unfinished;
+	writer.table_due = perfdata->is_pipe && rewrite->table;
 	sink_copy(writer.sink, part, (struct section){0, part->begin});
 	r = write_records(&writer, part);
 	if (r >= 0 && perfdata->is_pipe)

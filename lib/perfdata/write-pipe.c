@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "lib/perfdata/feature.h"
+#include "lib/perfdata/table.h"
 #include "lib/perfdata/write-records.h"
 
 /* An empty feature with the number of features that perf knows ends the list. It is 32 from 6.0 on. */
@@ -101,28 +102,6 @@ static int write_tracing_data(struct writer *writer)
 	return 0;
 }
 
-/* The table's entries are records already, but for their type and their alignment. */
-static int write_table(struct writer *writer)
-{
-	struct perfdata *perfdata = writer->perfdata;
-	struct section section = perfdata->features[FEATURE_BUILD_ID];
-	_cleanup_free_ uint8_t *table = NULL;
-	size_t at = 0, size;
-	int r;
-
-	r = perfdata_load(perfdata, section, "the build ID table", &table);
-	if (r < 0)
-		return r;
-	for (; (size = table_entry_size(perfdata->order, table + at, section.size - at)); at += size) {
-		size_t kept = MIN(size, RECORD_MAX & ~7);
-
-		store32(perfdata->order, table + at, RECORD_BUILD_ID);
-		store16(perfdata->order, table + at + 6, (uint16_t)ALIGN8(kept));
-		sink_write_aligned(writer->sink, table + at, kept);
-	}
-	return 0;
-}
-
 int perfdata_write_pipe(struct perfdata *perfdata, const struct rewrite *rewrite, int fd)
 {
 	_cleanup_writer_ struct writer writer = {};
@@ -147,7 +126,7 @@ int perfdata_write_pipe(struct perfdata *perfdata, const struct rewrite *rewrite
 	if (r >= 0)
 		r = write_tracing_data(&writer);
 	if (r >= 0)
-		r = write_table(&writer);
+		table_write(perfdata, writer.sink, true);
 	for (size_t i = 0; r >= 0 && i < perfdata->n_parts; i++)
 		r = write_records(&writer, &perfdata->parts[i]);
 	return r < 0 ? r : sink_flush(writer.sink);

@@ -4,6 +4,7 @@
 #include "lib/array.h"
 #include "lib/perfdata/feature.h"
 #include "lib/perfdata/reader.h"
+#include "lib/perfdata/table.h"
 
 #define CHECK_INTERVAL (1 << 20)
 
@@ -94,7 +95,7 @@ static int write_mmap(struct writer *writer, const struct part *part, const stru
 	r = mmap_parse(writer->perfdata, part, record, &mmap);
 	if (r < 0)
 		return r;
-	if (mmap.kind != MMAP_OTHER && mmap.id.size == 0)
+	if (mmap_kind_has_id(mmap.kind) && mmap.id.size == 0)
 		id = writer->rewrite->choose(&mmap, writer->rewrite->userdata);
 	if (id)
 		emit(writer, record, repaired,
@@ -108,6 +109,13 @@ static int write_record(struct writer *writer, const struct part *part, const st
 {
 	int r = 0;
 
+	if (writer->table_due && record->type != RECORD_ATTR && record->type != RECORD_FEATURE) {
+		table_write(writer->perfdata, writer->sink, true);
+		writer->table_due = false;
+	}
+	if (record->type == RECORD_BUILD_ID && writer->rewrite->table && part == writer->perfdata->parts &&
+	    table_record_is_stale(writer->perfdata, record))
+		return 0;
 	if (record_is_mmap(record) && writer->rewrite->choose)
 		return write_mmap(writer, part, record);
 	if (record->type == RECORD_FEATURE && writer->rewrite->stats && is_cmdline(writer, record))

@@ -15,8 +15,9 @@ struct writer {
 	struct perfdata *perfdata;
 	const struct rewrite *rewrite;
 	struct sink *sink;
-	bool flatten; /* write what was compressed uncompressed */
-	bool merge;   /* the parts go into one stream, where their rounds would mean nothing */
+	bool flatten;   /* write what was compressed uncompressed */
+	bool merge;     /* the parts go into one stream, where their rounds would mean nothing */
+	bool table_due; /* a pipe's new rows are still to be written */
 	struct shift *shifts;
 	size_t n_shifts, shifts_room;
 };

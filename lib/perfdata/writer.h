@@ -11,7 +11,13 @@ struct rewrite {
 	void (*advance)(uint64_t bytes, void *userdata);
 	void *userdata;
 	const char *stats; /* replaces the stored stats, unless NULL */
+	bool table;        /* replaces the build ID table by `perfdata->table` as it is now */
 };
+
+static inline bool rewrite_changes_anything(const struct rewrite *rewrite)
+{
+	return rewrite->choose || rewrite->stats || rewrite->table;
+}
 
 /* Whether the format has a place for `stats`. */
 bool perfdata_can_store(const struct perfdata *perfdata, const char *stats);

@@ -181,7 +181,7 @@ class Formats(support.TestCase):
                 self.assertEqual(new.cmdline[:2], old.cmdline)
                 self.assertTrue(all(kind == r.chunk_type and size <= 4096 for kind, size in new.chunks))
                 self.assertEqual(bool(new.chunks), bool(r.chunk_type))
-                for number in (pd.F_CMDLINE, pd.F_AUXTRACE):
+                for number in (pd.F_CMDLINE, pd.F_AUXTRACE, pd.F_BUILD_ID):
                     old.features[number] = new.features[number] = None
                 self.assertEqual(new.features, old.features)
 

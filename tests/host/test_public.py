@@ -32,8 +32,9 @@ class Public(support.TestCase):
         return self.perf(perf, "script", path, "-F", "tid,ip,sym,dso", "--no-itrace", "--symfs", self.home)
 
     def compare_records(self, old, new):
-        self.assertEqual(len(new.records), len(old.records))
-        changed = [(a, b) for a, b in zip(old.records, new.records) if a != b]
+        before, after = ([r for r in parsed.records if r.kind != pd.BUILD_ID] for parsed in (old, new))
+        self.assertEqual(len(after), len(before))
+        changed = [(a, b) for a, b in zip(before, after) if a != b]
         for a, b in changed:
             self.assertEqual((b.kind, b.misc, b.path), (pd.MMAP2, a.misc | pd.HAS_ID, a.path))
             self.assertEqual((b.data[8:40], b.data[72:]), (a.data[8:40], a.data[72 if a.kind == pd.MMAP2 else 40 :]))
