@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "cli/list-verb.h"
 
+#include "cli/show/render.h"
 #include "cli/verb.h"
+#include "include/protocol.h"
 #include "lib/log.h"
+#include "lib/member.h"
 #include "lib/text.h"
 #include "lib/varlink/query.h"
 
@@ -60,6 +63,38 @@ int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parame
 	return parse_options(argc, argv, takes_pid, NULL, ret_parameters);
 }
 
+int daemon_counts_stacks(struct varlink_client *client)
+{
+	_cleanup_json_ json_object *status = NULL;
+	int r = daemon_call(client, STATS_INTERFACE ".GetStatus", NULL, &status);
+
+	return r < 0 ? r : member_bool(member_of_type(status, "stacks", json_type_object), "counting");
+}
+
+static int list_stack_files(struct varlink_client *client, json_object *parameters, struct listing *files)
+{
+	int r = daemon_counts_stacks(client);
+
+	if (r <= 0)
+		return r;
+	json_object_object_del(parameters, "after");
+	r = daemon_list(client, STATS_INTERFACE ".ListStackFiles", parameters, "stack_files", listing_add,
+	                files);
+	listing_sort_worst_first(files);
+	return r;
+}
+
+static void print_json(const char *key, const struct listing *listing, const struct listing *stack_files)
+{
+	putchar('{');
+	listing_print_json(listing, key, stdout);
+	if (stack_files->count > 0) {
+		putchar(',');
+		listing_print_json(stack_files, "stack_files", stdout);
+	}
+	puts("}");
+}
+
 static int print_table(const struct list_verb *verb, struct listing *listing, bool all)
 {
 	size_t hidden = verb->hide && !all ? verb->hide(listing) : 0;
@@ -80,6 +115,7 @@ int run_list_verb(int argc, char **argv)
 {
 	const struct list_verb *verb = current_verb->details;
 	_cleanup_(listing_clear) struct listing listing = {};
+	_cleanup_(listing_clear) struct listing stack_files = {};
 	_cleanup_client_ struct varlink_client *client = NULL;
 	_cleanup_json_ json_object *parameters = NULL;
 	bool all = false;
@@ -96,8 +132,21 @@ int run_list_verb(int argc, char **argv)
 		return r;
 
 	verb->sort(&listing);
-	if (!arg_json)
+	r = verb->with_stack_files ? list_stack_files(client, parameters, &stack_files) : 0;
+	if (r < 0)
+		return r;
+
+	if (arg_json) {
+		print_json(verb->key, &listing, &stack_files);
+		return 0;
+	}
+	if (stack_files.count == 0)
 		return print_table(verb, &listing, all);
-	listing_print_json(&listing, verb->key, stdout);
-	return 0;
+	if (listing.count > 0) {
+		r = print_table(verb, &listing, all);
+		if (r < 0)
+			return r;
+		putchar('\n');
+	}
+	return render_stack_files(&stack_files, stdout);
 }

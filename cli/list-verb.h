@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/show/listing.h"
+#include "lib/varlink/client.h"
 
 #define PID_FILTER_HELP "      --pid=PID        Only this recorder or mapping process\n"
 #define FILTER_HELP \
@@ -12,6 +13,9 @@
 /* Turns the command line into a method's parameters. Returns 0, or what the verb should return. */
 int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parameters);
 
+/* Returns 1 if the daemon counts BPF stacks, 0 if it does not or is too old to, or a logged error. */
+int daemon_counts_stacks(struct varlink_client *client);
+
 struct list_verb {
 	const char *method;
 	const char *key; /* of the list, in the reply and in our JSON */
@@ -20,6 +24,7 @@ struct list_verb {
 	/* If set, takes dull rows out of the table unless --all is given, and returns how many. */
 	size_t (*hide)(struct listing *listing);
 	bool takes_pid;
+	bool with_stack_files; /* which follow as a second list, if there are any */
 };
 
 /* The verb's `details` are a struct list_verb. */

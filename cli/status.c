@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "cli/show/render.h"
+#include "cli/show/render-status.h"
 #include "cli/verb.h"
 #include "lib/varlink/query.h"
 

@@ -17,6 +17,7 @@
 static void print_reply(json_object *reply)
 {
 	json_object *record = member_of_type(reply, "record", json_type_object);
+	json_object *stack = member_of_type(reply, "stack", json_type_object);
 	uint64_t skipped = member_u64(reply, "skipped");
 
 	if (skipped > 0 && arg_json)
@@ -28,6 +29,11 @@ static void print_reply(json_object *reply)
 		puts(json_format(record));
 	else if (record)
 		render_watch_record(record, stdout);
+
+	if (stack && arg_json)
+		printf("{\"stack\":%s}\n", json_format(stack));
+	else if (stack)
+		render_watch_stack(stack, stdout);
 }
 
 static int follow(struct varlink_client *client)
@@ -67,6 +73,11 @@ static int run(int argc, char **argv)
 	r = daemon_connect(arg_socket, &client);
 	if (r < 0)
 		return r;
+	r = daemon_counts_stacks(client);
+	if (r < 0)
+		return r;
+	if (r > 0)
+		json_set_bool(parameters, "stacks", true);
 	r = daemon_send(client, METHOD, parameters, true);
 	return r < 0 ? r : follow(client);
 }

@@ -131,8 +131,8 @@ int listing_get(const struct listing *listing, size_t index, json_object **ret)
 
 void listing_print_json(const struct listing *listing, const char *key, FILE *out)
 {
-	fprintf(out, "{\"%s\":[", key);
+	fprintf(out, "\"%s\":[", key);
 	for (size_t i = 0; i < listing->count; i++)
 		fprintf(out, "%s%s", i > 0 ? "," : "", listing->rows[i].json);
-	fputs("]}\n", out);
+	fputc(']', out);
 }

@@ -43,4 +43,5 @@ size_t listing_recorder_end(const struct listing *listing, size_t first);
 /* The caller owns the result. Logs its error. */
 int listing_get(const struct listing *listing, size_t index, json_object **ret);
 
+/* Prints "KEY":[ROWS], for the caller to put into an object. */
 void listing_print_json(const struct listing *listing, const char *key, FILE *out);

@@ -2,34 +2,13 @@
 #include "cli/show/render.h"
 
 #include <inttypes.h>
-#include <time.h>
 
-#include "cli/show/table.h"
-#include "lib/member.h"
-#include "lib/reason.h"
+#include "cli/show/cells.h"
 
-#define USEC_PER_SECOND 1000000
 /* As many digits as container tools show. */
 #define SHORT_CONTAINER_ID 12
 /* The longest name of a cgroup, escaped. */
 #define OWNER_SIZE 1024
-
-static void add_text(struct table *table, json_object *row, const char *key)
-{
-	table_add(table, member_string(row, key));
-}
-
-static void add_count(struct table *table, json_object *row, const char *key, bool alarming)
-{
-	uint64_t value;
-
-	if (json_get_u64(row, key, &value) < 0)
-		table_add(table, NULL);
-	else if (alarming)
-		table_add_alarm(table, value);
-	else
-		table_add_u64(table, value);
-}
 
 /* The name that says most: a pod's, else a container's, else a machine's, else a unit's. */
 static const char *format_owner(json_object *row, char out[OWNER_SIZE])
@@ -51,117 +30,6 @@ static void add_owner(struct table *table, json_object *row)
 	char owner[OWNER_SIZE];
 
 	table_add(table, format_owner(row, owner));
-}
-
-static const char *format_time(uint64_t usec, bool with_date, char *out, size_t size)
-{
-	time_t seconds = (time_t)(usec / USEC_PER_SECOND);
-	struct tm local;
-
-	if (!localtime_r(&seconds, &local) || strftime(out, size, with_date ? "%F %T %Z" : "%T", &local) == 0)
-		return "-";
-	return out;
-}
-
-static void add_total(struct table *table, const char *label, json_object *object, const char *key,
-                      bool alarming, const char *meaning)
-{
-	table_add(table, label);
-	add_count(table, object, key, alarming);
-	table_add(table, meaning);
-}
-
-/* A share of the total above it, left out when it is 0. */
-static void add_share(struct table *table, const char *name, uint64_t value, const char *meaning)
-{
-	if (value == 0)
-		return;
-	table_addf(table, "  %s", name);
-	table_add_u64(table, value);
-	table_add(table, meaning);
-}
-
-static int render_daemon(json_object *status, FILE *out)
-{
-	_cleanup_table_ struct table *table = table_new("", "");
-	char since[64];
-
-	table_add(table, "Source");
-	table_addf(table, "%s: %s", member_string(status, "source") ?: "-",
-	           member_string(status, "source_reason") ?: "-");
-	table_add(table, "Kernel");
-	table_addf(table, "%s%s", member_string(status, "kernel") ?: "-",
-	           member_bool(status, "kernel_counter") ? ", with its own fault counter" : "");
-	if (member_bool(status, "cgroup_v1_only")) {
-		table_add(table, "Cgroups");
-		table_add(table, "only version 1, so nothing is labelled with its unit, container or pod");
-	}
-	table_add(table, "Since");
-	table_add(table, format_time(member_u64(status, "since_usec"), true, since, sizeof(since)));
-	return table_print(table, out);
-}
-
-static int render_totals(json_object *status, FILE *out)
-{
-	json_object *totals = member_of_type(status, "totals", json_type_object);
-	json_object *dropped = member_of_type(status, "dropped", json_type_object);
-	json_object *reasons = member_of_type(status, "missing_by_reason", json_type_array);
-	_cleanup_table_ struct table *table = table_new("", ">", "");
-
-	add_total(table, "Mmaps", totals, "mmaps", false, "records that should carry a build ID");
-	add_total(table, "Faults", totals, "faults", true, "have none because a page was not in memory");
-	add_total(table, "Missing", totals, "missing", false, "have none, for any reason");
-	for (size_t i = 0; i < array_length(reasons); i++) {
-		json_object *share = json_object_array_get_idx(reasons, i);
-		const char *reason = member_string(share, "reason") ?: "-";
-
-		add_share(table, reason, member_u64(share, "missing"),
-		          reason_meaning(reason_from_name(reason)));
-	}
-	add_total(table, "Recovered", totals, "recovered", false, "files whose ID the daemon has read");
-	add_total(table, "Lost", totals, "lost", true, "records that a full perf ring dropped");
-	add_total(table, "Dropped", totals, "dropped", true, "details that the daemon could not keep");
-	add_share(table, "events", member_u64(dropped, "events"), "the event table was full");
-	add_share(table, "files", member_u64(dropped, "files"), "the file table was full");
-	add_share(table, "notifications", member_u64(dropped, "notifications"), "the queue was full");
-	add_share(table, "evicted", member_u64(dropped, "evicted"), "a recent row had to make room");
-	add_total(table, "Recursion misses", status, "recursion_misses", true,
-	          "times that the kernel skipped a hook");
-	if (member_u64(status, "fallbacks") > 0)
-		add_total(table, "Fallbacks", status, "fallbacks", false, "records judged by the page cache");
-	add_total(table, "Open events", status, "open_events", false, "perf events being followed");
-	return table_print(table, out);
-}
-
-static int render_worst_files(json_object *files, FILE *out)
-{
-	_cleanup_table_ struct table *table = table_new(">FAULTS", ">MISSING", "REASON", "WORST FILES");
-
-	for (size_t i = 0; i < array_length(files); i++) {
-		json_object *file = json_object_array_get_idx(files, i);
-
-		add_count(table, file, "faults", true);
-		add_count(table, file, "missing", false);
-		add_text(table, file, "reason");
-		add_text(table, file, "path");
-	}
-	return table_print(table, out);
-}
-
-int render_status(json_object *status, FILE *out)
-{
-	json_object *worst_files = member_of_type(status, "worst_files", json_type_array);
-	int r;
-
-	r = render_daemon(status, out);
-	if (r < 0)
-		return r;
-	fputc('\n', out);
-	r = render_totals(status, out);
-	if (r < 0 || array_length(worst_files) == 0)
-		return r;
-	fputc('\n', out);
-	return render_worst_files(worst_files, out);
 }
 
 static const struct {
@@ -282,13 +150,56 @@ int render_cgroups(const struct listing *cgroups, FILE *out)
 	return render_paths(table, cgroups, NULL, out);
 }
 
-void render_watch_record(json_object *record, FILE *out)
+/* A reason tells more than the cause "other". */
+static const char *finest_cause(json_object *file)
 {
-	uint64_t usec = member_u64(record, "time_usec");
+	const char *cause = member_string(file, "cause") ?: "-", *reason = member_string(file, "reason");
+
+	return reason && streq(cause, "other") ? reason : cause;
+}
+
+int render_stack_files(const struct listing *files, FILE *out)
+{
+	_cleanup_table_ struct table *table =
+		table_new(">FRAMES", "CAUSE", "HELD", ">PID", "COMM", "UNIT/CONTAINER", "PATH");
+
+	fputs("Frames of BPF stacks that got no build ID, estimated from a sample:\n", out);
+	for (size_t i = 0; i < files->count; i++) {
+		_cleanup_json_ json_object *file = NULL;
+		int r = listing_get(files, i, &file);
+
+		if (r < 0)
+			return r;
+		add_count(table, file, "missing", false);
+		table_add(table, finest_cause(file));
+		table_add(table, member_bool(file, "held") ? "yes" : "no");
+		add_count(table, file, "pid", false);
+		add_text(table, file, "comm");
+		add_owner(table, file);
+		add_text(table, file, "path");
+	}
+	return table_print(table, out);
+}
+
+/* Leaves the line open. */
+static void print_watch_line(json_object *row, const char *kind, FILE *out)
+{
+	uint64_t usec = member_u64(row, "time_usec");
 	char clock[16], owner[OWNER_SIZE];
 
-	fprintf(out, "%s.%03u  %-7s  %s[%" PRIu64 "]  %s  %s\n",
-	        format_time(usec, false, clock, sizeof(clock)), (unsigned int)(usec % USEC_PER_SECOND / 1000),
-	        member_bool(record, "fault") ? "fault" : "missing", member_string(record, "comm") ?: "-",
-	        member_u64(record, "pid"), format_owner(record, owner), member_string(record, "path") ?: "-");
+	fprintf(out, "%s.%03u  %-7s  %s[%" PRIu64 "]  %s  %s", format_time(usec, false, clock, sizeof(clock)),
+	        (unsigned int)(usec % USEC_PER_SECOND / 1000), kind, member_string(row, "comm") ?: "-",
+	        member_u64(row, "pid"), format_owner(row, owner), member_string(row, "path") ?: "-");
+}
+
+void render_watch_record(json_object *record, FILE *out)
+{
+	print_watch_line(record, member_bool(record, "fault") ? "fault" : "missing", out);
+	fputc('\n', out);
+}
+
+void render_watch_stack(json_object *file, FILE *out)
+{
+	print_watch_line(file, "stack", out);
+	fprintf(out, " (%s%s)\n", finest_cause(file), member_bool(file, "held") ? ", held" : "");
 }

@@ -33,6 +33,36 @@ STATUS = {
     "worst_files": [{"path": "/usr/bin/ls", "faults": 9, "missing": 9, "reason": "page-not-cached"}],
 }
 
+# STATUS is what the first release sends. These members came later.
+LATER = {
+    "ledger_error": None,
+    "vault": {
+        "files": 21,
+        "bytes": 3 << 19,
+        "max_bytes": 1 << 30,
+        "pending": 2,
+        "copied_files": 23,
+        "copied_bytes": 5000,
+        "not_kept": {"disk-full": 3, "not-elf": 5, "too-large": 0},
+    },
+    "stacks": {
+        "counting": True,
+        "reason": None,
+        "frames": 1000,
+        "missing": 300,
+        "held": 4,
+        "hold_limit": 4096,
+        "skipped": 0,
+        "missing_by_cause": [{"cause": "page-not-cached", "missing": 200}, {"cause": "anonymous", "missing": 100}],
+    },
+}
+AILING = {
+    "cgroup_v1_only": True,
+    "ledger_error": "the disk is full",
+    "vault": None,
+    "stacks": {"counting": False, "reason": "no hook", "frames": None, "held": None, "missing_by_cause": []},
+}
+
 
 class Connection(socketserver.BaseRequestHandler):
     def handle(self):
@@ -62,6 +92,9 @@ class DaemonTest(unittest.TestCase):
 
     def reply_with(self, parameters):
         self.daemon.answer = lambda _: [{"parameters": parameters}]
+
+    def reply_by_method(self, **replies):
+        self.daemon.answer = lambda request: replies[request["method"].rpartition(".")[2]]
 
     def ctl(self, *arguments, status=0, stdout=subprocess.PIPE, **options):
         result = subprocess.run(

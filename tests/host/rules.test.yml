@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 rule_files:
-  - ../../../units/metrics/buildid-statd.rules.yml
+  - ../../units/metrics/buildid-statd.rules.yml
 
 tests:
   - name: a JIT's shared memory fires nothing, even when it fills the file table
@@ -63,3 +63,34 @@ tests:
           - {labels: '{alertname="PerfRecordsLost",instance="lossy"}', value: 1}
           - {labels: '{alertname="BuildIdStatdEventTableFull",instance="full"}', value: 1}
           - {labels: '{alertname="BuildIdsUnrecovered",instance="gone"}', value: 1}
+
+  - name: the ledger, the vault and BPF stacks
+    interval: 1m
+    input_series:
+      - {series: 'buildid_statd_ledger_ok{instance="broken"}', values: 1+0x100 0+0x20}
+      - {series: 'buildid_statd_ledger_ok{instance="well"}', values: 1+0x120}
+      - {series: 'buildid_statd_vault_not_kept_total{instance="disk",reason="disk-full"}', values: 0+0x90 1+0x30}
+      - {series: 'buildid_statd_vault_not_kept_total{instance="well",reason="disk-full"}', values: 0 9+0x120}
+      - {series: 'buildid_statd_vault_not_kept_total{instance="well",reason="not-elf"}', values: 0+50x120}
+      - {series: 'buildid_statd_vault_not_kept_total{instance="well",reason="evicted"}', values: 0+50x120}
+      - {series: 'buildid_statd_stack_frames_total{instance="cold"}', values: 0+1000x120}
+      - {series: 'buildid_statd_stack_frames_missing_by_cause_total{instance="cold",cause="page-not-cached"}', values: 0+60x120}
+      - {series: 'buildid_statd_stack_frames_total{instance="well"}', values: 0+1000x120}
+      - {series: 'buildid_statd_stack_frames_missing_by_cause_total{instance="well",cause="page-not-cached"}', values: 0+40x120}
+      - {series: 'buildid_statd_stack_frames_missing_by_cause_total{instance="well",cause="anonymous"}', values: 0+900x120}
+      - {series: 'buildid_statd_stack_frames_total{instance="idle"}', values: 0+0x120}
+      - {series: 'buildid_statd_stack_frames_missing_by_cause_total{instance="idle",cause="page-not-cached"}', values: 0+0x120}
+      - {series: 'buildid_statd_stack_held_files{instance="full"}', values: 64+0x120}
+      - {series: 'buildid_statd_stack_hold_limit{instance="full"}', values: 64+0x120}
+      - {series: 'buildid_statd_stack_held_files{instance="well"}', values: 63+0x120}
+      - {series: 'buildid_statd_stack_hold_limit{instance="well"}', values: 64+0x120}
+      - {series: 'buildid_statd_stack_held_files{instance="off"}', values: 0+0x120}
+      - {series: 'buildid_statd_stack_hold_limit{instance="off"}', values: 0+0x120}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
+        eval_time: 2h
+        exp_samples:
+          - {labels: '{alertname="BuildIdLedgerFailed",instance="broken"}', value: 1}
+          - {labels: '{alertname="BinariesNotKept",instance="disk"}', value: 1}
+          - {labels: '{alertname="StackFramesMissingBuildIds",instance="cold"}', value: 1}
+          - {labels: '{alertname="StackHoldLimitReached",instance="full"}', value: 1}

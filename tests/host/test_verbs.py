@@ -7,7 +7,7 @@ import pty
 import signal
 import unittest
 
-from mock_daemon import STATUS, DaemonTest
+from mock_daemon import AILING, LATER, STATUS, DaemonTest
 
 PAGE_ROWS = 200
 
@@ -30,6 +30,26 @@ class Status(DaemonTest):
             r" +9 +9 +page-not-cached +/usr/bin/ls$",
         ):
             self.assertRegex(text, f"(?m)^{line}")
+
+    def test_vault_and_stacks(self):
+        self.assertNotRegex(self.ctl().stdout, "Vault|Kept|Ledger|tack")
+        self.reply_with(STATUS | LATER)
+        text = self.ctl().stdout
+        self.assertNotRegex(text, "Vault|Ledger|Cgroups|not counted")
+        for line in (
+            r"Kept +21 .* 1\.5 of 1024 MiB",
+            r"Pending +2 ",
+            r"Not kept +8 .*\n  disk-full +3 .*free space\n  not-elf +5 .*\nStack frames +1000 ",
+            r"Frames missing +300 .*\n  page-not-cached +200 .*\n  anonymous +100 .*JIT.*\nHeld +4 .*4096",
+        ):
+            self.assertRegex(text, f"(?m)^{line}")
+
+    def test_what_does_not_work_is_at_the_top(self):
+        self.reply_with(STATUS | AILING)
+        top, totals, _ = self.ctl().stdout.split("\n\n")
+        for line in ("Cgroups +only version 1", "Ledger +FAILED: the disk is full", "Vault +off", "BPF stacks +not counted: no hook"):
+            self.assertRegex(top, f"(?m)^{line}")
+        self.assertNotRegex(totals, "Kept|frames")
 
     def on_terminal(self, **variables):
         reader, writer = pty.openpty()
@@ -102,6 +122,20 @@ class Lists(DaemonTest):
             self.reply_with({"cgroups": [row]})
             self.assertEqual(self.ctl("cgroups").stdout.split()[-2], shown)
 
+    def test_files_of_stacks(self):
+        few = {"path": "/bin/go", "cause": "other", "reason": "note-out-of-reach", "missing": 5, "held": False}
+        many = {"path": "/bin/db", "cause": "page-not-cached", "missing": 70, "held": True, "pid": 9, "comm": "db"}
+        self.reply_by_method(
+            GetStatus=[{"parameters": STATUS | LATER}],
+            ListFiles=[{"parameters": {"files": []}}],
+            ListStackFiles=[{"parameters": {"stack_files": [few, many]}}],
+        )
+        listed = json.loads(self.ctl("files", "--json", "--pid=9").stdout)
+        self.assertEqual(listed, {"files": [], "stack_files": [many, few]})
+        self.assertEqual(self.daemon.requests[-1]["parameters"], {"filter": {"pid": 9}})
+        rows = [" ".join(line.split()) for line in self.ctl("files").stdout.splitlines()[2:]]
+        self.assertEqual(rows, ["70 page-not-cached yes 9 db - /bin/db", "5 note-out-of-reach no - - - /bin/go"])
+
     def test_empty(self):
         for verb in ("events", "files", "cgroups"):
             self.reply_with({verb: []})
@@ -148,16 +182,27 @@ class Habits(DaemonTest):
 
     def test_watch(self):
         record = {"path": "/bin/ls", "fault": True}
-        self.daemon.answer = lambda _: [
-            {"parameters": {"record": None, "skipped": 0}, "continues": True},
-            {"parameters": {"record": record, "skipped": 4}, "continues": True},
-            None,
-        ]
+        self.reply_by_method(
+            GetStatus=[{"parameters": STATUS}],
+            Watch=[
+                {"parameters": {"record": None, "skipped": 0}, "continues": True},
+                {"parameters": {"record": record, "skipped": 4}, "continues": True},
+                None,
+            ],
+        )
         lines = self.ctl("watch", "--json", status=1).stdout.splitlines()
         self.assertEqual([json.loads(line) for line in lines], [{"skipped": 4}, record])
+        self.assertNotIn("stacks", self.daemon.requests[-1]["parameters"])
+
+    def test_watch_stacks(self):
+        file = {"path": "/bin/db", "cause": "page-not-cached", "held": True, "pid": 9, "comm": "db"}
+        self.reply_by_method(GetStatus=[{"parameters": STATUS | LATER}], Watch=[{"parameters": {"stack": file}}])
+        self.assertEqual(json.loads(self.ctl("watch", "--json").stdout), {"stack": file})
+        self.assertIs(self.daemon.requests[-1]["parameters"]["stacks"], True)
+        self.assertRegex(self.ctl("watch").stdout, r"  stack +db\[9\]  -  /bin/db \(page-not-cached, held\)\n$")
 
     def test_idle_watch_ends_with_its_reader(self):
-        self.daemon.answer = lambda _: [{"parameters": {"skipped": 0}, "continues": True}]
+        self.reply_by_method(GetStatus=[{"parameters": STATUS}], Watch=[{"parameters": {"skipped": 0}, "continues": True}])
         self.ctl("watch", stdout=self.closed_pipe())
 
     def test_no_daemon(self):

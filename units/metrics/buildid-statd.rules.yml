@@ -63,3 +63,43 @@ groups:
         annotations:
           summary: buildid-statd on {{ $labels.instance }} cannot follow every perf event.
           description: Raise --max-events in /etc/default/buildid-statd.
+
+      - alert: BuildIdLedgerFailed
+        expr: buildid_statd_ledger_ok == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: buildid-statd on {{ $labels.instance }} cannot use its ledger.
+          description: Recordings made now may not be repairable later. 'buildidctl status' gives the cause.
+
+      # The other reasons come from the files themselves, or from old copies that made room.
+      - alert: BinariesNotKept
+        expr: increase(buildid_statd_vault_not_kept_total{reason=~"vault-full|disk-full|write-failed|queue-full"}[1h]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The vault on {{ $labels.instance }} did not keep some binaries ({{ $labels.reason }}).
+          description: Their samples lose their names at the next deploy. See 'buildidctl vault'.
+
+      # Frames in a JIT's code or in a file with no ID never have one, so only this cause counts.
+      - alert: StackFramesMissingBuildIds
+        expr: >
+          sum without (cause) (rate(buildid_statd_stack_frames_missing_by_cause_total{cause="page-not-cached"}[10m]))
+          / rate(buildid_statd_stack_frames_total[10m]) > 0.05
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the BPF stack frames on {{ $labels.instance }} lost their build ID.'
+          description: The files' headers are not in memory. See 'buildidctl files', and --hold-files.
+
+      - alert: StackHoldLimitReached
+        expr: buildid_statd_stack_held_files >= (buildid_statd_stack_hold_limit > 0)
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: buildid-statd on {{ $labels.instance }} can hold no more headers in memory.
+          description: Raise --hold-files.
