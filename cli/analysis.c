@@ -18,7 +18,11 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
 {
 	int r = resolve(&analysis->scan, &analysis->start, options);
 
-	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
+	if (r < 0)
+		return r;
+	if (scan_set_aside_jit(&analysis->scan) < 0)
+		return log_oom();
+	return outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
 }
 
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,

@@ -33,6 +33,7 @@ struct mapping {
 	/* Of the first record. */
 	uint32_t pid;
 	uint64_t start;
+	bool shared; /* MAP_SHARED, which no loader uses for code */
 
 	uint64_t records;
 	uint64_t first_time; /* on the recording's clock; 0 if records carry no time */

@@ -156,6 +156,7 @@ static void count_mmap(struct record_counts *counts, struct mapping *mapping, co
 	if (mapping->records++ == 0) {
 		mapping->pid = mmap->pid;
 		mapping->start = mmap->start;
+		mapping->shared = mmap->shared;
 	}
 	widen_span(&mapping->first_time, &mapping->last_time, mmap->trailer.time);
 
@@ -375,6 +376,61 @@ int scan_run(struct scan *scan)
 	}
 	if (scan->n_mappings > 0)
 		qsort(scan->mappings, scan->n_mappings, sizeof(struct mapping *), compare_paths);
+	return 0;
+}
+
+static bool is_jit_memory(const struct mapping *mapping)
+{
+	if (mapping->kind != MMAP_FILE || mapping->id.size > 0)
+		return false;
+	switch (mapping->reason) {
+	case REASON_PAGE_NOT_CACHED:
+	case REASON_NOTE_OUT_OF_REACH:
+	case REASON_ID_TOO_LONG:
+	case REASON_NO_ID:
+		return false; /* Somebody has read it, and it was ELF. */
+	case REASON_SHARED_MEMORY:
+		return true;
+	default:
+		return path_suggests_memory(mapping->path, mapping->shared) ||
+		       (mapping->shared && mapping->reason == REASON_NOT_ELF);
+	}
+}
+
+static void uncount(struct record_counts *counts, const struct mapping *mapping)
+{
+	if (mapping->plain) {
+		counts->plain -= mapping->records;
+		return;
+	}
+	counts->eligible -= mapping->records;
+	if (mapping->synthesized) {
+		counts->missing_synthesized -= mapping->records;
+	} else {
+		counts->eligible_from_kernel -= mapping->records;
+		counts->missing_from_kernel -= mapping->records;
+	}
+}
+
+int scan_set_aside_jit(struct scan *scan)
+{
+	size_t kept = 0;
+
+	if (!ARRAY_RESERVE(scan->memory, scan->memory_room, scan->n_memory + scan->n_mappings))
+		return -ENOMEM;
+	for (size_t i = 0; i < scan->n_mappings; i++) {
+		struct mapping *mapping = scan->mappings[i];
+
+		if (!is_jit_memory(mapping)) {
+			scan->mappings[kept++] = mapping;
+			continue;
+		}
+		uncount(&scan->counts, mapping);
+		tdelete(mapping, &scan->tree, compare_with_node);
+		mapping->kind = MMAP_ANONYMOUS;
+		scan->memory[scan->n_memory++] = mapping;
+	}
+	scan->n_mappings = kept;
 	return 0;
 }
 

@@ -36,8 +36,8 @@ struct scan {
 
 	/*
 	 * Only with SCAN_SAMPLES_ALL. `memory` is the code that is in no file: one MMAP_VDSO, one
-	 * MMAP_KSYMBOL, and one MMAP_ANONYMOUS for each process that mapped some. Stray samples lie in no
-	 * mapping.
+	 * MMAP_KSYMBOL, and one MMAP_ANONYMOUS for each process that mapped some. See also
+	 * scan_set_aside_jit(). Stray samples lie in no mapping.
 	 */
 	struct mapping **memory;
 	size_t n_memory, memory_room;
@@ -56,6 +56,12 @@ struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap);
  * The counts are right again after the next scan_run(). Returns NULL when out of memory.
  */
 struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time);
+
+/*
+ * A JIT's shared memory looks like a file until nobody has found an ID for it. This moves it to `memory` and
+ * takes it out of the counts, so it comes after all origins have been asked. Returns 0 or -ENOMEM.
+ */
+int scan_set_aside_jit(struct scan *scan);
 
 /* The mapping for the same records in another scan of the same recording. */
 struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping);

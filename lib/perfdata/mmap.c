@@ -6,6 +6,7 @@
 /* As in a recording, whatever this machine's values are. */
 #define RECORDED_PROT_READ 1
 #define RECORDED_PROT_EXEC 4
+#define RECORDED_MAP_SHARED 1
 #define RECORDED_MAP_PRIVATE 2
 
 enum {
@@ -40,6 +41,12 @@ static bool names_a_file(const char *path)
 	       !streq(path, "/dev/zero (deleted)") && !streq(path, "/anon_hugepage") &&
 	       !streq(path, "/anon_hugepage (deleted)") &&
 	       !(starts_with(path, "/SYSV") && strspn(path + 5, "0123456789abcdef") == 8);
+}
+
+bool path_suggests_memory(const char *path, bool shared)
+{
+	return starts_with(path, "/memfd:") ||
+	       (shared && (starts_with(path, "/dev/shm/") || streq(strrchr(path, ' ') ?: "", " (deleted)")));
 }
 
 bool module_name(const char *path, char ret[static MODULE_NAME_SIZE])
@@ -124,6 +131,7 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 
 	*ret = (struct mmap){
 		.plain = plain,
+		.shared = !plain && (load32(order, bytes + MMAP2_FLAGS) & RECORDED_MAP_SHARED),
 		.in_kernel = cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
 		.guest = cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER,
 		.pid = load32(order, bytes + MMAP_PID),

@@ -27,6 +27,7 @@ struct mmap {
 	bool in_kernel;
 	bool guest;
 	bool synthesized;
+	bool shared;
 	uint32_t pid;
 	uint64_t start, length;
 	const char *path; /* points into the record */
@@ -52,6 +53,9 @@ bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, 
 /* Writes the record as an MMAP2 with `id`, and returns its size. An MMAP2 keeps its size. */
 size_t mmap_with_id(enum byte_order order, const struct record *record, const struct mmap *mmap,
                     const struct build_id *id, uint8_t out[static RECORD_MAX]);
+
+/* Whether the path is a memfd's, or that of a temporary file through which a JIT maps its code twice. */
+bool path_suggests_memory(const char *path, bool shared);
 
 /* The name under /sys/module of "[name]" or "/path/name.ko.xz". Returns false for anything else. */
 #define MODULE_NAME_SIZE 64

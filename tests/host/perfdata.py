@@ -81,13 +81,13 @@ class Recording:
         wanted = (IDENTIFIER, IP, TID, TIME, ID, STREAM_ID, CPU, PERIOD)
         return self.record(SAMPLE, misc, self.fields(wanted, event, pid, when, ip))
 
-    def mmap2(self, path, what, start=0x10000, size=0x10000, pid=7, when=1000, misc=USER, prot=5, event=0):
+    def mmap2(self, path, what, start=0x10000, size=0x10000, pid=7, when=1000, misc=USER, prot=5, event=0, flags=2):
         """`what` is a build ID, or (major, minor, inode, generation)."""
         if isinstance(what, bytes):
             misc, what = misc | HAS_ID, struct.pack("B3x20s", len(what), what)
         else:
             what = self.pack("IIQQ", *what)
-        body = self.pack("IIQQQ", pid, pid, start, size, 0) + what + self.pack("II", prot, 2 if prot else 0)
+        body = self.pack("IIQQQ", pid, pid, start, size, 0) + what + self.pack("II", prot, flags if prot else 0)
         return self.record(MMAP2, misc, body + padded(os.fsencode(path) + b"\0") + self.trailer(pid, when, event))
 
     def mmap(self, path, start=0x10000, size=0x10000, pid=7, when=1000, misc=USER, event=0):

@@ -3,7 +3,9 @@
 
 import os
 import random
+import re
 import struct
+import subprocess
 from pathlib import Path
 
 import perfdata as pd
@@ -184,6 +186,43 @@ class Formats(support.TestCase):
                 for number in (pd.F_CMDLINE, pd.F_AUXTRACE, pd.F_BUILD_ID):
                     old.features[number] = new.features[number] = None
                 self.assertEqual(new.features, old.features)
+
+    def test_memory_of_a_jit_is_no_failure(self):
+        Path("code").write_bytes(bytes(4096))
+        support.settle()
+        r, shared = Recording(), {"flags": 1}
+        r.records = [
+            r.mmap2("/memfd:doublemapper (deleted)", (0, 1, 5, 9), **shared),
+            r.mmap2("/memfd:doublemapper (deleted)", (0, 1, 5, 9), when=0, **shared),
+            r.mmap2("/memfd:jit (deleted)", (0, 1, 6, 9)),
+            r.mmap("/memfd:jit (deleted)"),
+            r.mmap2("/dev/shm/gone", (0, 22, 7, 9), **shared),
+            r.mmap2("/tmp/ffi123456 (deleted)", (8, 1, 8, 9), **shared),
+            r.mmap2(self.home / "code", identity(self.home / "code"), **shared),
+            r.mmap2("/memfd:runc (deleted)", ID_A),
+            r.mmap2("/usr/lib/upgraded.so (deleted)", (8, 1, 9, 9)),
+        ]
+        report = self.report(r.write("in.data"))
+        self.assertEqual((report["eligible"], report["missing"], report["plain"]), (2, 1, 0))
+        self.assertEqual([row["path"] for row in report["files"]], ["/usr/lib/upgraded.so (deleted)"])
+
+    def test_an_elf_file_in_a_memfd_is_repaired(self):
+        with open(os.memfd_create("app"), "w+b") as file:
+            file.write(content(support.compiled(ID_A)))
+            file.flush()
+            child = self.enterContext(subprocess.Popen([f"/proc/{os.getpid()}/fd/{file.fileno()}", "0", "600000"]))
+        self.addCleanup(child.kill)
+        maps = Path(f"/proc/{child.pid}/maps")
+        while not (found := re.search(r"(\w+)-(\w+) r-xp \w+ (\w+):(\w+) (\d+) +(/memfd:.*)", maps.read_text())):
+            self.assertIsNone(child.poll())
+        support.settle()
+        start, end, major, minor = (int(number, 16) for number in found.groups()[:4])
+        r = Recording()
+        r.records = [r.mmap2(found[6], (major, minor, int(found[5]), 0), start, end - start, child.pid, when=0)]
+        report = self.report(r.write("in.data"))
+        self.assertEqual((report["missing"], report["repairable"]), (1, 1))
+        self.fix()
+        self.assertEqual(Parsed("out.data").ids(found[6]), [ID_A])
 
     def test_nothing_to_repair_gives_the_input(self):
         for options in FORMATS.values():

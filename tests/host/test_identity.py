@@ -197,7 +197,7 @@ class Report(support.TestCase):
         r.records += [
             r.mmap2("/data", ELSEWHERE, misc=pd.USER | pd.DATA, prot=1),
             r.mmap2("/running", ELSEWHERE, when=0),
-            r.mmap2("/memfd:jit (deleted)", ELSEWHERE),
+            r.mmap2("/upgraded (deleted)", ELSEWHERE),
             r.mmap2("/cold", ELSEWHERE),
             *[r.mmap2("/warm", ID_A)] * 4,
             r.mmap("/plain"),
