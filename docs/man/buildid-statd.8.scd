@@ -157,6 +157,10 @@ _/run/buildid-statd/stats.sock_
 _/var/lib/buildid-statd/ledger.db_
 	The ledger. A corrupt one is set aside in the same directory.
 
+_/var/log/pods_
+	The names of its directories give the namespace and name of each Kubernetes
+	pod.
+
 _/usr/share/buildid-statd/buildid-statd.rules.yml_
 	Alert rules for Prometheus, under the prefix of the installation.
 
