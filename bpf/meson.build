@@ -23,25 +23,37 @@ if get_option('werror')
   bpf_flags += '-Werror'
 endif
 
-counter_with_dwarf = custom_target(
-  input: 'counter.bpf.c',
-  output: 'counter.dwarf.o',
-  depfile: 'counter.d',
-  command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
-)
-counter_object = custom_target(
-  input: counter_with_dwarf,
-  output: 'counter.o',
-  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-)
-counter_skeleton = custom_target(
-  input: counter_object,
-  output: 'counter.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'counter'],
-  capture: true,
-)
+# Each NAME.bpf.c becomes NAME.skel.h, which declares a struct of the second name.
+skeletons = []
+foreach name, struct : {
+  'counter': 'counter',
+  'running': 'running',
+}
+  with_dwarf = custom_target(
+    input: name + '.bpf.c',
+    output: name + '.dwarf.o',
+    depfile: name + '.d',
+    command: [clang, bpf_flags, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  )
+  object = custom_target(
+    input: with_dwarf,
+    output: name + '.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  skeletons += custom_target(
+    input: object,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', struct],
+    capture: true,
+  )
+endforeach
 
 loader = declare_dependency(
-  link_with: static_library('loader', 'loader.c', 'probe.c', counter_skeleton, dependencies: [base, libbpf, libcap]),
+  link_with: static_library(
+    'loader',
+    'loader.c', 'probe.c', 'running.c',
+    skeletons,
+    dependencies: [base, libbpf, libcap],
+  ),
   dependencies: [base, libbpf, libcap],
 )

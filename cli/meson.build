@@ -5,7 +5,7 @@ buildidctl = executable(
   'buildidctl',
   'analysis.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
   'main.c', 'metrics.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
-  'specimen.c', 'status.c', 'watch.c',
+  'specimen.c', 'status.c', 'vault.c', 'watch.c',
   dependencies: [loader, prometheus, show],
   install: true,
 )

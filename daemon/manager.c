@@ -8,16 +8,18 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
+#include "bpf/running.h"
 #include "daemon/collect/collector.h"
 #include "daemon/handover.h"
 #include "daemon/serve/journal.h"
 #include "daemon/serve/ledger-methods.h"
 #include "daemon/serve/listen.h"
 #include "daemon/serve/stats-methods.h"
+#include "daemon/serve/vault-methods.h"
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)
-#define OWN_DESCRIPTORS 128
+#define OWN_DESCRIPTORS (128 + VAULT_DESCRIPTORS)
 
 struct manager {
 	struct settings settings;
@@ -27,6 +29,7 @@ struct manager {
 	struct saved saved;
 	struct model model;
 	struct recovery *recovery;
+	struct vault *vault; /* NULL if it is off */
 	struct collector *collector;
 
 	struct journal journal;
@@ -117,6 +120,33 @@ static int set_up_recovery(struct manager *manager)
 	return r < 0 ? log_error_errno(r, "Cannot set up the recovery of IDs: %m") : 0;
 }
 
+static void on_running_file(void *manager, const struct sighting_note *note, const struct id_result *result)
+{
+}
+
+static int set_up_vault(struct manager *manager)
+{
+	const struct settings *settings = &manager->settings;
+	struct vault_config config = {
+		.state_directory = settings->state_directory,
+		.max_bytes = settings->vault_max_size << 20,
+		.max_age_days = settings->vault_max_age,
+		.keep_free_bytes = settings->vault_keep_free << 20,
+		.read_timeout_seconds = settings->read_timeout,
+		.running_file = on_running_file,
+		.sync = sync_now,
+		.userdata = manager,
+	};
+
+	if (!config.state_directory || config.max_bytes == 0)
+		return 0;
+	config.running_program = running_load();
+	if (config.running_program < 0)
+		log_warning_errno(config.running_program,
+		                  "The vault will miss programs that run before a recording begins: %m");
+	return vault_new(manager->event, &config, &manager->vault);
+}
+
 static int set_up_collector(struct manager *manager)
 {
 	const struct collector_config config = {
@@ -162,6 +192,7 @@ static int set_up_server(struct manager *manager, int fd)
 	stats->saved = &manager->saved;
 	stats->model = &manager->model;
 	stats->collector = manager->collector;
+	stats->vault = manager->vault;
 	watch_init(&stats->watch, manager->event, stats->saved, stats->model, stats->collector);
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 	r = varlink_server_new(manager->event, fd, &limits, &manager->server);
@@ -169,6 +200,8 @@ static int set_up_server(struct manager *manager, int fd)
 		r = varlink_server_add(manager->server, &stats_interface, &manager->stats);
 	if (r == 0)
 		r = varlink_server_add(manager->server, &ledger_interface, manager->recovery);
+	if (r == 0)
+		r = varlink_server_add(manager->server, &vault_interface, manager->vault);
 	return r < 0 ? log_error_errno(r, "Cannot serve the socket: %m") : 0;
 }
 
@@ -198,6 +231,8 @@ int manager_new(const struct settings *settings, struct manager **ret)
 	r = set_up_loop(manager);
 	if (r == 0)
 		r = set_up_recovery(manager);
+	if (r == 0)
+		r = set_up_vault(manager);
 	if (r == 0)
 		r = set_up_collector(manager);
 
@@ -236,6 +271,7 @@ void manager_free(struct manager *manager)
 	if (manager->owns_socket_path)
 		unlink(manager->settings.socket);
 	varlink_server_free(manager->server);
+	vault_free(manager->vault);
 	recovery_free(manager->recovery);
 
 	collector_free(manager->collector);

@@ -29,6 +29,9 @@ static const struct number_flag {
 	{"max-clients-per-user", "N", AT(max_clients_per_user), 128, 1, 65536, "Those of one user but root"},
 	{"ledger-max-size", "MIB", AT(ledger_max_size), 64, 1, 1 << 20, "Size of the ledger"},
 	{"ledger-max-age", "DAYS", AT(ledger_max_age), 90, 1, 36500, "Age of its oldest rows"},
+	{"vault-max-size", "MIB", AT(vault_max_size), 1024, 0, 1 << 30, "Size of the vault; 0 turns it off"},
+	{"vault-max-age", "DAYS", AT(vault_max_age), 30, 1, 36500, "Time a binary stays after its last use"},
+	{"vault-keep-free", "MIB", AT(vault_keep_free), 0, 0, 1 << 30, "Disk space it leaves; 0 for 15%"},
 	{"read-queue", "N", AT(read_queue), 4096, 1, 1 << 20, "Files waiting to be read"},
 	{"read-timeout", "SECONDS", AT(read_timeout), 5, 1, 3600, "Time to read one file"},
 };

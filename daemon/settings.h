@@ -18,6 +18,9 @@ struct settings {
 	uint64_t max_clients_per_user;
 	uint64_t ledger_max_size;
 	uint64_t ledger_max_age;
+	uint64_t vault_max_size;
+	uint64_t vault_max_age;
+	uint64_t vault_keep_free;
 	uint64_t read_queue;
 	uint64_t read_timeout;
 };

@@ -4,14 +4,12 @@
 
 #include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
-#include "lib/clock.h"
+#include "include/vault-worker.h"
 #include "lib/log.h"
-#include "worker/read.h"
-
-/* The first file's time limit runs meanwhile. */
-#define MAX_OPENING_NS (100 * NS_PER_MS)
+#include "worker/batch.h"
+#include "worker/copy.h"
+#include "worker/sweep.h"
 
 DEFINE_CLEANUP(cap_t, cap_free)
 
@@ -36,63 +34,13 @@ static int drop_capabilities(void)
 	return 0;
 }
 
-/* Returns 1, or 0 if there is none or the daemon has gone. */
-static int receive(struct sighting_note *note, bool wait)
-{
-	ssize_t size =
-		recv(STDIN_FILENO, note, NOTE_HEADER_SIZE + sizeof(note->path) - 1, wait ? 0 : MSG_DONTWAIT);
-
-	if (size == 0 || (size < 0 && (errno == ECONNRESET || errno == EAGAIN)))
-		return 0;
-	if (size < (ssize_t)NOTE_HEADER_SIZE)
-		return log_error_errno(size < 0 ? errno : EBADMSG, "Cannot receive a request: %m");
-	note->path[size - (ssize_t)NOTE_HEADER_SIZE] = '\0';
-	return 1;
-}
-
-/* Opens all the files that wait, and then reads them. Returns how many. */
-static int serve_batch(void)
-{
-	struct reading readings[WORKER_MAX_JOBS];
-	struct sighting_note note;
-	int64_t began_ns = 0;
-	int n = 0;
-
-	do {
-		int r = receive(&note, n == 0);
-
-		if (r < 0)
-			return r;
-		if (r == 0)
-			break;
-		began_ns = began_ns ?: now_ns(CLOCK_MONOTONIC);
-		readings[n++] = reading_begin(&note);
-	} while (n < WORKER_MAX_JOBS && now_ns(CLOCK_MONOTONIC) - began_ns < MAX_OPENING_NS);
-
-	for (int i = 0; i < n; i++) {
-		struct id_result reply = reading_finish(&readings[i]);
-
-		if (send(STDIN_FILENO, &reply, sizeof(reply), MSG_NOSIGNAL) < 0)
-			return errno == EPIPE ? 0 : log_error_errno(errno, "Cannot send a reply: %m");
-	}
-	return n;
-}
-
-static int serve_readings(void)
-{
-	int r;
-
-	do
-		r = serve_batch();
-	while (r > 0);
-	return r;
-}
-
 static const struct mode {
 	const char *protocol;
 	int (*serve)(void); /* until the daemon hangs up */
 } modes[] = {
-	{WORKER_PROTOCOL, serve_readings},
+	{READ_PROTOCOL, batch_serve_ids},      {OPEN_PROTOCOL, batch_serve_files},
+	{COPY_IDLE_PROTOCOL, copy_serve_idle}, {COPY_HURRIED_PROTOCOL, copy_serve_hurried},
+	{SWEEP_PROTOCOL, sweep_serve},
 };
 
 static int run(int argc, char **argv)

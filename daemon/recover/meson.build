@@ -8,3 +8,13 @@ recover = declare_dependency(
   ),
   dependencies: [ledger_rows, sqlite, threads],
 )
+
+vault = declare_dependency(
+  link_with: static_library(
+    'vault',
+    'vault-copier.c', 'vault-disk.c', 'vault-events.c', 'vault-index.c', 'vault-query.c', 'vault-shares.c',
+    'vault-store.c', 'vault-sweep.c', 'vault-thread.c', 'vault-tidy.c', 'vault-worker.c', 'vault.c',
+    dependencies: [loader, recover, vault_client],
+  ),
+  dependencies: [loader, recover, vault_client],
+)

@@ -12,6 +12,7 @@
 
 #include "daemon/recover/worker-process.h"
 #include "lib/clock.h"
+#include "lib/descriptors.h"
 #include "lib/log.h"
 
 #define MAX_WORKERS 4
@@ -21,6 +22,7 @@
 
 struct job {
 	TAILQ_ENTRY(job) link;
+	void *userdata;
 	size_t size;
 	struct sighting_note *note; /* allocated up to the end of its path */
 };
@@ -65,17 +67,26 @@ static uint32_t job_device(const struct job *job)
 	return job->note->key.version.backing.device;
 }
 
-static void finish(struct pool *pool, struct job *job, const struct id_result *reply)
+static void report(struct pool *pool, const struct sighting_note *note, void *userdata,
+                   const struct worker_reply *reply, int fd)
+{
+	if (pool->config.opened)
+		pool->config.opened(userdata, reply, fd);
+	else
+		pool->config.done(pool->config.userdata, note, &reply->result);
+}
+
+static void finish(struct pool *pool, struct job *job, const struct worker_reply *reply, int fd)
 {
 	if (--pool->unfinished == 0)
 		pool->overflowed = false;
-	pool->config.done(pool->config.userdata, job->note, reply);
+	report(pool, job->note, job->userdata, reply, fd);
 	free(job);
 }
 
 static void give_up(struct pool *pool, struct job *job)
 {
-	finish(pool, job, &(struct id_result){.reason = REASON_UNREADABLE});
+	finish(pool, job, &(struct worker_reply){.result.reason = REASON_UNREADABLE}, -1);
 }
 
 static struct job *dequeue(struct pool *pool, struct job *job)
@@ -149,12 +160,14 @@ static bool reply_is_valid(const struct id_result *reply)
 static void take_replies(struct worker *worker)
 {
 	while (worker->process.socket >= 0) {
-		struct id_result reply;
-		ssize_t size = recv(worker->process.socket, &reply, sizeof(reply), MSG_DONTWAIT | MSG_TRUNC);
+		_cleanup_close_ int fd = -1;
+		struct worker_reply reply;
+		ssize_t size = receive_with_fds(worker->process.socket, &reply, sizeof(reply), &fd,
+		                                worker->pool->config.opened ? 1 : 0, MSG_DONTWAIT);
 
-		if (size < 0 && errno == EAGAIN)
+		if (size == -EAGAIN)
 			return;
-		if (size != sizeof(reply) || worker->n_jobs == 0 || !reply_is_valid(&reply)) {
+		if (size != sizeof(reply) || worker->n_jobs == 0 || !reply_is_valid(&reply.result)) {
 			abandon(worker, "failed");
 			return;
 		}
@@ -162,7 +175,7 @@ static void take_replies(struct worker *worker)
 			enter(worker, WORKER_BUSY, SLOW_USEC);
 		else
 			enter(worker, WORKER_IDLE, IDLE_USEC);
-		finish(worker->pool, take_back(worker, TAILQ_FIRST(&worker->jobs)), &reply);
+		finish(worker->pool, take_back(worker, TAILQ_FIRST(&worker->jobs)), &reply, TAKE_FD(fd));
 	}
 }
 
@@ -217,7 +230,8 @@ static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
 static int start(struct worker *worker)
 {
 	struct pool *pool = worker->pool;
-	int r = worker_process_start(pool->config.worker_path, WORKER_PROTOCOL, &worker->process);
+	int r = worker_process_start(pool->config.worker_path,
+	                             pool->config.opened ? OPEN_PROTOCOL : READ_PROTOCOL, &worker->process);
 
 	if (r < 0)
 		return r;
@@ -324,24 +338,24 @@ static bool has_room(const struct pool *pool, uint32_t uid)
 	       !has_at_least(pool, size / 8 + 1, is_of_user, &uid);
 }
 
-static struct job *job_new(const struct sighting_note *note)
+static struct job *job_new(const struct sighting_note *note, void *userdata)
 {
 	size_t size = NOTE_HEADER_SIZE + strnlen(note->path, sizeof(note->path) - 1);
 	struct job *job = calloc(1, sizeof(*job) + size + 1);
 
 	if (job)
-		*job = (struct job){.size = size, .note = memcpy(job + 1, note, size)};
+		*job = (struct job){.userdata = userdata, .size = size, .note = memcpy(job + 1, note, size)};
 	return job;
 }
 
-void pool_submit(struct pool *pool, const struct sighting_note *note)
+void pool_open(struct pool *pool, const struct sighting_note *note, void *userdata)
 {
-	struct job *job = has_room(pool, note->key.uid) ? job_new(note) : NULL;
+	struct job *job = has_room(pool, note->key.uid) ? job_new(note, userdata) : NULL;
 
 	if (!job) {
 		if (!TAKE_VALUE(pool->overflowed, true))
 			log_warning("Files come faster than the worker reads them. Some IDs stay unknown.");
-		pool->config.done(pool->config.userdata, note, &(struct id_result){.reason = REASON_UNKNOWN});
+		report(pool, note, userdata, &(struct worker_reply){.result.reason = REASON_UNKNOWN}, -1);
 		return;
 	}
 	pool->unfinished++;
@@ -351,6 +365,11 @@ void pool_submit(struct pool *pool, const struct sighting_note *note)
 		TAILQ_INSERT_TAIL(&pool->queue, job, link);
 		dispatch(pool);
 	}
+}
+
+void pool_submit(struct pool *pool, const struct sighting_note *note)
+{
+	pool_open(pool, note, NULL);
 }
 
 bool pool_has(const struct pool *pool, note_filter matches, const void *userdata)

@@ -15,6 +15,8 @@ struct pool_config {
 	/* Once for each pool_submit(), maybe before that returns. `note` ends with its path. */
 	void (*done)(void *userdata, const struct sighting_note *note, const struct id_result *reply);
 	void *userdata;
+	/* A pool has either `done` or this, which is called once for each pool_open(). It takes over `fd`. */
+	void (*opened)(void *userdata, const struct worker_reply *reply, int fd);
 };
 
 int pool_new(sd_event *event, const struct pool_config *config, struct pool **ret);
@@ -23,6 +25,9 @@ int pool_new(sd_event *event, const struct pool_config *config, struct pool **re
 void pool_free(struct pool *pool);
 
 void pool_submit(struct pool *pool, const struct sighting_note *note);
+
+/* The same, but the file stays open. `userdata` is for `opened`, which gets -1 unless the file is ELF. */
+void pool_open(struct pool *pool, const struct sighting_note *note, void *userdata);
 
 typedef bool (*note_filter)(const struct sighting_note *note, const void *userdata);
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 descriptions = []
-foreach name : ['Ledger', 'Stats']
+foreach name : ['Ledger', 'Stats', 'Vault']
   text = import('fs').read('../../include/io.buildid.@0@.varlink'.format(name))
   description = configuration_data()
   description.set_quoted(name.to_upper() + '_DESCRIPTION', text.replace('\\', '\\\\').replace('\n', '\\n'))
@@ -13,8 +13,9 @@ serve = declare_dependency(
     'filter.c', 'journal-entry.c', 'journal.c', 'ledger-methods.c', 'listen.c', 'stats-methods.c', 'view.c',
     'watch.c',
     'owner.c', 'pod-names.c', 'surroundings.c',
+    'vault-methods.c',
     descriptions,
-    dependencies: [collect, varlink],
+    dependencies: [collect, varlink, vault],
   ),
-  dependencies: [collect, varlink],
+  dependencies: [collect, varlink, vault],
 )

@@ -2,6 +2,7 @@
 #include "daemon/serve/stats-methods.h"
 
 #include "daemon/serve/surroundings.h"
+#include "daemon/serve/vault-methods.h"
 #include "daemon/serve/view.h"
 #include "include/protocol.h"
 
@@ -25,6 +26,7 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 	json_set_bool(reply, "cgroup_v1_only", surroundings_lack_cgroup_v2());
 	json_set_u64(reply, "since_usec", state->since_usec);
 	json_set_u64(reply, "recursion_misses", collector_recursion_misses(service->collector));
+	vault_set_status_json(service->vault, reply);
 	view_status(service->model, varlink_caller_uid(call), reply);
 	return varlink_reply(call, reply);
 }

@@ -12,6 +12,7 @@ struct stats_service {
 	const struct saved *saved;
 	struct model *model;
 	struct collector *collector;
+	struct vault *vault; /* NULL if it is off */
 	struct watch watch;
 };
 

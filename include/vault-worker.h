@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the daemon and its workers say to each other about the vault. See also worker.h. */
+#pragma once
+
+#include <stdint.h>
+
+#include "lib/vault/binary.h"
+
+/* Copying. A request brings two descriptors: the file, opened with O_PATH, and the empty copy. */
+#define COPY_IDLE_PROTOCOL "copy-idle-1"
+#define COPY_HURRIED_PROTOCOL "copy-hurried-1"
+
+struct copy_request {
+	/* What the file was like when it was found. */
+	uint64_t size;
+	int64_t mtime_ns;
+	int64_t ctime_ns;
+	struct build_id id;
+	uint32_t pid; /* the process that mapped it */
+};
+
+/* Those that are not `done` only show that the worker gets on. */
+struct copy_reply {
+	uint8_t done;
+	uint8_t reason;
+	uint8_t exact; /* the copy is shown to be of the version that was found, and not only of its ID */
+	struct content_hash hash;
+};
+
+/*
+ * Sweeping. A request brings the descriptor of an iterator over struct running_file. The replies are a
+ * struct sighting_note for each file, and then a single byte.
+ */
+#define SWEEP_PROTOCOL "sweep-1"
+
+struct sweep_request {
+	uint32_t uid; /* of the recorder */
+};

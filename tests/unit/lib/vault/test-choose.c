@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "lib/vault/choose.h"
+#include "tests/unit/unit.h"
+
+#define ALICE 1000
+#define BOB 1001
+
+/* A file that root's recorder saw. */
+#define KEPT(content, ...) (&(const struct vault_binary){.hash = {{content}}, __VA_ARGS__})
+#define LOST(...) (&(const struct vault_binary){.reason = REASON_FILE_GONE, __VA_ARGS__})
+
+/* Gives the chosen content as a letter, or the name of the reason. */
+#define CHOICE(choose, ...) \
+	({ \
+		const struct vault_binary *all[] = {__VA_ARGS__}, *chosen = NULL; \
+		enum reason reason = choose(all, ARRAY_SIZE(all), &chosen); \
+		reason == REASON_NONE ? (const char *)chosen->hash.bytes : reason_name(reason); \
+	})
+#define assert_by_id(expected, ...) assert_string_equal(CHOICE(vault_choose_by_id, __VA_ARGS__), expected)
+#define assert_by_file(expected, ...) assert_string_equal(CHOICE(vault_choose_by_file, __VA_ARGS__), expected)
+
+static void a_forgery_yields_to_a_more_trusted_file(void **state)
+{
+	assert_by_id("r", KEPT('a', .owner = ALICE), KEPT('r', .owner = 0));
+	assert_by_id("r", KEPT('r', .owner = 0), KEPT('a', .owner = ALICE));
+	assert_by_id("p", KEPT('c', .owner = 0), KEPT('p', .public = true));
+	assert_by_id("b", KEPT('a', .owner = ALICE, .uid = BOB), KEPT('b', .owner = BOB, .uid = BOB));
+}
+
+static void equals_that_differ_cancel_each_other(void **state)
+{
+	assert_by_id("id-contested", KEPT('a', .owner = ALICE), KEPT('b', .owner = BOB));
+	assert_by_id("id-contested", KEPT('c', .owner = 0), KEPT('d', .owner = 0));
+	assert_by_id("a", KEPT('a', .owner = ALICE), KEPT('a', .owner = BOB));
+}
+
+static void a_stranger_does_not_stand_in_for_a_lost_file(void **state)
+{
+	assert_by_id("id-contested", KEPT('a', .owner = ALICE), LOST(.owner = VAULT_OWNER_UNKNOWN));
+	assert_by_id("a", KEPT('a', .owner = ALICE), LOST(.owner = ALICE));
+	assert_by_id("r", LOST(.owner = VAULT_OWNER_UNKNOWN), KEPT('r', .owner = 0));
+	assert_by_id("file-gone", LOST(.owner = 0));
+}
+
+static void a_file_without_an_id_needs_one_content(void **state)
+{
+	assert_by_file("a", KEPT('a', .ctime_ns = 1), KEPT('a', .ctime_ns = 2));
+	assert_by_file("several-versions", KEPT('a', .ctime_ns = 1), KEPT('b', .ctime_ns = 2));
+	assert_by_file("file-gone", KEPT('a', .ctime_ns = 1), LOST(.ctime_ns = 2));
+}
+
+static void paths_agree_across_an_unlink(void **state)
+{
+	assert_true(vault_paths_agree("/a/b", "/a/b"));
+	assert_true(vault_paths_agree("/a/b (deleted)", "/a/b"));
+	assert_true(vault_paths_agree("/a/b", "/a/b (deleted)"));
+	assert_false(vault_paths_agree("/a/b", "/a/bc"));
+	assert_false(vault_paths_agree("/a/c", "/a/b (deleted)"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_forgery_yields_to_a_more_trusted_file),
+		cmocka_unit_test(equals_that_differ_cancel_each_other),
+		cmocka_unit_test(a_stranger_does_not_stand_in_for_a_lost_file),
+		cmocka_unit_test(a_file_without_an_id_needs_one_content),
+		cmocka_unit_test(paths_agree_across_an_unlink),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
