@@ -15,3 +15,4 @@ install_data('buildid-statd.sysusers', rename: 'buildid-statd.conf', install_dir
 install_data('buildid-statd.default', install_dir: get_option('datadir') / 'doc' / meson.project_name())
 
 subdir('metrics')
+subdir('debuginfod')

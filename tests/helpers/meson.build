@@ -25,3 +25,5 @@ executable(
 foreach name : ['hung-fuse', 'map-cold', 'map-file']
   executable(name, name + '.c', include_directories: top)
 endforeach
+vault_fill = executable('vault-fill', 'vault-fill.c', dependencies: [fileid, vault])
+executable('vault-get', 'vault-get.c', dependencies: varlink)

@@ -6,6 +6,8 @@ host_environment = {
   'PUBLIC_RECORDINGS': meson.project_source_root() / '../shared/perfdata',
   'PYTHONDONTWRITEBYTECODE': '1',
   'RULES': meson.project_source_root() / 'units/metrics/buildid-statd.rules.yml',
+  'VAULT_FILL': vault_fill.full_path(),
+  'WORKER': worker.full_path(),
 }
 # A test whose tools are not installed shows as skipped.
 with_tools = 'for tool in $0; do command -v "$tool" || exit 77; done; exec "$@"'
@@ -22,12 +24,13 @@ foreach name, command : {
   'repair-live-latest': ['python3', 'python3', files('test_live.py'), 'PERF_LATEST'],
   'repair-mishaps': ['python3', 'python3', files('test_mishaps.py')],
   'repair-public': ['python3', 'python3', files('test_public.py')],
+  'vault-debuginfod': ['debuginfod gdb ip python3', 'bash', files('test-vault-debuginfod.sh')],
 }
   test(
     name, find_program('sh'),
     args: ['-c', with_tools, command],
     env: host_environment,
-    depends: [buildid_statd, buildidctl, exporter],
+    depends: [buildid_statd, buildidctl, exporter, vault_fill, worker],
     timeout: 300,
   )
 endforeach
