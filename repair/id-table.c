@@ -182,6 +182,8 @@ int id_table_update(const struct scan *scan)
 
 	if (!claims)
 		return -ENOMEM;
+	if (perfdata->table_opaque)
+		return 0;
 	for (size_t i = 0; i < perfdata->n_table; i++)
 		if (!perfdata->table[i].stale)
 			claims[n++] = (struct claim){.row = make_row(&perfdata->table[i]), .index = i};

@@ -5,8 +5,8 @@
 #include <sys/resource.h>
 
 #include "lib/log.h"
+#include "lib/perfdata/mmap.h"
 #include "lib/perfdata/open.h"
-#include "lib/perfdata/reader.h"
 #include "repair/progress.h"
 
 #define BATCH_RECORDS 1024
@@ -23,9 +23,11 @@ int recording_log_error(const struct recording *recording, int error)
 
 void recording_log_warning(const struct recording *recording)
 {
-	if (recording->perfdata->warning[0] && !recording->quiet)
-		log_warning("%s: %s", recording->name, recording->perfdata->warning);
-	recording->perfdata->warning[0] = '\0';
+	char *rest = recording->perfdata->warnings;
+
+	while (*rest && !recording->quiet)
+		log_warning("%s: %s", recording->name, strsep(&rest, "\n"));
+	recording->perfdata->warnings[0] = '\0';
 }
 
 int spool_open(void)
@@ -135,8 +137,9 @@ struct cursor {
 
 /* Returns 1 if the handler has had enough. */
 static int walk_batch(struct perfdata *perfdata, struct part *part, struct cursor *cursor,
-                      record_handler handler, void *userdata)
+                      const struct record_walk *walk)
 {
+	struct sample_run run;
 	struct record record = {.offset = cursor->offset};
 
 	if (!cursor->reader && !(cursor->reader = reader_new(perfdata, part, true)))
@@ -149,15 +152,22 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 			cursor->done = true;
 			break;
 		}
-		if (r < 0 || (r = handler(part, &record, userdata)) != 0)
+		if (r < 0)
 			return r;
+		r = walk->handler(part, &record, walk->userdata);
+		if (r != 0)
+			return r;
+		if (walk->take_samples && record.type == PERF_RECORD_SAMPLE) {
+			reader_take_samples(cursor->reader, &run);
+			walk->take_samples(&run, walk->userdata);
+		}
 	}
 	progress_advance(record.offset - cursor->offset);
 	cursor->offset = record.offset;
 	return 0;
 }
 
-int recording_walk(struct recording *recording, const uint64_t *time, record_handler handler, void *userdata)
+int recording_walk_with(struct recording *recording, const struct record_walk *walk)
 {
 	struct perfdata *perfdata = recording->perfdata;
 	_cleanup_free_ struct cursor *cursors = calloc(perfdata->n_parts, sizeof(*cursors));
@@ -174,8 +184,8 @@ int recording_walk(struct recording *recording, const uint64_t *time, record_han
 				next = &cursors[i];
 		if (!next)
 			break;
-		r = walk_batch(perfdata, &perfdata->parts[next - cursors], next, handler, userdata);
-		next->time = time ? *time : 0;
+		r = walk_batch(perfdata, &perfdata->parts[next - cursors], next, walk);
+		next->time = walk->time ? *walk->time : 0;
 	}
 	progress_end();
 
@@ -185,4 +195,33 @@ int recording_walk(struct recording *recording, const uint64_t *time, record_han
 		return recording_log_error(recording, r);
 	recording_log_warning(recording);
 	return 0;
+}
+
+struct filter {
+	struct perfdata *perfdata;
+	record_handler handler;
+	void *userdata;
+};
+
+static int filter_record(const struct part *part, const struct record *record, void *userdata)
+{
+	const struct filter *filter = userdata;
+	struct mmap mmap;
+
+	if (record->type == PERF_RECORD_SAMPLE ||
+	    (record_is_mmap(record) && mmap_parse(filter->perfdata, part, record, &mmap) < 0))
+		return 0;
+	return filter->handler(part, record, filter->userdata);
+}
+
+static void skip_samples(const struct sample_run *run, void *userdata)
+{
+}
+
+int recording_walk(struct recording *recording, const uint64_t *time, record_handler handler, void *userdata)
+{
+	struct filter filter = {recording->perfdata, handler, userdata};
+
+	return recording_walk_with(recording,
+	                           &(struct record_walk){filter_record, &filter, skip_samples, time});
 }

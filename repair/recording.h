@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "lib/perfdata/perfdata.h"
+#include "lib/perfdata/reader.h"
 
 struct recording {
 	const char *name; /* for messages */
@@ -33,10 +33,23 @@ int spool_open(void);
 /* Returns a negative errno silently, or 1 to end the walk. */
 typedef int (*record_handler)(const struct part *part, const struct record *record, void *userdata);
 
-/*
- * Hands on all records, one part after the other. If the handler keeps the time of the last record in
- * `*time`, the parts of a directory are read side by side, so that none gets far ahead.
- */
+struct record_walk {
+	record_handler handler;
+	void *userdata;
+
+	/* May be NULL. Gets most of the samples in place of `handler`, which is much faster. */
+	void (*take_samples)(const struct sample_run *run, void *userdata);
+
+	/*
+	 * May be NULL. If the handler keeps the time of the last record here, the parts of a directory are
+	 * read side by side, so that none gets far ahead. Otherwise one follows the other.
+	 */
+	const uint64_t *time;
+};
+
+int recording_walk_with(struct recording *recording, const struct record_walk *walk);
+
+/* Hands on all records but samples and malformed mappings. `time` is as above. */
 int recording_walk(struct recording *recording, const uint64_t *time, record_handler handler, void *userdata);
 
 /* For an error of lib/perfdata. */

@@ -214,10 +214,9 @@ static int add_mmap(struct scanner *scanner, const struct part *part, const stru
 static int scan_mmap(struct scanner *scanner, const struct part *part, const struct record *record)
 {
 	struct mmap mmap;
-	int r = mmap_parse(scanner->perfdata, part, record, &mmap);
 
-	if (r < 0)
-		return r;
+	if (mmap_parse(scanner->perfdata, part, record, &mmap) < 0)
+		return 0;
 	note_time(scanner, mmap.trailer.time);
 	return add_mmap(scanner, part, record, &mmap);
 }
@@ -231,11 +230,10 @@ static int scan_ksymbol(struct scanner *scanner, const struct part *part, const 
 	return add_mmap(scanner, part, record, &mmap);
 }
 
-static int too_short(struct scanner *scanner, const struct part *part, const struct record *record)
+static int skip_malformed(struct scanner *scanner, const struct part *part, const struct record *record)
 {
-	return perfdata_fail(scanner->perfdata, part, record->offset,
-	                     "corrupt: %u bytes are too few for a record of type %u", record->size,
-	                     record->type);
+	perfdata_warn_malformed(scanner->perfdata, part, record);
+	return 0;
 }
 
 static int scan_sample(struct scanner *scanner, const struct part *part, const struct record *record)
@@ -245,7 +243,7 @@ static int scan_sample(struct scanner *scanner, const struct part *part, const s
 	struct step *step;
 
 	if (!events_read_sample(&scanner->perfdata->events, scanner->perfdata->order, record, &sample))
-		return too_short(scanner, part, record);
+		return skip_malformed(scanner, part, record);
 	note_time(scanner, sample.time);
 	if (!scanner->timeline || !sample.located ||
 	    (cpumode != PERF_RECORD_MISC_USER && cpumode != PERF_RECORD_MISC_KERNEL))
@@ -260,6 +258,16 @@ static int scan_sample(struct scanner *scanner, const struct part *part, const s
 	return 0;
 }
 
+static void count_samples(const struct sample_run *run, void *userdata)
+{
+	struct scanner *scanner = userdata;
+
+	scanner->scan->counts.records += run->count;
+	scanner->scan->counts.sample += run->count;
+	note_time(scanner, run->first_time);
+	note_time(scanner, run->last_time);
+}
+
 /* COMM, FORK and EXIT begin with the pid. The last two go on with the parent's. */
 static int scan_task(struct scanner *scanner, const struct part *part, const struct record *record)
 {
@@ -268,7 +276,7 @@ static int scan_task(struct scanner *scanner, const struct part *part, const str
 	struct step *step;
 
 	if (!events_read_trailer(&scanner->perfdata->events, order, record, RECORD_HEADER_SIZE + 8, &trailer))
-		return too_short(scanner, part, record);
+		return skip_malformed(scanner, part, record);
 	note_time(scanner, trailer.time);
 	if (!scanner->timeline ||
 	    (record->type == PERF_RECORD_COMM && !(record->misc & PERF_RECORD_MISC_COMM_EXEC)))
@@ -291,7 +299,7 @@ static int add_lost(struct scanner *scanner, const struct part *part, const stru
                     uint64_t *sum)
 {
 	if (record->size < at + 8)
-		return too_short(scanner, part, record);
+		return skip_malformed(scanner, part, record);
 	if (!(record->misc & MISC_FILTERED))
 		*sum += load64(scanner->perfdata->order, record->bytes + at);
 	return 0;
@@ -324,6 +332,9 @@ static int scan_record(const struct part *part, const struct record *record, voi
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return scan_task(scanner, part, record);
+	case PERF_RECORD_NAMESPACES:
+		counts->namespaces++;
+		return 0;
 	case PERF_RECORD_LOST:
 		counts->lost++;
 		return add_lost(scanner, part, record, RECORD_HEADER_SIZE + 8, &counts->lost_by_rings);
@@ -351,6 +362,7 @@ int scan_run(struct scan *scan)
 {
 	_cleanup_(timeline_done) struct timeline timeline = {};
 	struct scanner scanner = {.scan = scan, .perfdata = scan->recording->perfdata};
+	struct record_walk walk = {scan_record, &scanner, count_samples};
 	int r;
 
 	scan->counts = (struct record_counts){};
@@ -361,9 +373,10 @@ int scan_run(struct scan *scan)
 		if (r < 0)
 			return recording_log_error(scan->recording, r);
 		scanner.timeline = &timeline;
+		walk = (struct record_walk){scan_record, &scanner, .time = &scanner.time};
 	}
 
-	r = recording_walk(scan->recording, scanner.timeline ? &scanner.time : NULL, scan_record, &scanner);
+	r = recording_walk_with(scan->recording, &walk);
 	if (r < 0)
 		return r;
 	if (scanner.timeline)

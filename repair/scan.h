@@ -13,7 +13,7 @@ enum scan_depth {
 };
 
 struct record_counts {
-	uint64_t records, mmap, mmap2, sample, lost, lost_samples;
+	uint64_t records, mmap, mmap2, sample, lost, lost_samples, namespaces;
 
 	/* MMAP2 records that should have an ID. */
 	uint64_t eligible, eligible_from_kernel, missing_from_kernel, missing_synthesized;

@@ -90,6 +90,8 @@ int events_add(struct events *events, enum byte_order order, const uint8_t *attr
 	events->layouts[events->n_layouts++] = layout;
 
 	events->layouts_differ |= memcmp(&layout, events->layouts, sizeof(layout)) != 0;
+	events->times_differ |= layout.sample_time != events->layouts->sample_time;
+	events->last_found = (struct event_id){};
 	events->want_build_id |= attr_flag(order, attr, FLAG_BUILD_ID);
 	events->count_lost |= (format & PERF_FORMAT_LOST) != 0;
 	if (attr_flag(order, attr, FLAG_USE_CLOCKID) && attr_size >= clock_id + 4) {
@@ -135,9 +137,12 @@ bool events_have_id(struct events *events, uint64_t id)
 /* Like perf, takes an unknown ID for the first event's: synthesized records carry 0. */
 static const struct layout *layout_by_id(struct events *events, uint64_t id)
 {
-	const struct event_id *found = find_id(events, id);
+	if (id != events->last_found.id) {
+		const struct event_id *found = find_id(events, id);
 
-	return &events->layouts[found ? found->layout : 0];
+		events->last_found = (struct event_id){id, found ? found->layout : 0};
+	}
+	return &events->layouts[events->last_found.layout];
 }
 
 bool events_read_sample(struct events *events, enum byte_order order, const struct record *record,

@@ -27,6 +27,8 @@ struct events {
 	size_t n_ids, ids_room, n_sorted;
 	unsigned n_sorts;
 	bool layouts_differ;
+	bool times_differ;          /* samples have their time in different places */
+	struct event_id last_found; /* at first what an unknown ID gives */
 
 	/* True if so for any event. */
 	bool want_build_id;

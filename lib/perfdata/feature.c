@@ -6,6 +6,7 @@
 #include "lib/perfdata/table.h"
 
 #define STRING_ALIGN 64
+#define MIN_CHUNK_LIMIT 4096 /* no ring is smaller than a page */
 
 bool feature_is_needed(uint64_t id)
 {
@@ -107,7 +108,7 @@ static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, 
 		if (size < 20)
 			return -EBADMSG;
 		perfdata->compression_level = load32(perfdata->order, bytes + 8);
-		perfdata->chunk_limit = load32(perfdata->order, bytes + 16);
+		perfdata->chunk_limit = MAX(load32(perfdata->order, bytes + 16), MIN_CHUNK_LIMIT);
 		return 0;
 	case FEATURE_CLOCK_DATA: /* version, clock, wall-clock time, that clock's time */
 		if (size < 24 || load32(perfdata->order, bytes) != 1)
@@ -121,14 +122,22 @@ static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, 
 	}
 }
 
+void feature_give_up(struct perfdata *perfdata, uint64_t id, uint64_t offset)
+{
+	perfdata->table_opaque |= id == FEATURE_BUILD_ID;
+	perfdata->cmdline_opaque |= id == FEATURE_CMDLINE;
+	perfdata_warn(perfdata, perfdata->parts, offset, "feature %u cannot be read, and stays as it is",
+	              (unsigned)id);
+}
+
 int feature_absorb(struct perfdata *perfdata, uint64_t id, uint64_t offset, const uint8_t *bytes, size_t size)
 {
 	int r = size == 0 ? 0 : absorb(perfdata, id, bytes, size);
 
-	if (r == -EBADMSG)
-		return perfdata_fail(perfdata, perfdata->parts, offset, "corrupt: feature %u is malformed",
-		                     (unsigned)id);
-	return r;
+	if (r != -EBADMSG)
+		return r;
+	feature_give_up(perfdata, id, offset);
+	return 0;
 }
 
 static int absorb_attr(struct perfdata *perfdata, const struct record *record)
@@ -152,7 +161,7 @@ int feature_absorb_record(struct perfdata *perfdata, const struct record *record
 	perfdata->absorbed_until = record->offset + 1;
 
 	if (record->type == RECORD_BUILD_ID)
-		return table_absorb_record(perfdata, record) == -ENOMEM ? -ENOMEM : 0;
+		return table_absorb_record(perfdata, record);
 	if (!perfdata->is_pipe)
 		return 0;
 	if (record->type == RECORD_ATTR)

@@ -5,6 +5,11 @@
 #include "lib/perfdata/perfdata.h"
 
 bool feature_is_needed(uint64_t id);
+
+/* Warns that the feature cannot be read, and sees to it that it is copied as it is. */
+void feature_give_up(struct perfdata *perfdata, uint64_t id, uint64_t offset);
+
+/* Returns 0, also for a feature that is malformed, or -ENOMEM. */
 int feature_absorb(struct perfdata *perfdata, uint64_t id, uint64_t offset, const uint8_t *bytes,
                    size_t size);
 

@@ -34,12 +34,15 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* "//anon" and "//toolong" are the kernel's; the rest is anonymous memory that it backs with a file. */
+/* For an absolute path. "//anon" and "//toolong" are the kernel's; the rest is anonymous memory that it backs
+ * with a file. */
 static bool names_a_file(const char *path)
 {
-	return path[0] == '/' && path[1] != '/' && !streq(path, "/dev/zero") &&
-	       !streq(path, "/dev/zero (deleted)") && !streq(path, "/anon_hugepage") &&
-	       !streq(path, "/anon_hugepage (deleted)") &&
+	/* The first letter settles it for nearly every record. */
+	if (path[1] != 'd' && path[1] != 'a' && path[1] != 'S')
+		return path[1] != '/';
+	return !streq(path, "/dev/zero") && !streq(path, "/dev/zero (deleted)") &&
+	       !streq(path, "/anon_hugepage") && !streq(path, "/anon_hugepage (deleted)") &&
 	       !(starts_with(path, "/SYSV") && strspn(path + 5, "0123456789abcdef") == 8);
 }
 
@@ -81,14 +84,14 @@ static enum mmap_kind classify(enum byte_order order, const struct record *recor
 	prot = mmap->plain ? 0 : load32(order, record->bytes + MMAP2_PROT);
 	if ((record->misc & PERF_RECORD_MISC_MMAP_DATA) || (prot && !(prot & RECORDED_PROT_EXEC)))
 		return MMAP_OTHER;
+	if (mmap->path[0] == '/')
+		return names_a_file(mmap->path) ? MMAP_FILE : MMAP_ANONYMOUS;
 	if (streq(mmap->path, "[vdso]"))
 		return MMAP_VDSO;
-	if (mmap->path[0] != '/')
-		return streq(mmap->path, "[heap]") || starts_with(mmap->path, "[stack") ||
-		                       starts_with(mmap->path, "[anon")
-		               ? MMAP_ANONYMOUS
-		               : MMAP_OTHER;
-	return names_a_file(mmap->path) ? MMAP_FILE : MMAP_ANONYMOUS;
+	if (streq(mmap->path, "[heap]") || starts_with(mmap->path, "[stack") ||
+	    starts_with(mmap->path, "[anon"))
+		return MMAP_ANONYMOUS;
+	return MMAP_OTHER;
 }
 
 /*
@@ -123,9 +126,7 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 
 	if (!events_read_trailer(&perfdata->events, order, record, body, &trailer) ||
 	    !memchr(bytes + body, 0, MIN(record->size - body - trailer.size, MAX_PATH_ROOM))) {
-		perfdata_fail(perfdata, part, record->offset,
-		              "corrupt: an %s record of %u bytes has no whole path", plain ? "MMAP" : "MMAP2",
-		              record->size);
+		perfdata_warn_malformed(perfdata, part, record);
 		return -EBADMSG;
 	}
 

@@ -44,6 +44,7 @@ static inline bool record_is_mmap(const struct record *record)
 	return record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
 }
 
+/* Returns 0, or -EBADMSG for a malformed record. That has been warned of, and the caller should skip it. */
 int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct record *record,
                struct mmap *ret);
 

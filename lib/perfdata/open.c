@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stddef.h>
 #include <sys/stat.h>
 
 #include "lib/array.h"
@@ -13,24 +14,43 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
+/* perf takes the size of an entry from the attribute itself, and so does not notice a wrong one in the
+ * header. */
+static int correct_attr_size(struct perfdata *perfdata, const uint8_t *attrs)
+{
+	uint64_t total = perfdata->attrs.size, own = 0;
+
+	if (total >= PERF_ATTR_SIZE_VER0)
+		own = SECTION_SIZE +
+		      (uint64_t)load32(perfdata->order, attrs + offsetof(struct perf_event_attr, size));
+	if (perfdata->attr_size > 0 && total % perfdata->attr_size != 0 && own > SECTION_SIZE &&
+	    total % own == 0)
+		perfdata->attr_size = own;
+	if (perfdata->attr_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || perfdata->attr_size > MAX_ATTR_SIZE)
+		return perfdata_fail(perfdata, perfdata->parts, HEADER_ATTR_SIZE,
+		                     "corrupt: an event attribute cannot take %" PRIu64 " bytes",
+		                     perfdata->attr_size);
+	return 0;
+}
+
 static int read_attrs(struct perfdata *perfdata)
 {
 	_cleanup_free_ uint8_t *attrs = NULL;
-	uint64_t entry = perfdata->attr_size;
+	uint64_t entry;
 	int r;
 
-	if (entry < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry > MAX_ATTR_SIZE)
-		return perfdata_fail(perfdata, perfdata->parts, HEADER_ATTR_SIZE,
-		                     "corrupt: an event attribute cannot take %" PRIu64 " bytes", entry);
-	if (perfdata->attrs.size % entry != 0)
-		return perfdata_fail(perfdata, perfdata->parts, HEADER_ATTRS,
-		                     "corrupt: the attribute section holds no whole number of attributes");
 	r = perfdata_load(perfdata, perfdata->attrs, "the attribute section", &attrs);
+	if (r < 0)
+		return r;
+	r = correct_attr_size(perfdata, attrs);
+	entry = perfdata->attr_size;
 
-	for (size_t at = 0; r >= 0 && at < perfdata->attrs.size; at += entry) {
+	for (size_t at = 0; r >= 0 && at + entry <= perfdata->attrs.size; at += entry) {
 		struct section section = load_section(perfdata->order, attrs + at + entry - SECTION_SIZE);
 		_cleanup_free_ uint8_t *ids = NULL;
 
+		if (section.size == 0)
+			section.offset = 0;
 		r = perfdata_load(perfdata, section, "a list of event IDs", &ids);
 		if (r >= 0)
 			r = perfdata_add_event(perfdata, perfdata->attrs.offset + at, attrs + at,
@@ -44,39 +64,61 @@ static bool feature_bit(const struct perfdata *perfdata, unsigned id)
 	return perfdata->header[feature_byte(perfdata, id)] >> id % 8 & 1;
 }
 
+/* `slot` is the feature's entry in the table, and `total` the size of the features before it. */
+static int read_feature(struct perfdata *perfdata, unsigned id, struct section slot, uint64_t *total)
+{
+	struct section section = {.offset = UINT64_MAX};
+	_cleanup_free_ uint8_t *bytes = NULL;
+	uint8_t place[SECTION_SIZE];
+	int r;
+
+	if (perfdata_holds(perfdata, slot)) {
+		r = perfdata_read(perfdata, perfdata->parts, slot.offset, place, sizeof(place));
+		if (r < 0)
+			return r;
+		section = load_section(perfdata->order, place);
+		if (section.size == 0)
+			section.offset = 0;
+	}
+
+	/* Sections that overlap could make the output many times as large as the input. */
+	if (!perfdata_holds(perfdata, section) || section.size > perfdata->parts->size - *total) {
+		perfdata_warn(
+			perfdata, perfdata->parts, slot.offset,
+			"truncated or corrupt: feature %u is not whole; a repair leaves such features out",
+			id);
+		return 0;
+	}
+	*total += section.size;
+	perfdata->features[id] = section;
+	perfdata->has_feature[id] = true;
+
+	if (!feature_is_needed(id))
+		return 0;
+	if (section.size > PERFDATA_MAX_SECTION) {
+		feature_give_up(perfdata, id, section.offset);
+		return 0;
+	}
+	r = perfdata_load(perfdata, section, "a feature section", &bytes);
+	if (r < 0)
+		return r;
+	return feature_absorb(perfdata, id, section.offset, bytes, section.size);
+}
+
 static int read_features(struct perfdata *perfdata)
 {
 	struct section slot = {perfdata->parts->end, SECTION_SIZE};
 	uint64_t total = 0;
 
 	for (unsigned id = 0; id < FEATURE_COUNT; id++) {
-		_cleanup_free_ uint8_t *place = NULL, *bytes = NULL;
-		struct section *section = &perfdata->features[id];
 		int r;
 
 		if (!feature_bit(perfdata, id))
 			continue;
-		r = perfdata_load(perfdata, slot, "an entry of the feature table", &place);
+		r = read_feature(perfdata, id, slot, &total);
 		if (r < 0)
 			return r;
-		*section = load_section(perfdata->order, place);
-		r = perfdata_check_section(perfdata, *section, "a feature section");
-		if (r < 0)
-			return r;
-		total += section->size;
-		if (total > perfdata->parts->size)
-			return perfdata_fail(perfdata, perfdata->parts, slot.offset,
-			                     "corrupt: feature sections overlap");
-		perfdata->has_feature[id] = true;
 		slot.offset += SECTION_SIZE;
-
-		if (!feature_is_needed(id))
-			continue;
-		r = perfdata_load(perfdata, *section, "a feature section", &bytes);
-		if (r >= 0)
-			r = feature_absorb(perfdata, id, section->offset, bytes, section->size);
-		if (r < 0)
-			return r;
 	}
 	return 0;
 }
@@ -113,7 +155,7 @@ static int read_file_header(struct perfdata *perfdata)
 
 	if (!perfdata->unfinished)
 		return read_features(perfdata);
-	strcpy(perfdata->warning, "perf has not finished this recording");
+	perfdata_warn(perfdata, NULL, 0, "perf has not finished this recording");
 	return 0;
 }
 
@@ -169,15 +211,21 @@ static int add_part(struct perfdata *perfdata, int fd, const char *name)
 	return 0;
 }
 
+static bool is_no_file(int directory, const char *name)
+{
+	struct stat status;
+
+	return fstatat(directory, name, &status, 0) == 0 && !S_ISREG(status.st_mode);
+}
+
 static int add_member(struct perfdata *perfdata, int directory, const char *name)
 {
 	const char *cause = NULL;
-	struct stat status;
 	int r;
 
 	if (perfdata->n_parts > PERFDATA_MAX_PARTS)
 		cause = "too many data files";
-	else if (fstatat(directory, name, &status, 0) == 0 && !S_ISREG(status.st_mode))
+	else if (is_no_file(directory, name))
 		cause = "not a regular file";
 	else if ((r = add_part(perfdata, openat(directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK), name)) <
 	         0)
@@ -217,6 +265,11 @@ static int add_directory(struct perfdata *perfdata, int fd)
 		if (strncmp(entry->d_name, "data.", strlen("data.")) != 0 ||
 		    number[strspn(number, "0123456789")])
 			continue;
+		if (is_no_file(fd, entry->d_name)) {
+			perfdata_warn(perfdata, NULL, 0, "%s is not a regular file, and is skipped",
+			              entry->d_name);
+			continue;
+		}
 		r = add_member(perfdata, fd, entry->d_name);
 		if (r < 0)
 			return r;
@@ -241,6 +294,7 @@ int perfdata_open(struct perfdata *perfdata, int fd)
 		return r;
 	r = read_header(perfdata);
 	if (r >= 0 && perfdata->has_feature[FEATURE_DIR_FORMAT] && !perfdata->is_directory)
-		strcpy(perfdata->warning, "this is only the head of a recording; name its directory instead");
+		perfdata_warn(perfdata, NULL, 0,
+		              "this is only the head of a recording; name its directory instead");
 	return r;
 }

@@ -39,18 +39,56 @@ uint64_t perfdata_size(const struct perfdata *perfdata)
 	return size;
 }
 
+_printf_(5, 0) static void describe(char *to, size_t room, const struct part *part, uint64_t offset,
+                                    const char *format, va_list arguments)
+{
+	char cause[200];
+
+	vsnprintf(cause, sizeof(cause), format, arguments);
+	if (part)
+		snprintf(to, room, "offset %" PRIu64 "%s%s: %s", offset, part->name ? " of " : "",
+		         part->name ?: "", cause);
+	else
+		snprintf(to, room, "%s", cause);
+}
+
 int perfdata_fail(struct perfdata *perfdata, const struct part *part, uint64_t offset, const char *format,
                   ...)
 {
 	va_list arguments;
-	char cause[200];
 
 	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
+	describe(perfdata->error, sizeof(perfdata->error), part, offset, format, arguments);
 	va_end(arguments);
-	snprintf(perfdata->error, sizeof(perfdata->error), "offset %" PRIu64 "%s%s: %s", offset,
-	         part->name ? " of " : "", part->name ?: "", cause);
 	return -EBADMSG;
+}
+
+void perfdata_warn(struct perfdata *perfdata, const struct part *part, uint64_t offset, const char *format,
+                   ...)
+{
+	char line[512], *end;
+	va_list arguments;
+	size_t i = 0;
+
+	while (i < PERFDATA_MAX_WARNINGS && perfdata->warned[i] && perfdata->warned[i] != format)
+		i++;
+	if (i == PERFDATA_MAX_WARNINGS || perfdata->warned[i])
+		return;
+	perfdata->warned[i] = format;
+
+	va_start(arguments, format);
+	describe(line, sizeof(line), part, offset, format, arguments);
+	va_end(arguments);
+	end = strchr(perfdata->warnings, '\0');
+	if (strlen(line) + 1 < (size_t)(perfdata->warnings + sizeof(perfdata->warnings) - end))
+		sprintf(end, "%s\n", line);
+}
+
+void perfdata_warn_malformed(struct perfdata *perfdata, const struct part *part, const struct record *record)
+{
+	perfdata_warn(perfdata, part, record->offset,
+	              "a record of type %" PRIu32 " and %u bytes is malformed; such records stay as they are",
+	              record->type, record->size);
 }
 
 int perfdata_read(struct perfdata *perfdata, const struct part *part, uint64_t offset, void *to, size_t size)
@@ -70,14 +108,12 @@ int perfdata_read(struct perfdata *perfdata, const struct part *part, uint64_t o
 
 int perfdata_check_section(struct perfdata *perfdata, struct section section, const char *what)
 {
-	uint64_t size = perfdata->parts->size;
-
-	if (section.offset <= size && section.size <= size - section.offset)
+	if (perfdata_holds(perfdata, section))
 		return 0;
 	return perfdata_fail(perfdata, perfdata->parts, section.offset,
 	                     "truncated or corrupt: %s takes %" PRIu64
 	                     " bytes, but the file ends at %" PRIu64,
-	                     what, section.size, size);
+	                     what, section.size, perfdata->parts->size);
 }
 
 int perfdata_load(struct perfdata *perfdata, struct section section, const char *what, uint8_t **ret)

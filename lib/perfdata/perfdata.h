@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * An open recording: a file, a capture of a pipe, or a directory. Nothing in lib/perfdata logs. A
- * function that fails on the input leaves the offset and the cause in `error`.
+ * function that fails on the input leaves the offset and the cause in `error`, and one that can go on adds
+ * a line to `warnings`.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 /* For a section that we have to hold in memory. All others may have any size. */
 #define PERFDATA_MAX_SECTION (64 << 20)
 #define PERFDATA_MAX_PARTS 8192
+#define PERFDATA_MAX_WARNINGS 16
 
 /* The first part has the header. The others are the data.N files of a directory. */
 struct part {
@@ -61,17 +63,20 @@ struct perfdata {
 	struct table_entry *table;
 	size_t n_table, table_room;
 	size_t n_table_read; /* up to here, the rows are in the order of their `record_offset` */
+	bool table_opaque;   /* not all of it could be read, so it is never changed */
 	bool table_changed;  /* writing `table` would not give what the recording has */
 
 	uint8_t *cmdline; /* the feature, without our string */
 	size_t cmdline_size;
 	uint32_t cmdline_strings;
+	bool cmdline_opaque; /* it could not be read, so it cannot take our string */
 	bool has_stats;
 	bool foreign_stats; /* of a later version, or malformed */
 	struct stats stats;
 
 	char error[512];
-	char warning[512];
+	char warnings[2048];
+	const char *warned[PERFDATA_MAX_WARNINGS]; /* their formats */
 };
 
 /* Returns NULL when out of memory. */
@@ -85,11 +90,23 @@ uint64_t perfdata_size(const struct perfdata *perfdata);
 /* Returns -EBADMSG. */
 int perfdata_fail(struct perfdata *perfdata, const struct part *part, uint64_t offset, const char *format,
                   ...) _printf_(4, 5);
+
+/* Each `format` is given once for a recording. With a NULL `part`, the line names no place. */
+void perfdata_warn(struct perfdata *perfdata, const struct part *part, uint64_t offset, const char *format,
+                   ...) _printf_(4, 5);
+void perfdata_warn_malformed(struct perfdata *perfdata, const struct part *part, const struct record *record);
+
 int perfdata_read(struct perfdata *perfdata, const struct part *part, uint64_t offset, void *to, size_t size);
 int perfdata_check_section(struct perfdata *perfdata, struct section section, const char *what);
 int perfdata_load(struct perfdata *perfdata, struct section section, const char *what, uint8_t **ret);
 int perfdata_add_event(struct perfdata *perfdata, uint64_t offset, const uint8_t *attr, size_t attr_size,
                        const uint8_t *ids, size_t n_ids);
+
+static inline bool perfdata_holds(const struct perfdata *perfdata, struct section section)
+{
+	return section.offset <= perfdata->parts->size &&
+	       section.size <= perfdata->parts->size - section.offset;
+}
 
 /* Where feature `id` has its bit in the header's bitmap. */
 static inline size_t feature_byte(const struct perfdata *perfdata, unsigned id)

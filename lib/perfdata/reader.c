@@ -11,7 +11,7 @@
 
 /* perf's highest level needs a window of 128 MiB. */
 #define MAX_WINDOW_LOG 27
-#define MAX_RATIO 4096
+#define MAX_RATIO 16384
 #define FREE_EXPANSION ((uint64_t)16 << 20)
 
 struct buffer {
@@ -34,7 +34,7 @@ struct reader {
 	ZSTD_inBuffer chunk; /* points into `file`, which is left alone until the chunk is used up */
 	bool in_chunk;
 	uint32_t chunk_type;
-	uint64_t chunk_offset, chunk_yield, total_packed, total_yield;
+	uint64_t chunk_offset, total_packed, total_yield;
 };
 
 struct reader *reader_new(struct perfdata *perfdata, struct part *part, bool unpack)
@@ -110,8 +110,7 @@ static int stop_early(struct reader *reader, uint64_t offset)
 {
 	struct perfdata *perfdata = reader->perfdata;
 
-	snprintf(perfdata->warning, sizeof(perfdata->warning), "%sread as far as %.400s",
-	         perfdata->unfinished ? "perf has not finished this recording; " : "", perfdata->error);
+	perfdata_warn(perfdata, NULL, 0, "read as far as %s", perfdata->error);
 	perfdata->error[0] = '\0';
 	reader->part->end = reader->offset = offset;
 	reader->file.head = reader->file.tail;
@@ -174,7 +173,6 @@ static int open_chunk(struct reader *reader, const struct record *record)
 	reader->in_chunk = true;
 	reader->chunk_type = record->type;
 	reader->chunk_offset = record->offset;
-	reader->chunk_yield = 0;
 	reader->total_packed += size;
 	return 0;
 }
@@ -197,13 +195,7 @@ static int unpack_more(struct reader *reader)
 	} while (out.pos == 0 && reader->chunk.pos < reader->chunk.size);
 
 	unpacked->tail += out.pos;
-	reader->chunk_yield += out.pos;
 	reader->total_yield += out.pos;
-	if (perfdata->chunk_limit && reader->chunk_yield > perfdata->chunk_limit)
-		return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
-		                     "corrupt: a chunk expands beyond the %" PRIu32
-		                     " bytes that the header allows",
-		                     perfdata->chunk_limit);
 	if (reader->total_yield > FREE_EXPANSION + MAX_RATIO * reader->total_packed)
 		return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
 		                     "the data expands more than the limit of %d times", MAX_RATIO);
@@ -256,11 +248,12 @@ static int skip_payload(struct reader *reader, struct record *record)
 	return 1;
 }
 
+/* perf does not flush the last of its compressed stream if that has not fitted one record. */
 static int at_end(struct reader *reader)
 {
-	/* Chunks before this point have given whole records, so the end itself stays where it is. */
 	if (buffered(&reader->unpacked) > 0)
-		return cut_short(reader, reader->offset, "a compressed record");
+		perfdata_warn(reader->perfdata, reader->part, reader->chunk_offset,
+		              "the last compressed record is not whole, and is skipped");
 	return 0;
 }
 
@@ -333,20 +326,48 @@ int reader_next(struct reader *reader, struct record *ret)
 	}
 }
 
-size_t reader_take_samples(struct reader *reader, const uint8_t **ret)
+void reader_take_samples(struct reader *reader, struct sample_run *ret)
 {
+	const struct events *events = &reader->perfdata->events;
+	struct buffer *buffer = reader->in_chunk ? &reader->unpacked : &reader->file, rest = *buffer;
 	enum byte_order order = reader->perfdata->order;
-	struct buffer rest = reader->file;
+	uint64_t before_first = UINT64_MAX, last = 0;
+	size_t count = 0, time_at, min_size;
 	struct record record;
-	size_t size;
 
-	if (reader->in_chunk || reader->early)
-		return 0;
-	while (peek(order, &rest, &record) && record.type == PERF_RECORD_SAMPLE)
+	*ret = (struct sample_run){};
+	if (reader->early || !events->layouts || events->times_differ)
+		return;
+
+	time_at = events->layouts->sample_time;
+	min_size = events->layouts->sample_size;
+	while (peek(order, &rest, &record) && record.type == PERF_RECORD_SAMPLE && record.size >= min_size) {
+		uint64_t time = time_at ? load64(order, record.bytes + time_at) : 0;
+
+		/* A time of 0 wraps around, and so does not count. */
+		before_first = MIN(before_first, time - 1);
+		last = MAX(last, time);
 		rest.head += record.size;
-	size = rest.head - reader->file.head;
-	*ret = rest.bytes + reader->file.head;
-	reader->file.head += size;
-	reader->offset += size;
-	return size;
+		count++;
+	}
+
+	*ret = (struct sample_run){
+		.bytes = buffer->bytes + buffer->head,
+		.size = rest.head - buffer->head,
+		.count = count,
+		.first_time = before_first + 1,
+		.last_time = last,
+		.packed_in = reader->in_chunk ? reader->chunk_type : 0,
+	};
+	buffer->head = rest.head;
+	if (!reader->in_chunk)
+		reader->offset += ret->size;
+}
+
+void reader_get_fragment(const struct reader *reader, struct record *ret)
+{
+	*ret = (struct record){.size = (uint16_t)buffered(&reader->unpacked),
+	                       .packed_in = reader->chunk_type};
+	if (ret->size > 0)
+		ret->bytes = reader->unpacked.bytes + reader->unpacked.head;
 }

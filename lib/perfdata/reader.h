@@ -12,9 +12,20 @@ void reader_free(struct reader *reader);
 DEFINE_CLEANUP(struct reader *, reader_free)
 #define _cleanup_reader_ _cleanup_(reader_freep)
 
-/* Returns 1, or 0 at the end. An end that is ragged for a harmless cause sets the recording's `warning`. */
+/* Returns 1, or 0 at the end. An end that is ragged for a harmless cause gives a warning. */
 int reader_next(struct reader *reader, struct record *ret);
 
-/* Takes the uncompressed samples that come next and are in the buffer already. Returns their size, often 0.
+/* Samples that follow each other. */
+struct sample_run {
+	const uint8_t *bytes;
+	size_t size, count;
+	uint64_t first_time, last_time; /* the lowest and the highest; 0 if the samples have none */
+	uint32_t packed_in;
+};
+
+/* A fast way past the samples that come next and are in the buffer already. There may be none. */
+void reader_take_samples(struct reader *reader, struct sample_run *ret);
+
+/* After the end, gives the start of a record that the compressed stream stops in. Its size is most often 0.
  */
-size_t reader_take_samples(struct reader *reader, const uint8_t **ret);
+void reader_get_fragment(const struct reader *reader, struct record *ret);

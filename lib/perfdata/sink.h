@@ -11,11 +11,10 @@ struct sink *sink_new(struct perfdata *perfdata, int fd);
 void sink_free(struct sink *sink);
 
 void sink_write(struct sink *sink, const void *bytes, size_t size);
-void sink_write_aligned(struct sink *sink, const void *bytes, size_t size); /* fills up to 8 */
 void sink_copy(struct sink *sink, const struct part *from, struct section section);
 
-/* Adds a record to a chunk of the type `chunk_type`. Any other call ends the chunk first. */
-void sink_pack(struct sink *sink, uint32_t chunk_type, const uint8_t *record, size_t size);
+/* Adds records to a chunk of the type `chunk_type`. Any other write ends the chunk. */
+void sink_pack(struct sink *sink, uint32_t chunk_type, const uint8_t *records, size_t size);
 
 /* Replaces what has been written at `offset`. */
 void sink_patch(struct sink *sink, uint64_t offset, const void *bytes, size_t size);

@@ -47,6 +47,12 @@ static int absorb_row(struct perfdata *perfdata, const uint8_t *bytes, size_t le
 
 	if (size <= ROW_PATH || size > left || perfdata->n_table >= MAX_ROWS)
 		return -EBADMSG;
+
+	/* Before 2.6.35 a row had no machine, so the kernel's name, which comes first, seems to lack its
+	 * start. */
+	if (strncmp((const char *)bytes + ROW_PATH, "nel.kallsyms]", size - ROW_PATH) == 0)
+		return -EBADMSG;
+
 	misc = load16(perfdata->order, bytes + 4);
 	entry.cpumode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	entry.machine = load32(perfdata->order, bytes + ROW_MACHINE);
@@ -61,14 +67,16 @@ int table_absorb(struct perfdata *perfdata, const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at < size;) {
 		int r = absorb_row(perfdata, bytes + at, size - at, 0);
+		size_t padding;
 
 		if (r < 0)
 			return r;
 		at += (size_t)r;
 
 		/* perf 6.12 as first released pads each row by this much more than it says. */
-		if (size - at >= ROW_PATH && memcmp(bytes + at, zeros, ROW_PATH) == 0) {
-			at += ROW_PATH;
+		padding = MIN(size - at, ROW_PATH);
+		if (padding > 0 && memcmp(bytes + at, zeros, padding) == 0) {
+			at += padding;
 			perfdata->table_changed = true;
 		}
 	}
@@ -80,7 +88,9 @@ int table_absorb_record(struct perfdata *perfdata, const struct record *record)
 	int r = absorb_row(perfdata, record->bytes, record->size, record->offset);
 
 	perfdata->n_table_read = perfdata->n_table;
-	return MIN(r, 0);
+	if (r == -EBADMSG)
+		perfdata_warn_malformed(perfdata, perfdata->parts, record);
+	return r == -ENOMEM ? r : 0;
 }
 
 int table_append(struct perfdata *perfdata, const char *path, const struct build_id *id, uint16_t cpumode)
@@ -88,7 +98,7 @@ int table_append(struct perfdata *perfdata, const char *path, const struct build
 	struct table_entry entry = {.id = *id, .machine = UINT32_MAX, .cpumode = cpumode};
 	int r;
 
-	if (strlen(path) > MAX_PATH_LENGTH || perfdata->n_table >= MAX_ROWS ||
+	if (strlen(path) > MAX_PATH_LENGTH || perfdata->n_table >= MAX_ROWS || perfdata->table_opaque ||
 	    (!perfdata->is_pipe && perfdata->header_size != HEADER_END))
 		return 0;
 	r = append(perfdata, entry, path, strlen(path));

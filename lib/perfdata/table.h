@@ -6,6 +6,8 @@
 
 /* Takes the rows of the feature as far as they are whole. Returns 0, -ENOMEM, or -EBADMSG if some are not. */
 int table_absorb(struct perfdata *perfdata, const uint8_t *bytes, size_t size);
+
+/* Returns 0, also for a record that is malformed, or -ENOMEM. */
 int table_absorb_record(struct perfdata *perfdata, const struct record *record);
 
 /* Appends a row for the host. Returns 1, 0 if the table cannot take it, or -ENOMEM. */

@@ -110,9 +110,8 @@ static void move_section(struct writer *writer, uint8_t *place)
 	struct section section = load_section(writer->perfdata->order, place);
 	const struct part *part = writer->perfdata->parts;
 
-	/* The last two are for the event types, which perf ignores and so nobody has checked. */
-	if (section.offset + section.size <= part->begin || section.offset > part->size ||
-	    section.size > part->size - section.offset)
+	/* perf ignores the event types, so nobody has checked where they lie. */
+	if (!perfdata_holds(writer->perfdata, section) || section.offset + section.size <= part->begin)
 		return;
 	store64(writer->perfdata->order, place, sink_offset(writer->sink));
 	sink_copy(writer->sink, part, section);
@@ -174,8 +173,6 @@ int perfdata_write_part(struct perfdata *perfdata, struct part *part, const stru
 		return sink_flush(writer.sink);
 	}
 
-	/* perf cannot unpack without the feature that it writes last. */
-	writer.flatten = perfdata->unfinished;
 	writer.table_due = perfdata->is_pipe && rewrite->table;
 	sink_copy(writer.sink, part, (struct section){0, part->begin});
 	r = write_records(&writer, part);

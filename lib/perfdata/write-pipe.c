@@ -33,7 +33,8 @@ static int write_attr_records(struct writer *writer)
 	_cleanup_free_ uint8_t *attrs = NULL;
 	int r = perfdata_load(perfdata, perfdata->attrs, "the attribute section", &attrs);
 
-	for (size_t at = 0; r >= 0 && at < perfdata->attrs.size; at += perfdata->attr_size)
+	for (size_t at = 0; r >= 0 && at + perfdata->attr_size <= perfdata->attrs.size;
+	     at += perfdata->attr_size)
 		r = write_attr_record(writer, attrs + at);
 	return r;
 }
@@ -72,8 +73,8 @@ static int write_feature_records(struct writer *writer)
 		int r = write_one_feature(writer, id);
 
 		if (r == -E2BIG)
-			snprintf(perfdata->warning, sizeof(perfdata->warning),
-			         "feature %u is too large for the pipe format and is left out", id);
+			perfdata_warn(perfdata, NULL, 0,
+			              "feature %u is too large for the pipe format and is left out", id);
 		else if (r < 0)
 			return r;
 		if (perfdata->has_feature[id])
@@ -115,7 +116,7 @@ int perfdata_write_pipe(struct perfdata *perfdata, const struct rewrite *rewrite
 	if (r < 0)
 		return r;
 	writer.merge = perfdata->n_parts > 1;
-	writer.flatten = writer.merge || perfdata->unfinished;
+	writer.flatten |= writer.merge;
 
 	store64(perfdata->order, header, MAGIC);
 	store64(perfdata->order, header + HEADER_SIZE_FIELD, sizeof(header));

@@ -10,7 +10,14 @@
 
 int writer_init(struct writer *writer, struct perfdata *perfdata, const struct rewrite *rewrite, int fd)
 {
-	*writer = (struct writer){.perfdata = perfdata, .rewrite = rewrite, .sink = sink_new(perfdata, fd)};
+	*writer = (struct writer){
+		.perfdata = perfdata,
+		.rewrite = rewrite,
+		.sink = sink_new(perfdata, fd),
+
+		/* perf cannot unpack without this feature, which it writes after the last record. */
+		.flatten = !perfdata->is_pipe && perfdata->chunk_limit == 0,
+	};
 	return writer->sink ? 0 : -ENOMEM;
 }
 
@@ -36,7 +43,7 @@ bool perfdata_can_store(const struct perfdata *perfdata, const char *stats)
 	_cleanup_free_ uint8_t *bytes = NULL;
 	size_t size;
 
-	if (perfdata->foreign_stats)
+	if (perfdata->foreign_stats || perfdata->cmdline_opaque)
 		return false;
 	if (!perfdata->is_pipe)
 		return perfdata->header_size == HEADER_END;
@@ -77,32 +84,28 @@ static int note_shift(struct writer *writer, uint64_t offset)
 	return 0;
 }
 
-static void emit(struct writer *writer, const struct record *record, const uint8_t *bytes, size_t size)
+static void emit(struct writer *writer, uint32_t packed_in, const uint8_t *bytes, size_t size)
 {
-	if (record->packed_in && !writer->flatten)
-		sink_pack(writer->sink, record->packed_in, bytes, size);
+	if (packed_in && !writer->flatten)
+		sink_pack(writer->sink, packed_in, bytes, size);
 	else
 		sink_write(writer->sink, bytes, size);
 }
 
-static int write_mmap(struct writer *writer, const struct part *part, const struct record *record)
+static void write_mmap(struct writer *writer, const struct part *part, const struct record *record)
 {
 	const struct build_id *id = NULL;
 	uint8_t repaired[RECORD_MAX];
 	struct mmap mmap;
-	int r;
 
-	r = mmap_parse(writer->perfdata, part, record, &mmap);
-	if (r < 0)
-		return r;
-	if (mmap_kind_has_id(mmap.kind) && mmap.id.size == 0)
+	if (mmap_parse(writer->perfdata, part, record, &mmap) == 0 && mmap_kind_has_id(mmap.kind) &&
+	    mmap.id.size == 0)
 		id = writer->rewrite->choose(&mmap, writer->rewrite->userdata);
 	if (id)
-		emit(writer, record, repaired,
+		emit(writer, record->packed_in, repaired,
 		     mmap_with_id(writer->perfdata->order, record, &mmap, id, repaired));
 	else
-		emit(writer, record, record->bytes, record->size);
-	return 0;
+		emit(writer, record->packed_in, record->bytes, record->size);
 }
 
 static int write_record(struct writer *writer, const struct part *part, const struct record *record)
@@ -116,8 +119,10 @@ static int write_record(struct writer *writer, const struct part *part, const st
 	if (record->type == RECORD_BUILD_ID && writer->rewrite->table && part == writer->perfdata->parts &&
 	    table_record_is_stale(writer->perfdata, record))
 		return 0;
-	if (record_is_mmap(record) && writer->rewrite->choose)
-		return write_mmap(writer, part, record);
+	if (record_is_mmap(record) && writer->rewrite->choose) {
+		write_mmap(writer, part, record);
+		return 0;
+	}
 	if (record->type == RECORD_FEATURE && writer->rewrite->stats && is_cmdline(writer, record))
 		return write_cmdline_record(writer);
 	if (record->type == RECORD_FINISHED_ROUND && writer->merge)
@@ -125,7 +130,7 @@ static int write_record(struct writer *writer, const struct part *part, const st
 	if (record->type == RECORD_AUXTRACE)
 		r = note_shift(writer, record->offset);
 
-	emit(writer, record, record->bytes, record->size);
+	emit(writer, record->packed_in, record->bytes, record->size);
 	if (record->payload)
 		sink_copy(writer->sink, part,
 		          (struct section){record->offset + record->size, record->payload});
@@ -144,15 +149,13 @@ int write_records(struct writer *writer, struct part *part)
 	if (!reader)
 		return -ENOMEM;
 	while ((r = reader_next(reader, &record)) > 0) {
-		const uint8_t *samples;
-		size_t size;
+		struct sample_run run;
 
 		r = write_record(writer, part, &record);
 		if (r < 0)
 			return r;
-		size = reader_take_samples(reader, &samples);
-		if (size > 0)
-			sink_write(writer->sink, samples, size);
+		reader_take_samples(reader, &run);
+		emit(writer, run.packed_in, run.bytes, run.size);
 		if (record.offset < checked + CHECK_INTERVAL)
 			continue;
 		if (sink_error(writer->sink) < 0)
@@ -161,7 +164,13 @@ int write_records(struct writer *writer, struct part *part)
 			rewrite->advance(record.offset - checked, rewrite->userdata);
 		checked = record.offset;
 	}
-	return r;
+	if (r < 0)
+		return r;
+
+	reader_get_fragment(reader, &record);
+	if (record.size > 0 && !writer->flatten)
+		sink_pack(writer->sink, record.packed_in, record.bytes, record.size);
+	return 0;
 }
 
 void write_remainder(struct writer *writer, const struct part *part)

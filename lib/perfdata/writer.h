@@ -25,5 +25,5 @@ bool perfdata_can_store(const struct perfdata *perfdata, const char *stats);
 /* Writes one part in the format it has. The first part of the file format needs an `fd` that can seek. */
 int perfdata_write_part(struct perfdata *perfdata, struct part *part, const struct rewrite *rewrite, int fd);
 
-/* Writes the whole recording in the pipe format. Sets `warning` if something has no place there. */
+/* Writes the whole recording in the pipe format. Warns if something has no place there. */
 int perfdata_write_pipe(struct perfdata *perfdata, const struct rewrite *rewrite, int fd);

@@ -23,6 +23,7 @@ foreach name, command : {
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
   'repair-live-latest': ['python3', 'python3', files('test_live.py'), 'PERF_LATEST'],
   'repair-mishaps': ['python3', 'python3', files('test_mishaps.py')],
+  'repair-quirks': ['python3', 'python3', files('test_quirks.py')],
   'repair-public': ['python3', 'python3', files('test_public.py')],
   'vault-debuginfod': ['debuginfod gdb ip python3', 'bash', files('test-vault-debuginfod.sh')],
 }

@@ -103,16 +103,13 @@ class Recording:
     def auxtrace(self, payload):
         return self.record(AUXTRACE, 0, self.pack("QQQ4I", len(payload), 0, 0, 0, 0, 0, 0)) + payload
 
+    def table_row(self, path, build_id, mode, machine):
+        body = self.pack("I20sB3x", machine, build_id, len(build_id)) + padded(os.fsencode(path) + b"\0", 64) + bytes(4)
+        return self.record(BUILD_ID if self.pipe else 0, mode | 1 << 15, body)
+
     def table(self, *entries):
         """Each entry is (path, ID, cpumode, machine)."""
-        self.features[F_BUILD_ID] = b"".join(
-            self.record(
-                BUILD_ID if self.pipe else 0,
-                mode | 1 << 15,
-                self.pack("I20sB3x", machine, build_id, len(build_id)) + padded(os.fsencode(path) + b"\0", 64),
-            )
-            for path, build_id, mode, machine in entries
-        )
+        self.features[F_BUILD_ID] = b"".join(self.table_row(*entry) for entry in entries)
 
     def attr(self, sample_type):
         bits = (8, 18, 23, 34)  # mmap, sample_id_all, mmap2, build_id
@@ -290,6 +287,16 @@ class Parsed:
         version, *fields = self.cmdline[-1].split()
         assert version == STATS + "v1"
         return dict(text.split("=") for text in fields)
+
+    @property
+    def table(self):
+        """The rows of the feature, and then the BUILD_ID records, as Recording.table() takes them."""
+        rows = [row for _, row in split(self.order, self.features.get(F_BUILD_ID, b""))]
+        rows += [record for record in self.records if record.kind == BUILD_ID]
+        return [
+            (os.fsdecode(r.data[36:].split(b"\0")[0]), r.data[12 : 12 + r.data[32]], r.misc & 7, *self.unpack("I", r.data, 8))
+            for r in rows
+        ]
 
     @property
     def auxtrace_targets(self):
