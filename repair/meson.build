@@ -4,7 +4,7 @@ repair = declare_dependency(
     'repair',
     'faults.c', 'from-file.c', 'from-ledger.c', 'from-path.c', 'from-process.c', 'from-stats.c',
     'from-table.c', 'host.c', 'id-table.c', 'match.c', 'perf-cache.c', 'progress.c', 'query.c',
-    'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
+    'ranges.c', 'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
     dependencies: [fileid, ledger_rows, perfdata, threads],
   ),
   dependencies: [fileid, ledger_rows, perfdata, threads],

@@ -3,23 +3,16 @@
 
 #include <search.h>
 
-#include "lib/array.h"
+#include "lib/macro.h"
 
-#define MAX_RANGES (1 << 23)
-#define MAX_WORK (INT64_C(1) << 28)
-#define ALLOWANCE 1024
-
-struct range {
-	uint64_t start, end;
-	struct hits *hits;
-};
+#define MAX_SPACES (1 << 22)
 
 struct space {
 	uint32_t pid;
 	uint32_t other_threads;
-	bool all_needed;
-	struct range *ranges; /* sorted, and none overlaps another */
-	size_t n_ranges, room;
+	struct ranges *ranges;
+	struct range last_found;
+	struct range_pool *pool;
 };
 
 static int compare_spaces(const void *a, const void *b)
@@ -27,15 +20,22 @@ static int compare_spaces(const void *a, const void *b)
 	return COMPARE(((const struct space *)a)->pid, ((const struct space *)b)->pid);
 }
 
-static void space_free(void *space)
+static void space_free(void *node)
 {
-	free(((struct space *)space)->ranges);
+	struct space *space = node;
+
+	ranges_free(space->pool, space->ranges);
 	free(space);
+}
+
+static struct space **recent_slot(struct spaces *spaces, uint32_t pid)
+{
+	return &spaces->recent[pid % ARRAY_SIZE(spaces->recent)];
 }
 
 static struct space *find(struct spaces *spaces, uint32_t pid)
 {
-	struct space **recent = &spaces->recent[pid % ARRAY_SIZE(spaces->recent)], **node;
+	struct space **recent = recent_slot(spaces, pid), **node;
 
 	if (*recent && (*recent)->pid == pid)
 		return *recent;
@@ -43,75 +43,37 @@ static struct space *find(struct spaces *spaces, uint32_t pid)
 	return node ? (*recent = *node) : NULL;
 }
 
-static struct space *find_or_add(struct spaces *spaces, uint32_t pid)
+static int find_or_add(struct spaces *spaces, uint32_t pid, struct space **ret)
 {
-	struct space *space = find(spaces, pid);
+	_cleanup_free_ struct space *space = NULL;
 
-	if (space || !(space = calloc(1, sizeof(*space))))
-		return space;
-	space->pid = pid;
-	if (tsearch(space, &spaces->tree, compare_spaces))
-		return space;
-	free(space);
-	return NULL;
-}
-
-static int resize(struct spaces *spaces, struct space *space, size_t n_ranges, size_t moved)
-{
-	spaces->work += (int64_t)moved - ALLOWANCE;
-	if (spaces->n_ranges - space->n_ranges + n_ranges > MAX_RANGES || spaces->work > MAX_WORK)
+	*ret = find(spaces, pid);
+	if (*ret)
+		return 0;
+	if (spaces->n_spaces >= MAX_SPACES)
 		return -E2BIG;
-	if (!ARRAY_RESERVE(space->ranges, space->room, MAX(n_ranges, 1)))
+	space = malloc(sizeof(*space));
+	if (!space)
 		return -ENOMEM;
-	spaces->n_ranges = spaces->n_ranges - space->n_ranges + n_ranges;
-	space->n_ranges = n_ranges;
-	space->all_needed = false;
+	*space = (struct space){.pid = pid, .pool = &spaces->pool};
+	if (!tsearch(space, &spaces->tree, compare_spaces))
+		return -ENOMEM;
+	spaces->n_spaces++;
+	*ret = *recent_slot(spaces, pid) = TAKE_PTR(space);
 	return 0;
-}
-
-static size_t first_ending_after(const struct space *space, uint64_t address)
-{
-	size_t low = 0, high = space->n_ranges;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->ranges[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
 }
 
 int spaces_map(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end, struct hits *hits)
 {
-	struct space *space = hits ? find_or_add(spaces, pid) : find(spaces, pid);
-	size_t first, after, following, n = 0;
-	struct range added[3];
+	struct space *space;
 	int r;
 
-	if (!space || start >= end)
-		return hits && !space ? -ENOMEM : 0;
-	first = after = first_ending_after(space, start);
-	while (after < space->n_ranges && space->ranges[after].start < end)
-		after++;
-
-	if (first < after && space->ranges[first].start < start)
-		added[n++] = (struct range){space->ranges[first].start, start, space->ranges[first].hits};
-	if (hits)
-		added[n++] = (struct range){start, end, hits};
-	if (first < after && space->ranges[after - 1].end > end)
-		added[n++] = (struct range){end, space->ranges[after - 1].end, space->ranges[after - 1].hits};
-
-	following = space->n_ranges - after;
-	r = resize(spaces, space, first + n + following,
-	           spaces->hidden_callers ? space->n_ranges : following);
+	r = find_or_add(spaces, pid, &space);
 	if (r < 0)
 		return r;
-	memmove(space->ranges + first + n, space->ranges + after, following * sizeof(*added));
-	memcpy(space->ranges + first, added, n * sizeof(*added));
-	return 0;
+	space->last_found = (struct range){};
+	space->ranges = ranges_put(&spaces->pool, space->ranges, (struct range){start, end, hits});
+	return spaces->pool.error;
 }
 
 void spaces_exec(struct spaces *spaces, uint32_t pid)
@@ -120,10 +82,10 @@ void spaces_exec(struct spaces *spaces, uint32_t pid)
 
 	if (!space)
 		return;
-	spaces->n_ranges -= space->n_ranges;
-	spaces->recent[pid % ARRAY_SIZE(spaces->recent)] = NULL;
+	*recent_slot(spaces, pid) = NULL;
 	tdelete(space, &spaces->tree, compare_spaces);
 	space_free(space);
+	spaces->n_spaces--;
 }
 
 int spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent_pid)
@@ -133,19 +95,15 @@ int spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent_pid)
 
 	if (pid != parent_pid)
 		spaces_exec(spaces, pid);
-	space = find_or_add(spaces, pid);
-	if (!space)
-		return -ENOMEM;
+	r = find_or_add(spaces, pid, &space);
+	if (r < 0)
+		return r;
 	parent = find(spaces, parent_pid);
 	if (parent == space)
 		space->other_threads++;
-	if (parent == space || !parent || parent->n_ranges == 0)
-		return 0;
-
-	r = resize(spaces, space, parent->n_ranges, parent->n_ranges);
-	if (r >= 0)
-		memcpy(space->ranges, parent->ranges, parent->n_ranges * sizeof(*parent->ranges));
-	return r;
+	else if (parent)
+		space->ranges = ranges_copy(parent->ranges);
+	return 0;
 }
 
 void spaces_exit(struct spaces *spaces, uint32_t pid)
@@ -158,35 +116,41 @@ void spaces_exit(struct spaces *spaces, uint32_t pid)
 		spaces_exec(spaces, pid);
 }
 
-static const struct range *find_range(const struct space *space, uint64_t address)
+/* An address is most often in the same file as the one before. */
+static struct hits *find_hits(struct space *space, uint64_t address)
 {
-	size_t i = space ? first_ending_after(space, address) : 0;
+	const struct range *range = &space->last_found;
 
-	return space && i < space->n_ranges && space->ranges[i].start <= address ? &space->ranges[i] : NULL;
+	if (address >= range->start && address < range->end)
+		return range->hits;
+	range = ranges_find(space->ranges, address);
+	if (!range)
+		return NULL;
+	space->last_found = *range;
+	return range->hits;
 }
 
 void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip)
 {
-	const struct range *range = find_range(find(spaces, pid), ip);
-	struct hits *stray = pid == KERNEL_PID ? &spaces->stray_kernel : &spaces->stray_user;
-	struct hits *hits = range ? range->hits : stray;
+	struct space *space = find(spaces, pid);
+	struct hits *hits = space ? find_hits(space, ip) : NULL;
 
+	if (!hits)
+		hits = pid == KERNEL_PID ? &spaces->stray_kernel : &spaces->stray_user;
 	hits->samples++;
 	hits->needed = true;
 }
 
 void spaces_need(struct spaces *spaces, uint32_t pid, const uint64_t *addresses, size_t n_addresses)
 {
-	const struct space *space = n_addresses > 0 ? find(spaces, pid) : NULL;
-	const struct range *range = NULL;
+	struct space *space = n_addresses > 0 ? find(spaces, pid) : NULL;
+	struct range done = {};
 
 	for (size_t i = 0; space && i < n_addresses; i++) {
-		/* A caller is most often in the same file as its callee. */
-		if (range && addresses[i] >= range->start && addresses[i] < range->end)
+		if (addresses[i] - done.start < done.end - done.start || !find_hits(space, addresses[i]))
 			continue;
-		range = find_range(space, addresses[i]);
-		if (range)
-			range->hits->needed = true;
+		done = space->last_found;
+		done.hits->needed = true;
 	}
 }
 
@@ -194,12 +158,8 @@ void spaces_need_all(struct spaces *spaces, uint32_t pid)
 {
 	struct space *space = find(spaces, pid);
 
-	spaces->hidden_callers = true;
-	if (!space || space->all_needed)
-		return;
-	for (size_t i = 0; i < space->n_ranges; i++)
-		space->ranges[i].hits->needed = true;
-	space->all_needed = true;
+	if (space)
+		ranges_need_all(space->ranges);
 }
 
 void spaces_done(struct spaces *spaces)

@@ -2,27 +2,21 @@
 /* The address spaces of the recorded processes, as far as they hold mappings whose samples we count. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#include "repair/ranges.h"
 
 #define KERNEL_PID UINT32_MAX
 
-struct hits {
-	uint64_t samples;
-	bool needed; /* it has a sample, or may be on the call chain of one */
-};
-
 struct spaces {
 	void *tree;
+	size_t n_spaces;
 	struct space *recent[64]; /* by pid; saves most searches of the tree */
-	uint64_t n_ranges;
-	int64_t work;        /* ranges moved or copied, less an allowance for each change */
-	bool hidden_callers; /* spaces_need_all() is in use, which costs work after each change */
+	struct range_pool pool;
 	struct hits stray_user, stray_kernel; /* of addresses in no mapping */
 };
 
-/* These return -E2BIG once the recording has asked for more memory or time than any real one. */
+/* These return 0, -ENOMEM, or -E2BIG once the recording has asked for more memory than any real one. */
 
 /* A NULL `hits` only displaces what was there. */
 int spaces_map(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end, struct hits *hits);

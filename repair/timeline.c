@@ -4,7 +4,8 @@
 #include "lib/macro.h"
 
 #define MAX_STEPS ((size_t)1 << 18)
-#define MAX_CALLERS ((size_t)1 << 22)
+#define MAX_ADDRESSES ((size_t)1 << 22)
+#define MAX_CHAIN (RECORD_MAX / 8)
 
 /* Steps whose times do not fall. There is about one for each CPU and round, so merging beats sorting. */
 struct run {
@@ -16,34 +17,35 @@ int timeline_init(struct timeline *timeline)
 	*timeline = (struct timeline){
 		.steps = malloc(MAX_STEPS * sizeof(struct step)),
 		.runs = malloc(MAX_STEPS * sizeof(struct run)),
+		.addresses = malloc(MAX_ADDRESSES * sizeof(uint64_t)),
 	};
-	return timeline->steps && timeline->runs ? 0 : -ENOMEM;
+	return timeline->steps && timeline->runs && timeline->addresses ? 0 : -ENOMEM;
 }
 
 void timeline_done(struct timeline *timeline)
 {
 	spaces_done(&timeline->spaces);
-	while (timeline->n_steps > 0)
-		free(timeline->steps[--timeline->n_steps].callers);
+	free(TAKE_PTR(timeline->addresses));
 	free(TAKE_PTR(timeline->steps));
 	free(TAKE_PTR(timeline->runs));
 }
 
-static void apply_sample(struct spaces *spaces, const struct step *step)
+static void apply_sample(struct spaces *spaces, const struct step *step, const uint64_t *addresses)
 {
-	const struct callers *callers = step->callers;
+	const struct callers *callers = &step->callers;
 
 	spaces_sample(spaces, step->kind == STEP_KERNEL_SAMPLE ? KERNEL_PID : step->pid, step->value);
 	if (step->hidden_callers)
 		spaces_need_all(spaces, step->pid);
-	if (!callers)
-		return;
-	spaces_need(spaces, KERNEL_PID, callers->addresses, callers->n_kernel);
-	spaces_need(spaces, step->pid, callers->addresses + callers->n_kernel, callers->n_user);
+	addresses += callers->first;
+	spaces_need(spaces, KERNEL_PID, addresses, callers->n_kernel);
+	spaces_need(spaces, step->pid, addresses + callers->n_kernel, callers->n_user);
 }
 
-static int apply(struct spaces *spaces, const struct step *step)
+static int apply(struct timeline *timeline, const struct step *step)
 {
+	struct spaces *spaces = &timeline->spaces;
+
 	switch (step->kind) {
 	case STEP_MAP:
 		return spaces_map(spaces, step->pid, step->value, step->end, step->hits);
@@ -56,7 +58,7 @@ static int apply(struct spaces *spaces, const struct step *step)
 		spaces_exit(spaces, step->pid);
 		return 0;
 	default:
-		apply_sample(spaces, step);
+		apply_sample(spaces, step, timeline->addresses);
 		return 0;
 	}
 }
@@ -95,33 +97,46 @@ static size_t make_heap(const struct step *steps, size_t n_steps, struct run *he
 	return size;
 }
 
+static void remove_done_steps(struct timeline *timeline)
+{
+	size_t n_steps = TAKE_VALUE(timeline->n_steps, 0);
+
+	timeline->n_addresses = 0;
+	for (size_t i = 0; i < n_steps; i++) {
+		struct step *step = &timeline->steps[i];
+		size_t n = (size_t)step->callers.n_kernel + step->callers.n_user;
+
+		if (step->kind == STEP_DONE)
+			continue;
+		if (n > 0)
+			memmove(timeline->addresses + timeline->n_addresses,
+			        timeline->addresses + step->callers.first, n * sizeof(uint64_t));
+		step->callers.first = (uint32_t)timeline->n_addresses;
+		timeline->n_addresses += n;
+		timeline->steps[timeline->n_steps++] = *step;
+	}
+}
+
 /* Applies the oldest steps, at most `count` and none after `until`. Returns the time of the last. */
 static uint64_t replay(struct timeline *timeline, uint64_t until, size_t count)
 {
 	struct step *steps = timeline->steps;
 	struct run *heap = timeline->runs;
-	size_t size = make_heap(steps, timeline->n_steps, heap), kept = 0;
+	size_t size = make_heap(steps, timeline->n_steps, heap);
 	uint64_t time = 0;
 
 	for (; count > 0 && size > 0 && steps[heap->next].time <= until; count--) {
 		struct step *step = &steps[heap->next++];
 
-		timeline->failed = timeline->failed || apply(&timeline->spaces, step) < 0;
+		timeline->failed = timeline->failed || apply(timeline, step) < 0;
 		step->kind = STEP_DONE;
-		if (step->callers) {
-			timeline->n_callers -= step->callers->n_kernel + step->callers->n_user;
-			free(TAKE_PTR(step->callers));
-		}
 		time = step->time;
 		if (heap->next == heap->end)
 			*heap = heap[--size];
 		sift_down(steps, heap, size, 0);
 	}
 
-	for (size_t i = 0; i < timeline->n_steps; i++)
-		if (steps[i].kind != STEP_DONE)
-			steps[kept++] = steps[i];
-	timeline->n_steps = kept;
+	remove_done_steps(timeline);
 	return time;
 }
 
@@ -129,7 +144,7 @@ struct step *timeline_add(struct timeline *timeline, uint64_t time)
 {
 	struct step *step;
 
-	if (timeline->n_steps == MAX_STEPS || timeline->n_callers > MAX_CALLERS)
+	while (timeline->n_steps == MAX_STEPS || timeline->n_addresses > MAX_ADDRESSES - MAX_CHAIN)
 		timeline->forced_until = replay(timeline, UINT64_MAX, timeline->n_steps / 2);
 	timeline->inexact |= time < timeline->forced_until;
 	timeline->newest = MAX(timeline->newest, time);
@@ -142,32 +157,26 @@ void timeline_set_callers(struct timeline *timeline, struct step *step, enum byt
                           const struct sample *sample)
 {
 	uint64_t context = step->kind == STEP_KERNEL_SAMPLE ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-	struct callers *callers;
+	uint64_t *addresses = timeline->addresses + timeline->n_addresses;
+	bool hidden = sample->hidden_callers;
+	uint16_t n_kernel = 0, n = 0;
 
-	step->hidden_callers = sample->hidden_callers;
-	if (sample->chain_length == 0)
-		return;
-	callers = malloc(sizeof(*callers) + sample->chain_length * sizeof(uint64_t));
-	if (!callers) {
-		timeline->failed = true;
-		return;
-	}
-
-	*callers = (struct callers){};
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t address = load64(order, sample->chain + 8 * i);
 
 		if (address >= PERF_CONTEXT_MAX) {
 			context = address;
-			step->hidden_callers |= context == CONTEXT_USER_DEFERRED;
+			hidden |= context == CONTEXT_USER_DEFERRED;
 		} else if (context == PERF_CONTEXT_USER) {
-			callers->addresses[callers->n_kernel + callers->n_user++] = address;
-		} else if (context == PERF_CONTEXT_KERNEL && callers->n_user == 0) {
-			callers->addresses[callers->n_kernel++] = address;
+			addresses[n++] = address;
+		} else if (context == PERF_CONTEXT_KERNEL && n_kernel == n) {
+			addresses[n++] = address;
+			n_kernel++;
 		}
 	}
-	step->callers = callers;
-	timeline->n_callers += callers->n_kernel + callers->n_user;
+	step->hidden_callers = hidden;
+	step->callers = (struct callers){(uint32_t)timeline->n_addresses, n_kernel, n - n_kernel};
+	timeline->n_addresses += n;
 }
 
 void timeline_end_round(struct timeline *timeline)

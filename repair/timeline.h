@@ -17,10 +17,10 @@ enum step_kind {
 	STEP_EXIT,
 };
 
-/* The addresses on a sample's call chain: first the kernel's, then the process's. */
+/* A sample's part of the timeline's `addresses`: first the kernel's, then the process's. */
 struct callers {
-	uint32_t n_kernel, n_user;
-	uint64_t addresses[];
+	uint32_t first;
+	uint16_t n_kernel, n_user;
 };
 
 struct step {
@@ -28,7 +28,7 @@ struct step {
 	uint64_t value; /* the sample's address, the mapping's start, or the parent's pid */
 	uint64_t end;
 	struct hits *hits;
-	struct callers *callers; /* of a sample; may be NULL */
+	struct callers callers;
 	uint32_t pid;
 	uint8_t kind;        /* an enum step_kind */
 	bool hidden_callers; /* any file of the process may be on the sample's call chain */
@@ -39,7 +39,8 @@ struct timeline {
 	struct step *steps;
 	struct run *runs;
 	size_t n_steps;
-	size_t n_callers; /* addresses that the steps hold */
+	uint64_t *addresses; /* of callers, in the order of their steps */
+	size_t n_addresses;
 	uint64_t newest, newest_of_last_round;
 	uint64_t forced_until; /* replayed up to here for want of room */
 	bool inexact;
@@ -52,7 +53,7 @@ void timeline_done(struct timeline *timeline);
 /* Gives the place for one more step, with its time filled in and all else 0. */
 struct step *timeline_add(struct timeline *timeline, uint64_t time);
 
-/* Gives the step of a sample the sample's call chain. */
+/* Gives the newest step, which is a sample's, the sample's call chain. */
 void timeline_set_callers(struct timeline *timeline, struct step *step, enum byte_order order,
                           const struct sample *sample);
 

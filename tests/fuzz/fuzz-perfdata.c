@@ -47,12 +47,22 @@ static void look_up_all(const struct reading *input)
 	stats_get_module(&input->recording.perfdata->stats, "ext4", &id);
 }
 
+static void update_table(struct reading *input)
+{
+	for (size_t i = 0; i < input->scan.n_mappings; i++)
+		if (i % 4 != 3)
+			input->scan.mappings[i]->id = *choose(NULL, NULL);
+	if (scan_set_aside_jit(&input->scan) < 0 || id_table_update(&input->scan) < 0)
+		abort();
+}
+
 static void check_repair(const struct reading *input, bool to_pipe)
 {
 	_cleanup_(reading_done) struct reading output = {RECORDING_INIT};
 	struct perfdata *perfdata = input->recording.perfdata;
 	struct rewrite rewrite = {.choose = choose,
-	                          .stats = perfdata_can_store(perfdata, STATS) ? STATS : NULL};
+	                          .stats = perfdata_can_store(perfdata, STATS) ? STATS : NULL,
+	                          .table = perfdata->table_changed && !perfdata->table_opaque};
 	const struct record_counts *before = &input->scan.counts, *after = &output.scan.counts;
 	int fd = memfd_create("output", 0);
 	int r = to_pipe ? perfdata_write_pipe(perfdata, &rewrite, fd)
@@ -63,7 +73,9 @@ static void check_repair(const struct reading *input, bool to_pipe)
 	 */
 	if (r < 0 || to_pipe || perfdata->unfinished)
 		return;
-	if (!readable || after->records != before->records || after->sample != before->sample ||
+	/* A pipe has its table among its records. */
+	if (!readable || (after->records != before->records && !rewrite.table) ||
+	    after->sample != before->sample || after->mmap + after->mmap2 != before->mmap + before->mmap2 ||
 	    counts_missing(after) != 0 || after->plain != 0)
 		abort();
 }
@@ -78,6 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!read_all(&input, fd, SCAN_SAMPLES_ALL))
 		return 0;
 	look_up_all(&input);
+	update_table(&input);
 	check_repair(&input, false);
 	if (!input.recording.perfdata->is_pipe)
 		check_repair(&input, true);

@@ -8,7 +8,7 @@ import tempfile
 
 import perfdata as pd
 
-TYPES = (pd.IDENTIFIER | pd.IP | pd.TID | pd.TIME, pd.IDENTIFIER | pd.IP | pd.TID | pd.CPU)
+TYPES = (pd.IDENTIFIER | pd.IP | pd.TID | pd.TIME, pd.IDENTIFIER | pd.IP | pd.TID | pd.CPU | pd.CALLCHAIN)
 
 with tempfile.TemporaryDirectory() as corpus:
     for number, (order, pipe, chunk_type) in enumerate(itertools.product("<>", (False, True), (0, 81, 83))):
@@ -17,6 +17,7 @@ with tempfile.TemporaryDirectory() as corpus:
         r.table(("[kernel.kallsyms]", b"id", pd.KERNEL, pd.NO_PID), ("/a", b"id", pd.USER, pd.NO_PID))
         r.records = [r.mmap("[ext4]", misc=pd.KERNEL), r.mmap2("/a", (8, 1, 2, 3)), r.mmap2("/b", b"id", event=1)]
         r.records += [r.task(pd.FORK, 8, 7, 1500), r.sample(0x10000), r.record(pd.ROUND, 0), r.exec(8, 3000)]
+        r.records += [r.sample(0x10000, event=1, chain=(pd.CONTEXT_USER, 0x10008)), r.mmap2("/memfd:", (0, 1, 2, 3))]
         r.records += [] if chunk_type else [r.auxtrace(bytes(8))]
         r.write(f"{corpus}/{number}")
     sys.exit(subprocess.call([*sys.argv[1:], corpus]))

@@ -14,6 +14,7 @@ F_BUILD_ID, F_HOSTNAME, F_RELEASE, F_ARCH, F_CPUS, F_CMDLINE = 2, 3, 4, 6, 7, 11
 F_AUXTRACE, F_DIRECTORY, F_COMPRESSED, F_CLOCK = 18, 24, 27, 29
 KERNEL, USER, GUEST_KERNEL, GUEST_USER, DATA, EXEC, HAS_ID = 1, 2, 4, 5, 1 << 13, 1 << 13, 1 << 14
 IP, TID, TIME, ID, CPU, PERIOD, STREAM_ID, IDENTIFIER = 1, 2, 4, 1 << 6, 1 << 7, 1 << 8, 1 << 9, 1 << 16
+CALLCHAIN, CONTEXT_USER = 1 << 5, 2**64 - 512
 MAGIC = 0x32454C4946524550
 NO_PID = 0xFFFFFFFF
 STATS = "buildidctl-stats:"
@@ -77,9 +78,10 @@ class Recording:
     def trailer(self, pid, when, event=0):
         return self.fields((TID, TIME, ID, STREAM_ID, CPU, IDENTIFIER), event, pid, when)
 
-    def sample(self, ip, pid=7, when=2000, misc=USER, event=0):
+    def sample(self, ip, pid=7, when=2000, misc=USER, event=0, chain=()):
         wanted = (IDENTIFIER, IP, TID, TIME, ID, STREAM_ID, CPU, PERIOD)
-        return self.record(SAMPLE, misc, self.fields(wanted, event, pid, when, ip))
+        callers = self.pack(f"{len(chain) + 1}Q", len(chain), *chain) if self.sample_types[event] & CALLCHAIN else b""
+        return self.record(SAMPLE, misc, self.fields(wanted, event, pid, when, ip) + callers)
 
     def mmap2(self, path, what, start=0x10000, size=0x10000, pid=7, when=1000, misc=USER, prot=5, event=0, flags=2):
         """`what` is a build ID, or (major, minor, inode, generation)."""
