@@ -1,25 +1,28 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "repair/timeline.h"
 
-#include "lib/macro.h"
+#include "lib/array.h"
 
 #define MAX_STEPS ((size_t)1 << 18)
 #define MAX_ADDRESSES ((size_t)1 << 22)
-#define MAX_CHAIN (RECORD_MAX / 8)
 
 /* Steps whose times do not fall. There is about one for each CPU and round, so merging beats sorting. */
 struct run {
 	uint32_t next, end;
 };
 
+static bool make_room(struct timeline *timeline, size_t n_steps)
+{
+	return ARRAY_RESERVE(timeline->steps, timeline->steps_room, n_steps) &&
+	       ARRAY_RESERVE(timeline->runs, timeline->runs_room, n_steps);
+}
+
 int timeline_init(struct timeline *timeline)
 {
-	*timeline = (struct timeline){
-		.steps = malloc(MAX_STEPS * sizeof(struct step)),
-		.runs = malloc(MAX_STEPS * sizeof(struct run)),
-		.addresses = malloc(MAX_ADDRESSES * sizeof(uint64_t)),
-	};
-	return timeline->steps && timeline->runs && timeline->addresses ? 0 : -ENOMEM;
+	*timeline = (struct timeline){};
+	return make_room(timeline, 1) && ARRAY_RESERVE(timeline->addresses, timeline->addresses_room, 1)
+	               ? 0
+	               : -ENOMEM;
 }
 
 void timeline_done(struct timeline *timeline)
@@ -144,8 +147,9 @@ struct step *timeline_add(struct timeline *timeline, uint64_t time)
 {
 	struct step *step;
 
-	while (timeline->n_steps == MAX_STEPS || timeline->n_addresses > MAX_ADDRESSES - MAX_CHAIN)
-		timeline->forced_until = replay(timeline, UINT64_MAX, timeline->n_steps / 2);
+	while (timeline->n_steps == MAX_STEPS || timeline->n_addresses > MAX_ADDRESSES - RECORD_MAX / 8 ||
+	       !make_room(timeline, timeline->n_steps + 1))
+		timeline->forced_until = replay(timeline, UINT64_MAX, (timeline->n_steps + 1) / 2);
 	timeline->inexact |= time < timeline->forced_until;
 	timeline->newest = MAX(timeline->newest, time);
 	step = &timeline->steps[timeline->n_steps++];
@@ -157,10 +161,16 @@ void timeline_set_callers(struct timeline *timeline, struct step *step, enum byt
                           const struct sample *sample)
 {
 	uint64_t context = step->kind == STEP_KERNEL_SAMPLE ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-	uint64_t *addresses = timeline->addresses + timeline->n_addresses;
 	bool hidden = sample->hidden_callers;
 	uint16_t n_kernel = 0, n = 0;
+	uint64_t *addresses;
 
+	if (!ARRAY_RESERVE(timeline->addresses, timeline->addresses_room,
+	                   timeline->n_addresses + sample->chain_length)) {
+		timeline->failed = true;
+		return;
+	}
+	addresses = timeline->addresses + timeline->n_addresses;
 	for (size_t i = 0; i < sample->chain_length; i++) {
 		uint64_t address = load64(order, sample->chain + 8 * i);
 

@@ -38,9 +38,9 @@ struct timeline {
 	struct spaces spaces;
 	struct step *steps;
 	struct run *runs;
-	size_t n_steps;
+	size_t n_steps, steps_room, runs_room;
 	uint64_t *addresses; /* of callers, in the order of their steps */
-	size_t n_addresses;
+	size_t n_addresses, addresses_room;
 	uint64_t newest, newest_of_last_round;
 	uint64_t forced_until; /* replayed up to here for want of room */
 	bool inexact;

@@ -69,9 +69,11 @@ static void check_repair(const struct reading *input, bool to_pipe)
 	                : perfdata_write_part(perfdata, perfdata->parts, &rewrite, fd);
 	bool readable = read_all(&output, fd, SCAN_MAPPINGS);
 
-	/* Records that are stray in a file have a meaning in a pipe, and a ragged end can take a chunk along.
+	/*
+	 * Records that are stray in a file have a meaning in a pipe, a ragged end can take a chunk along, and a
+	 * file without records counts as unfinished.
 	 */
-	if (r < 0 || to_pipe || perfdata->unfinished)
+	if (r < 0 || to_pipe || perfdata->unfinished || before->records == 0)
 		return;
 	/* A pipe has its table among its records. */
 	if (!readable || (after->records != before->records && !rewrite.table) ||

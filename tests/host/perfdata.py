@@ -180,7 +180,7 @@ def reverse_words(data, size):
     return b"".join(data[at : at + size][::-1] for at in range(0, len(data), size))
 
 
-@dataclass
+@dataclass(slots=True)
 class Record:
     kind: int
     misc: int
