@@ -104,6 +104,21 @@ struct claim {
 	size_t index;                  /* of the old row */
 };
 
+/* Returns false for a mapping that no row of the host applies to. */
+static bool make_claim(const struct mapping *mapping, struct claim *ret)
+{
+	if (mapping->guest || mapping->records == 0 || mapping->kind == MMAP_VDSO ||
+	    mapping->kind == MMAP_KSYMBOL)
+		return false;
+	*ret = (struct claim){.row = make_key(mapping), .mapping = mapping};
+	ret->row.id = mapping->id;
+
+	/* To perf, a JIT's memfd is a file like any other of that name. */
+	if (mapping->kind == MMAP_ANONYMOUS)
+		ret->row.kind = MMAP_FILE;
+	return true;
+}
+
 /* Claims about one name lie together. Among them, those of one ID do, and there the mappings come first. */
 static int compare_claims(const void *left, const void *right)
 {
@@ -177,7 +192,7 @@ int id_table_update(const struct scan *scan)
 {
 	struct perfdata *perfdata = scan->recording->perfdata;
 	_cleanup_free_ struct claim *claims =
-		calloc(perfdata->n_table + scan->n_mappings + 1, sizeof(*claims));
+		calloc(perfdata->n_table + scan->n_mappings + scan->n_memory + 1, sizeof(*claims));
 	size_t n = 0;
 
 	if (!claims)
@@ -187,14 +202,10 @@ int id_table_update(const struct scan *scan)
 	for (size_t i = 0; i < perfdata->n_table; i++)
 		if (!perfdata->table[i].stale)
 			claims[n++] = (struct claim){.row = make_row(&perfdata->table[i]), .index = i};
-	for (size_t i = 0; i < scan->n_mappings; i++) {
-		const struct mapping *mapping = scan->mappings[i];
-
-		if (mapping->guest || mapping->records == 0)
-			continue;
-		claims[n] = (struct claim){.row = make_key(mapping), .mapping = mapping};
-		claims[n++].row.id = mapping->id;
-	}
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		n += make_claim(scan->mappings[i], &claims[n]);
+	for (size_t i = 0; i < scan->n_memory; i++)
+		n += make_claim(scan->memory[i], &claims[n]);
 	qsort(claims, n, sizeof(*claims), compare_claims);
 
 	for (size_t first = 0, end = 0; first < n; first = end) {

@@ -70,7 +70,8 @@ static struct ranges *make_own(struct range_pool *pool, struct ranges *node)
 }
 
 /* Takes `set`, and parts the ranges that start below `address` from the others. */
-static void split(struct range_pool *pool, struct ranges *set, uint64_t address, struct ranges **low, struct ranges **high)
+static void split(struct range_pool *pool, struct ranges *set, uint64_t address, struct ranges **low,
+                  struct ranges **high)
 {
 	while (set && (set = make_own(pool, set))) {
 		if (set->range.start < address) {

@@ -70,8 +70,8 @@ static void check_repair(const struct reading *input, bool to_pipe)
 	bool readable = read_all(&output, fd, SCAN_MAPPINGS);
 
 	/*
-	 * Records that are stray in a file have a meaning in a pipe, a ragged end can take a chunk along, and a
-	 * file without records counts as unfinished.
+	 * Records that are stray in a file have a meaning in a pipe, a ragged end can take a chunk along, and
+	 * a file without records counts as unfinished.
 	 */
 	if (r < 0 || to_pipe || perfdata->unfinished || before->records == 0)
 		return;
