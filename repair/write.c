@@ -10,6 +10,7 @@
 #include "lib/log.h"
 #include "lib/perfdata/writer.h"
 #include "lib/staging.h"
+#include "repair/id-table.h"
 #include "repair/progress.h"
 
 #define MAX_DEPTH 4
@@ -194,7 +195,7 @@ static int write_to(struct job *job, const char *output)
 
 	resolved = realpath(output, NULL);
 	in_place = is_file(&status, job->recording->fd);
-	if (in_place && !job->rewrite.choose && !job->rewrite.stats)
+	if (in_place && !rewrite_changes_anything(&job->rewrite))
 		return 0;
 	if (in_place && still_being_written(job->perfdata))
 		return -ETXTBSY;
@@ -203,9 +204,27 @@ static int write_to(struct job *job, const char *output)
 	return replace_parts(job, resolved ?: output, in_place);
 }
 
-int write_repaired(struct scan *scan, const struct stats *stats, const char *input, const char *output)
+static int write_to_fd(struct job *job, int fd)
+{
+	if (job->perfdata->is_directory)
+		return perfdata_write_pipe(job->perfdata, &job->rewrite, fd);
+	return perfdata_write_part(job->perfdata, job->perfdata->parts, &job->rewrite, fd);
+}
+
+/* Returns 1 if the recording needs a new table, 0 if not, or -ENOMEM. */
+static int update_table(const struct scan *scan, const struct build_id *vdso)
+{
+	int r = vdso->size > 0 ? id_table_add_vdso(scan->recording->perfdata, vdso) : 0;
+
+	return r < 0 ? r : id_table_update(scan);
+}
+
+/* `fd` is negative unless it takes the place of the options' output. */
+static int write_and_log(struct scan *scan, const struct write_options *options, int fd)
 {
 	struct job job = {scan->recording, scan->recording->perfdata, {.advance = advance, .userdata = scan}};
+	const char *output = fd >= 0 ? "the repaired recording" : options->output ?: options->input;
+	const struct stats *stats = options->stats;
 	_cleanup_free_ char *text = stats ? stats_format(stats) : NULL;
 	int r;
 
@@ -218,11 +237,16 @@ int write_repaired(struct scan *scan, const struct stats *stats, const char *inp
 	for (size_t i = 0; i < scan->n_mappings; i++)
 		if (scan->mappings[i]->origin != ORIGIN_NONE)
 			job.rewrite.choose = choose;
+	if (options->id_table || rewrite_changes_anything(&job.rewrite)) {
+		r = update_table(scan, &options->vdso);
+		if (r < 0)
+			return log_oom();
+		job.rewrite.table = r > 0;
+	}
 
-	output = output ?: input;
 	(void)signal(SIGXFSZ, SIG_IGN);
 	progress_begin("Writing", perfdata_size(job.perfdata));
-	r = write_to(&job, output);
+	r = fd >= 0 ? write_to_fd(&job, fd) : write_to(&job, output);
 	progress_end();
 
 	if (r < 0 && job.perfdata->error[0])
@@ -234,4 +258,14 @@ int write_repaired(struct scan *scan, const struct stats *stats, const char *inp
 		                       streq(output, "-") ? "standard output" : output);
 	recording_log_warning(job.recording);
 	return 0;
+}
+
+int write_recording(struct scan *scan, const struct write_options *options)
+{
+	return write_and_log(scan, options, -1);
+}
+
+int write_recording_to_fd(struct scan *scan, const struct write_options *options, int fd)
+{
+	return write_and_log(scan, options, fd);
 }

@@ -7,8 +7,21 @@
 /* Whether `output` is where our own standard output goes, so that nothing else may be printed there. */
 bool output_is_stdout(const char *output);
 
-/*
- * Writes the recording with the IDs that the scan's mappings have been given, and with `stats` unless
- * that is NULL. `output` is a path, "-", or NULL to replace `input`. Logs its error.
- */
-int write_repaired(struct scan *scan, const struct stats *stats, const char *input, const char *output);
+struct write_options {
+	const char *input;
+	const char *output;        /* a path, "-", or NULL to replace `input` */
+	const struct stats *stats; /* NULL keeps those that are stored */
+	bool id_table;             /* write the build ID table even if nothing else changes */
+	struct build_id vdso;      /* for the table, unless that has one */
+};
+
+/* These write the recording with the IDs of the scan's mappings. They return 0, or an error that they log. */
+int write_recording(struct scan *scan, const struct write_options *options);
+/* `fd` is an empty file. A recording of one file keeps its format, and a directory gets the pipe format. */
+int write_recording_to_fd(struct scan *scan, const struct write_options *options, int fd);
+
+static inline int write_repaired(struct scan *scan, const struct stats *stats, const char *input,
+                                 const char *output)
+{
+	return write_recording(scan, &(struct write_options){input, output, stats});
+}

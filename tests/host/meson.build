@@ -24,6 +24,7 @@ foreach name, command : {
   'repair-live-latest': ['python3', 'python3', files('test_live.py'), 'PERF_LATEST'],
   'repair-mishaps': ['python3', 'python3', files('test_mishaps.py')],
   'repair-quirks': ['python3', 'python3', files('test_quirks.py')],
+  'repair-table': ['python3', 'python3', files('test_table.py')],
   'repair-public': ['python3', 'python3', files('test_public.py')],
   'vault-debuginfod': ['debuginfod gdb ip python3', 'bash', files('test-vault-debuginfod.sh')],
 }

@@ -229,7 +229,7 @@ class Formats(support.TestCase):
             r = Recording(**options)
             r.records = [r.mmap2("/bin/sh", ID_A), r.mmap2("/gone", (1, 2, 3, 4)), r.sample(1)]
             Path("in.data").write_bytes(bytes(r) + b"anything")
-            self.assert_left(self.fix("--all"), "file-gone")
+            self.assert_left(self.fix(), "file-gone")
             self.assertEqual(content("out.data"), content("in.data"))
 
 
