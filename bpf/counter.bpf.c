@@ -45,14 +45,30 @@ static __noinline bool seems_written(struct perf_event *event, struct event_coun
 
 static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct file *file, bool direct_loads)
 {
-	if (parse_source) {
-		enum verdict verdict = parser_verdict((__u64)data);
+	enum verdict verdict = VERDICT_NONE;
+	struct super_block *filesystem;
+	struct inode *inode;
+	unsigned long magic;
 
-		if (verdict != VERDICT_NONE)
-			return verdict == VERDICT_FAULT;
-		cpu->totals.fallbacks++;
+	if (parse_source) {
+		verdict = parser_verdict((__u64)data);
+		if (verdict == VERDICT_NO_FAULT)
+			return false;
+		if (verdict == VERDICT_NONE)
+			cpu->totals.fallbacks++;
 	}
-	return first_page_is_absent(file, direct_loads);
+
+	/* A JIT maps shared memory before it writes to it, and then has no ID to lose. A page that was
+	 * written can be absent only if it is in swap. The kernel patch has the same rule. */
+	inode = READ(file, f_inode);
+	filesystem = READ(inode, i_sb);
+	magic = READ(filesystem, s_magic);
+	if (magic == TMPFS_MAGIC)
+		return first_page_is_in_swap(file, direct_loads);
+	if (magic == HUGETLBFS_MAGIC)
+		return false;
+
+	return verdict == VERDICT_FAULT || first_page_is_absent(file, direct_loads);
 }
 
 static __always_inline void count_miss(struct cpu_state *cpu, struct event_counts *counts, __u64 id,

@@ -6,10 +6,11 @@
 
 #define XA_MAX_DEPTH 11
 #define XA_TAG_MASK 3
+#define XA_TAG_VALUE 1
 #define XA_TAG_INTERNAL 2
 #define XA_LOWEST_NODE 4096
 
-static __always_inline bool first_page_is_absent(struct file *file, bool direct_loads)
+static __always_inline void *first_page_entry(struct file *file, bool direct_loads)
 {
 	struct address_space *mapping = READ(file, f_mapping);
 	void *entry = READ(mapping, i_pages.xa_head);
@@ -22,6 +23,19 @@ static __always_inline bool first_page_is_absent(struct file *file, bool direct_
 		node = CAST(struct xa_node, entry - XA_TAG_INTERNAL);
 		entry = READ(node, slots[0]);
 	}
+	return entry;
+}
+
+/* For a file on tmpfs, where a value in place of a page is always a swap entry. */
+static __always_inline bool first_page_is_in_swap(struct file *file, bool direct_loads)
+{
+	return (__u64)first_page_entry(file, direct_loads) & XA_TAG_VALUE;
+}
+
+static __always_inline bool first_page_is_absent(struct file *file, bool direct_loads)
+{
+	void *entry = first_page_entry(file, direct_loads);
+
 	/* A tagged entry is the shadow of an evicted page, or a swap or DAX entry. */
 	if (!entry || ((__u64)entry & XA_TAG_MASK))
 		return true;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/swap.h>
 
 #include "tests/bpf/rig/rig.h"
 
@@ -78,7 +79,7 @@ static uint64_t missing_for_shared_memory(const struct daemon *daemon)
 	return number_of(find_row(reasons, "reason", "shared-memory"), "missing");
 }
 
-/* New shared memory has no first page, so it faults. Once written to, it only lacks an ID. */
+/* Shared memory lacks an ID but is no fault, whether or not its first page exists yet. */
 static void map_untouched_and_touched(char *(*map_writable_code)(void))
 {
 	uint64_t before[ARRAY_SIZE(daemons)] = {};
@@ -89,13 +90,13 @@ static void map_untouched_and_touched(char *(*map_writable_code)(void))
 		before[daemon - daemons] = missing_for_shared_memory(daemon);
 
 	event = watch_self(tracker_attr(), ROOMY_RING);
+	event->all_warm = true;
 	page = map_writable_code();
-	expect_in_rings(1, 1, 1);
+	expect_in_rings(1, 0, 1);
 
 	*page = 1;
-	event->all_warm = true;
 	must(mprotect(page, 1, PROT_CODE));
-	expect_in_rings(2, 1, 2);
+	expect_in_rings(2, 0, 2);
 
 	FOREACH_DAEMON(daemon)
 		check_equal(missing_for_shared_memory(daemon) - before[daemon - daemons], 2);
@@ -131,9 +132,43 @@ SUBTEST(mapping, memfd)
 {
 	int fd = must(memfd_create("code", MFD_CLOEXEC));
 
+	watch_self(tracker_attr(), ROOMY_RING)->all_warm = true;
+	map_code(fd, 2);
+	/* The page is then there, but not up to date. */
+	must(fallocate(fd, 0, 0, 1));
+	map_code(fd, 1);
+	write_content(fd, ELF_WITH_ID);
+	map_code(fd, 3);
+	expect_in_rings(6, 0, 3);
+}
+
+SUBTEST(mapping, huge_pages)
+{
+	const int flags = MAP_SHARED | MAP_ANONYMOUS | MAP_HUGETLB | MAP_NORESERVE;
+
+	watch_self(tracker_attr(), ROOMY_RING)->all_warm = true;
+	if (mmap(NULL, 1, PROT_CODE, flags, -1, 0) == MAP_FAILED)
+		skip("the kernel has no huge pages");
+	expect_in_rings(1, 0, 1);
+}
+
+/* This is the one way in which shared memory can lose an ID that it has. */
+SUBTEST(mapping, memfd_in_swap)
+{
+	int fd = must(memfd_create("code", MFD_CLOEXEC));
+	void *page;
+
+	/* A new page waits in a batch of its CPU, where madvise() on another would not find it. */
+	pin_to_cpu(0);
+	shell_run("umask 077 && fallocate -l 4M swap && /sbin/mkswap -q swap");
+	must(swapon("swap", 0));
+	write_content(fd, ELF_WITH_ID);
+	page = must(mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0));
+	must(madvise(page, 1, MADV_PAGEOUT));
+
 	watch_self(tracker_attr(), ROOMY_RING);
 	map_code(fd, 2);
-	write_content(fd, ELF_WITH_ID);
+	must(swapoff("swap"));
 	map_code(fd, 3);
 	expect_in_rings(5, 2, 2);
 }

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Prometheus rules for buildid-statd. They go by the reason for a missing ID and never by
-# buildid_statd_faults_total, which also counts a JIT's shared anonymous memory.
+# buildid_statd_faults_total, which counts only one of those reasons.
 groups:
   - name: buildid-statd
     rules:
