@@ -35,6 +35,11 @@ static _printf_(2, 0) int print_libbpf(enum libbpf_print_level level, const char
 	return show_libbpf_log && level != LIBBPF_DEBUG ? vfprintf(stderr, format, arguments) : 0;
 }
 
+void counter_route_libbpf_log(void)
+{
+	libbpf_set_print(print_libbpf);
+}
+
 static struct bpf_program *hook_program(const struct counter *skeleton, enum hook hook)
 {
 	struct bpf_program *const programs[HOOK_COUNT] = {
@@ -236,7 +241,7 @@ int counter_attach(const struct counter_config *config, int fds[COUNTER_FD_COUNT
 
 	for (size_t i = 0; i < COUNTER_FD_COUNT; i++)
 		fds[i] = -1;
-	libbpf_set_print(print_libbpf);
+	counter_route_libbpf_log();
 
 	r = probe_kernel(&features, problem);
 	if (r == 0)
@@ -266,7 +271,7 @@ void counter_close(int fds[COUNTER_FD_COUNT])
 	}
 }
 
-static uint64_t fnv1a(uint64_t hash, const void *data, size_t size)
+uint64_t fnv1a(uint64_t hash, const void *data, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
 		hash = (hash ^ ((const unsigned char *)data)[i]) * 0x100000001b3;

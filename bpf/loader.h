@@ -2,6 +2,7 @@
 /* Loads and attaches the programs. The result is only descriptors, so a later daemon can take it over. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "bpf/probe.h"
@@ -62,6 +63,7 @@ void counter_close(int fds[COUNTER_FD_COUNT]);
 
 /* Differs between builds and settings that cannot share their programs and maps. */
 uint64_t counter_fingerprint(const struct counter_config *config);
+uint64_t fnv1a(uint64_t hash, const void *data, size_t size);
 
 /* Links the calls of bpf_rdonly_cast() in a program that is not loaded yet. Returns 0 or a negative errno. */
 struct bpf_program;
@@ -69,3 +71,5 @@ int enable_direct_loads(struct bpf_program *program, int rdonly_cast_id);
 
 /* libbpf's messages, the verifier's log among them, are hidden until this is called. */
 void counter_show_libbpf_log(void);
+/* Each loader calls this first. */
+void counter_route_libbpf_log(void);

@@ -28,6 +28,8 @@ skeletons = []
 foreach name, struct : {
   'counter': 'counter',
   'running': 'running',
+  'stack-camera': 'stack_camera_bpf',
+  'stacks': 'stacks_bpf',
 }
   with_dwarf = custom_target(
     input: name + '.bpf.c',
@@ -52,6 +54,7 @@ loader = declare_dependency(
   link_with: static_library(
     'loader',
     'loader.c', 'probe.c', 'running.c',
+    'stack-camera.c', 'stack-loader.c',
     skeletons,
     dependencies: [base, libbpf, libcap],
   ),

@@ -2,6 +2,7 @@
 #include <sys/utsname.h>
 
 #include "bpf/loader.h"
+#include "bpf/stack-loader.h"
 #include "cli/verb.h"
 #include "lib/json.h"
 
@@ -22,6 +23,7 @@ enum {
 	PAGECACHE,
 	PARSE,
 	KERNEL_COUNTER,
+	STACKS,
 	FINDING_COUNT
 };
 
@@ -35,6 +37,17 @@ static void try_source(enum source source, struct finding *finding)
 	if (finding->answer == YES)
 		problem_set(&finding->why, 0, "The programs load and attach.");
 	counter_close(fds);
+}
+
+static void try_stacks(struct finding *finding)
+{
+	struct stack_hook_info info;
+	int fds[STACK_HOOK_FD_COUNT];
+
+	finding->answer = stack_hook_attach(fds, &info, &finding->why) == 0;
+	if (finding->answer == YES)
+		problem_set(&finding->why, 0, "The program loads and attaches.");
+	stack_hook_close(fds);
 }
 
 static void examine(struct finding *findings)
@@ -59,6 +72,7 @@ static void examine(struct finding *findings)
 	if (findings[PERMISSION].answer == YES) {
 		try_source(SOURCE_PAGECACHE, &findings[PAGECACHE]);
 		try_source(SOURCE_PARSE, &findings[PARSE]);
+		try_stacks(&findings[STACKS]);
 	}
 }
 
@@ -103,6 +117,7 @@ static int run(int argc, char **argv)
 		[PAGECACHE] = {"pagecache", "pagecache source"},
 		[PARSE] = {"parse", "parse source"},
 		[KERNEL_COUNTER] = {"kernel_counter", "Kernel counter"},
+		[STACKS] = {"stacks", "BPF stacks"},
 	};
 	const char *source = NULL;
 	struct utsname system = {};

@@ -6,6 +6,7 @@ buildidctl = executable(
   'analysis.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
   'main.c', 'metrics.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
   'specimen.c', 'status.c', 'vault.c', 'watch.c',
+  'selftest-stacks.c',
   dependencies: [loader, prometheus, show],
   install: true,
 )

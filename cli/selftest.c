@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
+#include "cli/selftest-stacks.h"
 #include "cli/show/table.h"
 #include "cli/specimen.h"
 #include "cli/verb.h"
@@ -226,6 +227,14 @@ static int check_ids(struct selftest *test)
 	return 0;
 }
 
+static int check_stacks(struct selftest *test)
+{
+	int r = selftest_stacks(arg_socket, test->directory, test->checks);
+
+	test->failed |= r > 0;
+	return MIN(r, 0);
+}
+
 static void print_json(const struct selftest *test)
 {
 	_cleanup_json_ json_object *result = json_new_object();
@@ -255,7 +264,7 @@ static int run(int argc, char **argv)
 {
 	static const struct option options[] = {{"dir", required_argument, NULL, OPTION_DIR}, {}};
 	static int (*const steps[])(struct selftest *) = {
-		make_files, open_event, check_control, check_faults, check_close, check_ids,
+		make_files, open_event, check_control, check_faults, check_close, check_ids, check_stacks,
 	};
 	_cleanup_(selftest_clear) struct selftest test = {
 		.directory = DEFAULT_DIRECTORY,
@@ -285,9 +294,9 @@ static int run(int argc, char **argv)
 	else
 		r = print_table(&test);
 	if (test.failed)
-		return log_error_errno(EIO,
-		                       "The daemon's numbers differ from those of perf event %" PRIu64 ".",
-		                       test.event_id);
+		return log_error_errno(
+			EIO, "The daemon's numbers differ from the test's own (perf event %" PRIu64 ").",
+			test.event_id);
 	return r;
 }
 

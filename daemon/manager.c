@@ -16,6 +16,7 @@
 #include "daemon/serve/listen.h"
 #include "daemon/serve/stats-methods.h"
 #include "daemon/serve/vault-methods.h"
+#include "daemon/stacks.h"
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)
@@ -31,6 +32,7 @@ struct manager {
 	struct recovery *recovery;
 	struct vault *vault; /* NULL if it is off */
 	struct collector *collector;
+	struct stacks stacks;
 
 	struct journal journal;
 	struct stats_service stats;
@@ -193,6 +195,7 @@ static int set_up_server(struct manager *manager, int fd)
 	stats->model = &manager->model;
 	stats->collector = manager->collector;
 	stats->vault = manager->vault;
+	stats->stacks = &manager->stacks.view;
 	watch_init(&stats->watch, manager->event, stats->saved, stats->model, stats->collector);
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 	r = varlink_server_new(manager->event, fd, &limits, &manager->server);
@@ -217,6 +220,7 @@ int manager_new(const struct settings *settings, struct manager **ret)
 	manager->journal.burst = settings->journal_burst;
 	model_init(&manager->model);
 
+	stacks_attach(&manager->stacks, settings);
 	r = handover_begin(&manager->saved, settings, &socket_fd);
 	if (r < 0)
 		return r;
@@ -252,6 +256,10 @@ int manager_run(struct manager *manager)
 	r = collector_start(manager->collector);
 	if (r < 0)
 		return r;
+	r = stacks_start(&manager->stacks, manager->event, &manager->settings, &manager->journal,
+	                 &manager->stats.watch);
+	if (r < 0)
+		return r;
 	/* Loading went through the kernel's whole BTF. */
 	malloc_trim(0);
 	update_status_line(manager);
@@ -274,6 +282,7 @@ void manager_free(struct manager *manager)
 	vault_free(manager->vault);
 	recovery_free(manager->recovery);
 
+	stacks_done(&manager->stacks);
 	collector_free(manager->collector);
 	model_done(&manager->model);
 	handover_done(&manager->saved);

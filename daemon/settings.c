@@ -34,11 +34,14 @@ static const struct number_flag {
 	{"vault-keep-free", "MIB", AT(vault_keep_free), 0, 0, 1 << 30, "Disk space it leaves; 0 for 15%"},
 	{"read-queue", "N", AT(read_queue), 4096, 1, 1 << 20, "Files waiting to be read"},
 	{"read-timeout", "SECONDS", AT(read_timeout), 5, 1, 3600, "Time to read one file"},
+	{"hold-files", "N", AT(hold_files), 4096, 0, 16384, "Headers held for BPF profilers; 0 for none"},
+	{"hold-idle", "SECONDS", AT(hold_idle), 30, 1, 86400, "Time they stay after the last profiler"},
 };
 
 enum {
 	OPTION_SOCKET = 0x100,
 	OPTION_SOURCE,
+	OPTION_STACKS,
 	OPTION_STATE_DIR,
 	OPTION_VERSION,
 	OPTION_NUMBERS,
@@ -48,6 +51,7 @@ static const struct option named_options[] = {
 	{"help", no_argument, NULL, 'h'},
 	{"socket", required_argument, NULL, OPTION_SOCKET},
 	{"source", required_argument, NULL, OPTION_SOURCE},
+	{"stacks", required_argument, NULL, OPTION_STACKS},
 	{"state-dir", required_argument, NULL, OPTION_STATE_DIR},
 	{"version", no_argument, NULL, OPTION_VERSION},
 };
@@ -63,6 +67,7 @@ static void print_help(void)
 	       "Count the build IDs that perf's MMAP2 records lack, and recover them.\n\nOptions:\n"
 	       "  --socket=PATH                Where to listen (" STATS_SOCKET ")\n"
 	       "  --source=SOURCE              auto, parse or pagecache (auto)\n"
+	       "  --stacks=yes|no              Count the frames of BPF stacks (yes)\n"
 	       "  --state-dir=PATH             Where the ledger is ($STATE_DIRECTORY, or else in memory)\n");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		printf("  --%s=%-*s %s (%" PRIu64 ")\n", numbers[i].name, 25 - (int)strlen(numbers[i].name),
@@ -78,6 +83,14 @@ static int parse_source(const char *text, enum source *ret)
 			return 1;
 	return log_error_errno(EINVAL, "Bad value '%s' for --source: expected auto, parse or pagecache.",
 	                       text);
+}
+
+static int parse_switch(const char *flag, const char *text, bool *ret)
+{
+	*ret = streq(text, "yes");
+	if (*ret || streq(text, "no"))
+		return 1;
+	return log_error_errno(EINVAL, "Bad value '%s' for --%s: expected yes or no.", text, flag);
 }
 
 static int parse_path(const char *flag, const char *text, const char **ret)
@@ -106,6 +119,8 @@ static int parse_option(int option, const char *word, struct settings *settings)
 		return 0;
 	case OPTION_SOCKET:
 		return parse_path("socket", optarg, &settings->socket);
+	case OPTION_STACKS:
+		return parse_switch("stacks", optarg, &settings->stacks);
 	case OPTION_STATE_DIR:
 		return parse_path("state-dir", optarg, &settings->state_directory);
 	case OPTION_SOURCE:
@@ -124,6 +139,7 @@ int settings_parse(int argc, char **argv, struct settings *ret)
 	struct option options[ARRAY_SIZE(named_options) + ARRAY_SIZE(numbers) + 1] = {};
 
 	*ret = (struct settings){.socket = STATS_SOCKET, .state_directory = getenv("STATE_DIRECTORY")};
+	ret->stacks = true;
 	memcpy(options, named_options, sizeof(named_options));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		*number_in(ret, &numbers[i]) = numbers[i].preset;

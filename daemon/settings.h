@@ -23,6 +23,9 @@ struct settings {
 	uint64_t vault_keep_free;
 	uint64_t read_queue;
 	uint64_t read_timeout;
+	bool stacks;
+	uint64_t hold_files;
+	uint64_t hold_idle;
 };
 
 /* Returns 1 to run, 0 after --help or --version, or -EINVAL, which it has logged. */

@@ -9,6 +9,7 @@
 #include "lib/log.h"
 #include "worker/batch.h"
 #include "worker/copy.h"
+#include "worker/hold.h"
 #include "worker/sweep.h"
 
 DEFINE_CLEANUP(cap_t, cap_free)
@@ -40,7 +41,7 @@ static const struct mode {
 } modes[] = {
 	{READ_PROTOCOL, batch_serve_ids},      {OPEN_PROTOCOL, batch_serve_files},
 	{COPY_IDLE_PROTOCOL, copy_serve_idle}, {COPY_HURRIED_PROTOCOL, copy_serve_hurried},
-	{SWEEP_PROTOCOL, sweep_serve},
+	{SWEEP_PROTOCOL, sweep_serve},         {HOLD_PROTOCOL, hold_serve},
 };
 
 static int run(int argc, char **argv)

@@ -2,6 +2,7 @@
 collect = declare_dependency(
   link_with: static_library(
     'collect',
+    'stack-collector.c',
     'collector.c', 'events.c', 'files.c', 'map.c', 'saved.c',
     dependencies: [loader, model, recover],
   ),

@@ -2,6 +2,7 @@
 model = declare_dependency(
   link_with: static_library(
     'model',
+    'stacks.c',
     'cgroup-path.c', 'cgroups.c', 'events.c', 'model.c', 'pods.c', 'sightings.c',
     dependencies: [base, libbsd_headers],
   ),

@@ -2,6 +2,7 @@
 recover = declare_dependency(
   link_with: static_library(
     'recover',
+    'stack-holder.c',
     'database.c', 'ledger-thread.c', 'ledger.c', 'pool.c', 'questions.c', 'recovery.c', 'result-cache.c',
     'worker-process.c',
     dependencies: [ledger_rows, sqlite, threads],

@@ -17,6 +17,7 @@ static const struct {
 	[ENTRY_FILE_MISSING] = {MESSAGE_FILE_MISSING, "missing", "files with missing IDs"},
 	[ENTRY_RECORDER] = {MESSAGE_RECORDER, "recorder", "recorders"},
 	[ENTRY_MISMATCH] = {MESSAGE_MISMATCH, "mismatch", "counts that differ from the kernel's"},
+	[ENTRY_STACK] = {MESSAGE_STACK, "stack", "files in BPF stacks"},
 };
 
 /* The catalog has no conditions, so each entry brings the advice for its own reason. */
@@ -124,6 +125,34 @@ void journal_file(struct journal *journal, const struct sighting *sighting)
 	                        sighting->path, kind == ENTRY_FILE_FAULT ? "build ID fault" : "no build ID",
 	                        sighting->comm, sighting->pid, owner_phrase(sighting->cgroup->path, place),
 	                        reason_name(result->reason), id[0] ? ", recovered " : "", id));
+}
+
+void journal_stack_file(struct journal *journal, const struct stack_file *file)
+{
+	const struct hold_finding *finding = &file->finding;
+	const char *cgroup = file->cgroup[0] ? file->cgroup : NULL;
+	char id[BUILD_ID_HEX_SIZE], place[OWNER_PHRASE_SIZE];
+	struct entry entry;
+
+	if (!begin_limited(journal, &entry, ENTRY_STACK,
+	                   finding->cause == CAUSE_PAGE_NOT_CACHED ? LOG_NOTICE : LOG_INFO, 0))
+		return;
+	entry_add(&entry, "BUILDID_PATH", finding->path);
+	entry_add(&entry, "BUILDID_CAUSE", stack_cause_name(finding->cause));
+	entry_add(&entry, "BUILDID_REASON", reason_name(finding->reason));
+	entry_add(&entry, "BUILDID_ID", build_id_format(&finding->id, id));
+	entry_add_u64(&entry, "BUILDID_INODE", finding->file.inode);
+	entry_add_u64(&entry, "BUILDID_HELD", finding->held);
+	entry_add_u64(&entry, "BUILDID_PID", file->pid);
+	entry_add(&entry, "BUILDID_COMM", file->comm);
+	owner_add_fields(&entry, cgroup);
+	note_outcome(journal, ENTRY_STACK,
+	             entry_send(&entry,
+	                        "%s: a BPF profiler got no build ID for frames of %s (pid %" PRIu32
+	                        ")%s (%s)%s",
+	                        finding->path, file->comm, file->pid, owner_phrase(cgroup, place),
+	                        reason_name(finding->reason) ?: stack_cause_name(finding->cause),
+	                        finding->held ? "; its header is now held in memory" : ""));
 }
 
 void journal_recorder(struct journal *journal, const struct recorder *recorder, const struct counts *counts)

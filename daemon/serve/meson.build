@@ -10,6 +10,7 @@ endforeach
 serve = declare_dependency(
   link_with: static_library(
     'serve',
+    'stack-view.c',
     'filter.c', 'journal-entry.c', 'journal.c', 'ledger-methods.c', 'listen.c', 'stats-methods.c', 'view.c',
     'watch.c',
     'owner.c', 'pod-names.c', 'surroundings.c',

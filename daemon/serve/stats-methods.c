@@ -28,6 +28,9 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 	json_set_u64(reply, "recursion_misses", collector_recursion_misses(service->collector));
 	vault_set_status_json(service->vault, reply);
 	view_status(service->model, varlink_caller_uid(call), reply);
+	r = stack_view_status(service->stacks, reply);
+	if (r < 0)
+		return r;
 	return varlink_reply(call, reply);
 }
 
@@ -70,19 +73,36 @@ static int method_list_cgroups(struct varlink_call *call, json_object *parameter
 	return list(call, parameters, userdata, view_cgroups);
 }
 
+static int method_list_stack_files(struct varlink_call *call, json_object *parameters, void *userdata)
+{
+	_cleanup_json_ json_object *reply = json_new_object();
+	_cleanup_(filter_done) struct filter filter = {};
+	const struct stats_service *service = userdata;
+	const char *after = NULL;
+	int r = filter_parse(parameters, varlink_caller_uid(call), &filter);
+
+	if (r < 0)
+		return r == -EINVAL ? varlink_invalid_parameter(call, "filter") : r;
+	if (json_get_string(parameters, "after", &after) == -EINVAL ||
+	    stack_view_files(service->stacks, &filter, after, reply) < 0)
+		return varlink_invalid_parameter(call, "after");
+	return varlink_reply(call, reply);
+}
+
 static int method_watch(struct varlink_call *call, json_object *parameters, void *userdata)
 {
 	return watch_add(&((struct stats_service *)userdata)->watch, call, parameters);
 }
 
 static const char *const list_parameters[] = {"filter", "after", NULL};
-static const char *const watch_parameters[] = {"filter", NULL};
+static const char *const watch_parameters[] = {"filter", "stacks", NULL};
 
 static const struct varlink_method methods[] = {
 	{"GetStatus", method_get_status},
 	{"ListEvents", method_list_events, list_parameters},
 	{"ListFiles", method_list_files, list_parameters},
 	{"ListCgroups", method_list_cgroups, list_parameters},
+	{"ListStackFiles", method_list_stack_files, list_parameters},
 	{"Watch", method_watch, watch_parameters, .needs_more = true},
 	{},
 };

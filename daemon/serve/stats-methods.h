@@ -13,6 +13,7 @@ struct stats_service {
 	struct model *model;
 	struct collector *collector;
 	struct vault *vault; /* NULL if it is off */
+	const struct stack_view *stacks;
 	struct watch watch;
 };
 

@@ -14,6 +14,7 @@ struct watcher {
 	struct watch *watch;
 	struct varlink_call *call;
 	struct filter filter;
+	bool wants_stacks;
 	uint64_t skipped;
 };
 
@@ -28,6 +29,25 @@ static void notify(struct watcher *watcher, json_object *record)
 		watcher->skipped = 0;
 	else if (record)
 		watcher->skipped++;
+}
+
+void watch_tell_stack(struct watch *watch, const struct stack_file *file)
+{
+	struct watcher *watcher;
+
+	TAILQ_FOREACH(watcher, &watch->watchers, link) {
+		json_object *row = watcher->wants_stacks ? stack_view_file(file, &watcher->filter) : NULL;
+		_cleanup_json_ json_object *reply = NULL;
+
+		if (!row)
+			continue;
+		reply = json_new_object();
+		json_set(reply, "record", NULL);
+		json_set(reply, "stack", row);
+		json_set_u64(reply, "skipped", 0);
+		/* A client that lags hears of the file again if its frames go on failing. */
+		(void)varlink_notify(watcher->call, reply);
+	}
 }
 
 static int on_note(void *userdata, void *data, size_t size)
@@ -127,10 +147,13 @@ int watch_add(struct watch *watch, struct varlink_call *call, json_object *param
 {
 	_cleanup_(filter_done) struct filter filter = {};
 	_cleanup_free_ struct watcher *watcher = malloc(sizeof(*watcher));
+	bool wants_stacks = false;
 	int r;
 
 	if (!watcher)
 		return -ENOMEM;
+	if (json_get_bool(parameters, "stacks", &wants_stacks) == -EINVAL)
+		return varlink_invalid_parameter(call, "stacks");
 	r = filter_parse(parameters, varlink_caller_uid(call), &filter);
 	if (r == -EINVAL)
 		return varlink_invalid_parameter(call, "filter");
@@ -141,6 +164,7 @@ int watch_add(struct watch *watch, struct varlink_call *call, json_object *param
 
 	*watcher = (struct watcher){
 		.watch = watch, .call = call, .filter = TAKE_VALUE(filter, (struct filter){})};
+	watcher->wants_stacks = wants_stacks;
 	TAILQ_INSERT_TAIL(&watch->watchers, watcher, link);
 	notify(watcher, NULL);
 	varlink_hold(call, on_gone, TAKE_PTR(watcher));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/collect/collector.h"
+#include "daemon/serve/stack-view.h"
 #include "lib/varlink/server.h"
 
 struct watch {
@@ -23,3 +24,6 @@ void watch_init(struct watch *watch, sd_event *event, const struct saved *saved,
 
 /* Returns what a Varlink method does. */
 int watch_add(struct watch *watch, struct varlink_call *call, json_object *parameters);
+
+/* Tells the watchers that asked for BPF stacks. */
+void watch_tell_stack(struct watch *watch, const struct stack_file *file);

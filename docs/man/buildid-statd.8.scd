@@ -97,6 +97,21 @@ What a full table costs in detail shows as *dropped*.
 *--read-timeout*=_SECONDS_ (5)
 	The time to read one file, after which it counts as *unreadable*.
 
+## BPF stacks
+
+The daemon also counts the frames for which BPF profilers get no build ID. Where
+a file's ELF header is not in memory, it locks that page while a process runs
+the file.
+
+*--stacks*=*yes*|*no* (yes)
+	Whether to count frames. With *no*, no header is held either.
+
+*--hold-files*=_N_ (4096)
+	The most files whose header is held. 0 turns holding off.
+
+*--hold-idle*=_SECONDS_ (30)
+	How long headers stay after a profiler last asked for an ID.
+
 # SETTINGS
 
 The unit takes its options from *OPTIONS* in _/etc/default/buildid-statd_:

@@ -196,6 +196,9 @@ compares the daemon's counts with the event's own ring. It also checks the IDs
 that the daemon reads. The three faults stay in the totals and the journal. It
 needs root, or a *kernel.perf_event_paranoid* of 2 or less.
 
+As root it also takes a BPF stack in a file whose header is evicted. It checks
+that the daemon counts the frame, and holds the header so that the ID comes back.
+
 *--dir*=_DIR_
 	Make the files in _DIR_, which must be on a disk and not mounted *noexec*.
 	The default is _/var/tmp_. No file stays behind.

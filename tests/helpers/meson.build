@@ -27,3 +27,26 @@ foreach name : ['hung-fuse', 'map-cold', 'map-file']
 endforeach
 vault_fill = executable('vault-fill', 'vault-fill.c', dependencies: [fileid, vault])
 executable('vault-get', 'vault-get.c', dependencies: varlink)
+
+stack_profiler_object = custom_target(
+  input: 'stack-profiler.bpf.c',
+  output: 'stack-profiler.o',
+  command: [clang, bpf_flags, '-c', '@INPUT@', '-o', '@OUTPUT@'],
+)
+stack_profiler_skeleton = custom_target(
+  input: stack_profiler_object,
+  output: 'stack-profiler.skel.h',
+  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'stack_profiler_bpf'],
+  capture: true,
+)
+foreach name : ['stack-profiler', 'stack-service']
+  executable(
+    name,
+    name + '.c',
+    stack_profiler_skeleton,
+    c_args: ['-fno-omit-frame-pointer', '-fno-optimize-sibling-calls'],
+    link_args: '-Wl,--build-id',
+    link_with: image,
+    dependencies: [base, libbpf],
+  )
+endforeach

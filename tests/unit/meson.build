@@ -7,6 +7,7 @@ foreach path, deps : {
   'daemon/model/test-cgroup-path.c': [model],
   'daemon/model/test-model.c': [serve],
   'daemon/model/test-pods.c': [model],
+  'daemon/model/test-stacks.c': [model],
   'daemon/recover/test-ledger.c': [recover],
   'daemon/recover/test-recovery.c': [fileid, serve],
   'daemon/recover/test-vault-store.c': [vault],

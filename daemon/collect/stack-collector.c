@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "daemon/collect/stack-collector.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "daemon/collect/map.h"
+#include "daemon/recover/stack-holder.h"
+#include "lib/clock.h"
+#include "lib/log.h"
+
+/* With STACK_SLOTS, this bounds the samples that are taken, however many frames fail. */
+#define DRAIN_USEC (USEC_PER_SECOND / 10)
+#define IDLE_CHECKS 4
+
+struct stack_collector {
+	struct stack_collector_config config;
+	struct stack_holder *holder;
+	struct stack_mailbox *mailbox;
+	struct ring_buffer *bell;
+	sd_event_source *bell_source, *drain_timer, *idle_timer;
+
+	/* From asking for the bell until it has rung. Asking again meanwhile could make two hooks ring at
+	 * once. */
+	bool awaits_bell;
+	uint64_t shared_out; /* failed frames that a sample stands for */
+	uint64_t frames_at_last_check;
+	unsigned int idle_checks;
+};
+
+DEFINE_CLEANUP(struct stack_collector *, stack_collector_free)
+
+static int read_totals(const struct stack_collector *collector, struct stack_totals *ret)
+{
+	return map_sum_cpus(collector->config.fds[FD_STACK_TOTALS], sizeof(*ret), ret,
+	                    sizeof(*ret) / sizeof(__u64));
+}
+
+int stack_collector_read(const struct stack_collector *collector, struct stack_counts *ret)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+	int r = bpf_obj_get_info_by_fd(collector->config.fds[FD_STACK_PROGRAM], &info, &size);
+
+	if (r < 0)
+		return r;
+	ret->skipped = info.recursion_misses;
+	ret->held = stack_holder_count(collector->holder);
+	return read_totals(collector, &ret->totals);
+}
+
+static void start_timer(sd_event_source *timer, uint64_t usec)
+{
+	if (sd_event_source_get_enabled(timer, NULL) > 0)
+		return;
+	sd_event_source_set_time_relative(timer, usec);
+	sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static void start_idle_timer(struct stack_collector *collector)
+{
+	start_timer(collector->idle_timer, collector->config.idle_seconds * USEC_PER_SECOND / IDLE_CHECKS);
+}
+
+static int on_idle_timer(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct stack_collector *collector = userdata;
+	struct stack_totals totals = {};
+	int r = read_totals(collector, &totals);
+	/* Kernel stacks gain nothing from a header. */
+	uint64_t frames = totals.frames - totals.missing_in_kernel;
+
+	if (r < 0)
+		log_debug_errno(r, "Cannot read the count of frames: %m");
+	collector->idle_checks = frames == collector->frames_at_last_check ? collector->idle_checks + 1 : 0;
+	collector->frames_at_last_check = frames;
+	if (collector->idle_checks < IDLE_CHECKS) {
+		start_idle_timer(collector);
+		return 0;
+	}
+	stack_holder_stop(collector->holder);
+	stack_model_set_held(collector->config.model, NULL, false);
+	return 0;
+}
+
+static size_t take_samples(struct stack_mailbox *mailbox, struct stack_sample ret[STACK_SLOTS])
+{
+	size_t count = 0;
+
+	for (struct stack_slot *slot = mailbox->slots; slot < mailbox->slots + STACK_SLOTS; slot++) {
+		if (__atomic_load_n(&slot->state, __ATOMIC_SEQ_CST) != SLOT_FULL)
+			continue;
+		ret[count++] = slot->sample;
+		__atomic_store_n(&slot->state, SLOT_FREE, __ATOMIC_RELEASE);
+	}
+	return count;
+}
+
+/* The samples stand for all the frames that have failed since the last ones. */
+static uint64_t newly_failed(struct stack_collector *collector)
+{
+	uint64_t before = collector->shared_out;
+	struct stack_totals totals;
+	int r = read_totals(collector, &totals);
+
+	if (r < 0)
+		log_debug_errno(r, "Cannot read the count of frames: %m");
+	else
+		collector->shared_out = MAX(before, totals.missing_in_user);
+	return collector->shared_out - before;
+}
+
+/* Returns whether there was any sample. */
+static bool drain(struct stack_collector *collector)
+{
+	struct stack_sample samples[STACK_SLOTS];
+	size_t count = take_samples(collector->mailbox, samples);
+	uint64_t shares[STACK_SLOTS];
+
+	if (count == 0)
+		return false;
+	stack_share_out(samples, count, newly_failed(collector), shares);
+	for (size_t i = 0; i < count; i++)
+		stack_holder_explain(collector->holder, &samples[i], shares[i]);
+	start_timer(collector->drain_timer, DRAIN_USEC);
+	start_idle_timer(collector);
+	return true;
+}
+
+/* While frames keep failing, the timer paces us. Once they stop, we sleep until the bell rings. */
+static int on_drain_timer(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct stack_collector *collector = userdata;
+
+	if (drain(collector) || collector->awaits_bell)
+		return 0;
+	collector->awaits_bell = true;
+	__atomic_store_n(&collector->mailbox->listening, 1, __ATOMIC_SEQ_CST);
+	drain(collector);
+	return 0;
+}
+
+static int on_ring(void *userdata, void *data, size_t size)
+{
+	((struct stack_collector *)userdata)->awaits_bell = false;
+	return 0;
+}
+
+static int on_bell(sd_event_source *source, int fd, uint32_t events, void *userdata)
+{
+	struct stack_collector *collector = userdata;
+
+	ring_buffer__consume(collector->bell);
+	drain(collector);
+	start_timer(collector->drain_timer, DRAIN_USEC);
+	return 0;
+}
+
+static void on_explained(void *userdata, const struct stack_sample *sample, uint64_t frames,
+                         const struct hold_finding *finding)
+{
+	const struct stack_collector_config *config = &((struct stack_collector *)userdata)->config;
+	const struct stack_file *file;
+	enum stack_news news = stack_model_add(config->model, sample, frames, finding, &file);
+
+	if (news != STACK_NEWS_NONE)
+		config->tell(config->userdata, file, news);
+}
+
+static void on_held(void *userdata, const struct hold_key *file, bool held)
+{
+	stack_model_set_held(((struct stack_collector *)userdata)->config.model, file, held);
+}
+
+/* What the model calls held was held by a process that is gone. */
+static void hold_again(void *userdata)
+{
+	struct stack_collector *collector = userdata;
+	struct stack_model *model = collector->config.model;
+
+	for (size_t i = 0; i < model->file_count; i++) {
+		if (!TAKE_VALUE(model->files[i].finding.held, false) ||
+		    collector->config.settings.max_files == 0)
+			continue;
+		stack_holder_resume(collector->holder, &model->keys[i].file);
+		start_idle_timer(collector);
+	}
+}
+
+static int add_timer(sd_event *event, struct stack_collector *collector, sd_event_time_handler_t handler,
+                     sd_event_source **ret)
+{
+	int r = sd_event_add_time(event, ret, CLOCK_MONOTONIC, UINT64_MAX, DRAIN_USEC / 10, handler,
+	                          collector);
+
+	return r < 0 ? r : sd_event_source_set_enabled(*ret, SD_EVENT_OFF);
+}
+
+static int add_sources(sd_event *event, struct stack_collector *collector)
+{
+	int bell = collector->config.fds[FD_STACK_BELL], r;
+
+	collector->bell = ring_buffer__new(bell, on_ring, collector, NULL);
+	if (!collector->bell)
+		return -errno;
+	r = sd_event_add_io(event, &collector->bell_source, bell, EPOLLIN, on_bell, collector);
+	if (r < 0)
+		return r;
+	r = add_timer(event, collector, on_drain_timer, &collector->drain_timer);
+	if (r < 0)
+		return r;
+	return add_timer(event, collector, on_idle_timer, &collector->idle_timer);
+}
+
+int stack_collector_new(sd_event *event, const struct stack_collector_config *config,
+                        struct stack_collector **ret)
+{
+	_cleanup_(stack_collector_freep) struct stack_collector *collector = calloc(1, sizeof(*collector));
+	const struct stack_holder_hooks hooks = {on_explained, on_held, hold_again, collector};
+	void *mailbox;
+	int r;
+
+	if (!collector)
+		return log_oom();
+	collector->config = *config;
+	collector->shared_out = stack_model_explained(config->model);
+	collector->holder = stack_holder_new(event, &config->settings, &hooks);
+	if (!collector->holder)
+		return log_oom();
+
+	mailbox = mmap(NULL, sizeof(*collector->mailbox), PROT_READ | PROT_WRITE, MAP_SHARED,
+	               config->fds[FD_STACK_MAILBOX], 0);
+	if (mailbox == MAP_FAILED)
+		return log_error_errno(errno, "Cannot map the samples of BPF stacks: %m");
+	collector->mailbox = mailbox;
+	r = add_sources(event, collector);
+	if (r < 0)
+		return log_error_errno(r, "Cannot watch the samples of BPF stacks: %m");
+
+	/* The last daemon may have asked for the bell, and it may have rung. */
+	__atomic_store_n(&collector->mailbox->listening, 0, __ATOMIC_SEQ_CST);
+	ring_buffer__consume(collector->bell);
+	hold_again(collector);
+	start_timer(collector->drain_timer, 0);
+	*ret = TAKE_PTR(collector);
+	return 0;
+}
+
+void stack_collector_free(struct stack_collector *collector)
+{
+	if (!collector)
+		return;
+	sd_event_source_disable_unref(collector->bell_source);
+	sd_event_source_disable_unref(collector->drain_timer);
+	sd_event_source_disable_unref(collector->idle_timer);
+	ring_buffer__free(collector->bell);
+	if (collector->mailbox)
+		munmap(collector->mailbox, sizeof(*collector->mailbox));
+	stack_holder_free(collector->holder);
+	free(collector);
+}
