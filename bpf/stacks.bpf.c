@@ -83,19 +83,13 @@ static long pick_frame(__u32 index, void *context)
 }
 
 /* The verifier allows plain loads within any kernel type, and this one holds a page of bytes. */
-static __always_inline __u32 sum_directly(const void *frames, const __u32 count)
+static __always_inline const void *as_readable(const void *frames)
 {
 	__u64 offset = bpf_core_field_offset(struct trace_seq, buffer);
-	const struct bpf_stack_build_id *frame;
-	__u32 sum = 0;
 
 	/* The compiler must not turn the first status into a relocated load of `buffer`. */
 	barrier_var(offset);
-	frame = rdonly_cast(frames - offset, bpf_core_type_id_kernel(struct trace_seq)) + offset;
-#pragma unroll
-	for (__u32 i = 0; i < count; i++)
-		sum += frame[i].status;
-	return sum;
+	return rdonly_cast(frames - offset, bpf_core_type_id_kernel(struct trace_seq)) + offset;
 }
 
 static __always_inline __u32 sum_of_copies(const struct bpf_stack_build_id *frames, const __u32 count)
@@ -123,11 +117,21 @@ _Static_assert(BPF_STACK_BUILD_ID_VALID == 1 && BPF_STACK_BUILD_ID_IP == 2, "the
  * Each status is 1 with an ID and 2 without, so their sum gives the count with no branch for a frame.
  * A stack of 21 frames is read as straight runs of 16, 4 and 1.
  */
+/* clang-format off */
 #define ADD_RUN(length) \
 	if (count & (length)) { \
-		sum += direct_loads ? sum_directly(frames, length) : sum_of_copies(frames, length); \
+		if (direct_loads) { \
+			_Pragma("unroll") \
+			for (int i = 0; i < (length); i++) { \
+				sum += frames[i].status; \
+				barrier_var(sum); \
+			} \
+		} else { \
+			sum += sum_of_copies(frames, length); \
+		} \
 		frames += (length); \
 	}
+/* clang-format on */
 
 static __always_inline __u32 count_missing(const struct bpf_stack_build_id *frames, __u32 count,
                                            bool direct_loads)
@@ -140,13 +144,19 @@ static __always_inline __u32 count_missing(const struct bpf_stack_build_id *fram
 		bpf_loop(count, add_status, &walk, 0);
 		return walk.sum - count;
 	}
-	ADD_RUN(64)
-	ADD_RUN(32)
-	ADD_RUN(16)
-	ADD_RUN(8)
-	ADD_RUN(4)
-	ADD_RUN(2)
-	ADD_RUN(1)
+	if (direct_loads)
+		frames = as_readable(frames);
+	if (count >= 32) {
+		ADD_RUN(64);
+		ADD_RUN(32);
+	}
+	ADD_RUN(16);
+	if (count % 16 != 0) {
+		ADD_RUN(8);
+		ADD_RUN(4);
+		ADD_RUN(2);
+		ADD_RUN(1);
+	}
 	return sum - count;
 }
 
@@ -203,6 +213,15 @@ __noinline int take_sample(__u64 turn, __u64 frames, __u32 count, __u32 missing)
 	return 0;
 }
 
+/* `index` is its place since 6.12. Both are loaded, since the verifier wants each load at a fixed offset. */
+#define ARGUMENT(arguments, index) \
+	({ \
+		__u64 now = (arguments)[index], before = (arguments)[(index) + 1]; \
+		barrier_var(now); \
+		barrier_var(before); \
+		takes_addresses ? before : now; \
+	})
+
 /* The kernel never runs a program twice at once on one CPU, so the totals need no atomics. */
 static __always_inline int count_stack(const __u64 *arguments, bool direct_loads)
 {
@@ -210,18 +229,9 @@ static __always_inline int count_stack(const __u64 *arguments, bool direct_loads
 		(void *)arguments[0]; /* NOLINT(performance-no-int-to-ptr) */
 	__u32 count, missing, zero = 0;
 	struct stack_totals *totals;
-	bool user;
+	bool is_user_stack;
 
-	/* The barriers keep each load at a fixed offset, as the verifier demands. */
-	if (takes_addresses) {
-		count = arguments[2];
-		user = (__u8)arguments[3];
-		barrier();
-	} else {
-		count = arguments[1];
-		user = (__u8)arguments[2];
-		barrier_var(count);
-	}
+	count = ARGUMENT(arguments, 1);
 	missing = count_missing(frames, count, direct_loads);
 
 	totals = bpf_map_lookup_elem(&stack_totals, &zero);
@@ -230,7 +240,8 @@ static __always_inline int count_stack(const __u64 *arguments, bool direct_loads
 	totals->frames += count;
 	if (missing == 0)
 		return 0;
-	if (user) {
+	is_user_stack = (__u8)ARGUMENT(arguments, 2);
+	if (is_user_stack) {
 		__u64 address;
 
 		/* Such a function takes only numbers, and the verifier knows `frames` for a pointer. */

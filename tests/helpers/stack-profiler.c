@@ -26,9 +26,10 @@
 static const struct way {
 	const char *name;
 	uint64_t flags;
-	bool into_map, of_task;
+	bool into_map, of_task, ends_in_libc;
 } ways[] = {
 	{"get_stack", WITH_IDS},
+	{"two_files", WITH_IDS, .ends_in_libc = true},
 	{"get_task_stack", WITH_IDS, .of_task = true},
 	{"get_stackid", BPF_F_USER_STACK, .into_map = true},
 	{"kernel_stackid", 0, .into_map = true},
@@ -109,6 +110,9 @@ static __attribute__((noinline)) void descend(unsigned int level)
 
 	if (every != 0 && level % every == 0)
 		frame[1] = anonymous;
+	/* Levels 1 and 2 lie beyond the depth, so this gives the last two frames, as in a real thread. */
+	if (way->ends_in_libc && level <= 4)
+		frame[1] = (void *)getpid;
 	if (level < depth)
 		descend(level + 1);
 	else
