@@ -11,6 +11,7 @@
 
 /* The code lies so far behind the header that reading it does not bring the header in. */
 #define CODE_OFFSET (64 << 20)
+#define EVICTIONS 5
 #define TRIES 150
 #define RETRY_USEC 100000
 
@@ -121,13 +122,14 @@ static int check_counts(struct stack_test *test, const struct daemon_counts *bef
 	return 0;
 }
 
-/* A header that the daemon has only read would be dropped again here. */
+/* The daemon reads a header after each failure. Only one that it holds survives several evictions in a row.
+ */
 static int check_hold(struct stack_test *test)
 {
 	char id[BUILD_ID_HEX_SIZE];
-	bool is_right = false;
+	int streak = 0;
 
-	for (int tries = 0; tries < TRIES && !is_right; tries++) {
+	for (int tries = 0; tries < TRIES && streak < EVICTIONS; tries++) {
 		bool stays;
 		int r;
 
@@ -136,10 +138,12 @@ static int check_hold(struct stack_test *test)
 		r = take_frame(test);
 		if (r < 0)
 			return r;
-		is_right = stays && build_id_format(&test->truth.latest, id) &&
-		           streq(id, test->specimen->build_id);
+		if (stays && build_id_format(&test->truth.latest, id) && streq(id, test->specimen->build_id))
+			streak++;
+		else
+			streak = 0;
 	}
-	expect_at_least(test, "headers held in memory", 1, is_right);
+	expect_at_least(test, "headers held in memory", 1, streak == EVICTIONS);
 	return 0;
 }
 

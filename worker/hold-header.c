@@ -16,7 +16,7 @@ static uint64_t page_size(void)
 	return (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
-/* Maps the pages around `range` and reads them in, without their neighbours. */
+/* Maps the pages around `range`, so that a fault will read them without their neighbours. */
 static int add_part(struct header *header, int fd, struct byte_range range)
 {
 	uint64_t skew = range.offset % page_size();
@@ -27,9 +27,23 @@ static int add_part(struct header *header, int fd, struct byte_range range)
 		return -errno;
 	header->parts[header->count].address = address;
 	header->parts[header->count++].size = size;
-	if (madvise(address, size, MADV_RANDOM) < 0)
+	return madvise(address, size, MADV_RANDOM) < 0 ? -errno : 0;
+}
+
+/*
+ * Has the kernel read a byte, since a read of our own would raise SIGBUS if the file has shrunk.
+ * MADV_POPULATE_READ would not do: Linux 6.1 does not count its faults as major.
+ */
+static int touch(const void *address)
+{
+	int ends[2], r;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
 		return -errno;
-	return madvise(address, size, MADV_POPULATE_READ) < 0 ? -errno : 0;
+	r = write(ends[1], address, 1) < 0 ? -errno : 0;
+	close(ends[0]);
+	close(ends[1]);
+	return r;
 }
 
 static long major_faults(void)
@@ -46,9 +60,11 @@ static long major_faults(void)
  */
 static int add_first_page(struct header *header, int fd)
 {
-	long before = major_faults();
 	int r = add_part(header, fd, (struct byte_range){.size = 1});
+	long before = major_faults();
 
+	if (r == 0)
+		r = touch(header->parts[0].address);
 	return r < 0 ? r : major_faults() == before;
 }
 
