@@ -28,3 +28,18 @@ static inline int64_t now_ns(clockid_t clock)
 	clock_gettime(clock, &time);
 	return timespec_ns(&time);
 }
+
+/* The wall-clock time of the boot, which moves only when the wall clock is set. */
+static inline int64_t boot_time_ns(void)
+{
+	int64_t best = INT64_MIN;
+
+	/* A delay between the two readings makes the result too early. */
+	for (int i = 0; i < 3; i++) {
+		int64_t time = now_ns(CLOCK_REALTIME);
+
+		time -= now_ns(CLOCK_BOOTTIME);
+		best = time > best ? time : best;
+	}
+	return best;
+}

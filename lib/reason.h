@@ -15,7 +15,7 @@
 	X(ID_TOO_LONG, "id-too-long", "the file's ID has over 20 bytes") \
 	X(NO_ID, "no-id", "the file was linked without an ID") \
 	X(NOT_ELF, "not-elf", "the file is not ELF") \
-	X(FILE_GONE, "file-gone", "the file was gone before it could be read") \
+	X(FILE_GONE, "file-gone", "the version that was mapped could not be found") \
 	X(SHARED_MEMORY, "shared-memory", "shared memory, such as a JIT's, never has one") \
 	X(UNREADABLE, "unreadable", "reading the file failed or took too long")
 
@@ -27,6 +27,12 @@
 	X(LINKED, "linked", "a new hard link hides whether the file has changed") \
 	X(START_UNKNOWN, "start-unknown", "nothing shows when the recording began") \
 	X(NO_GENERATION, "no-generation", "another mount may show the same device and inode") \
+	X(MAY_BE_CLONE, "may-be-clone", "a snapshot or a copy of the disk would show the same identity") \
+	X(UNLISTED_FILESYSTEM, "unlisted-filesystem", "the times of this file system show nothing") \
+	X(CLOCK_SET_BACK, "clock-set-back", "the clock was set back, which hides whether the file has changed") \
+	X(NO_PERMISSION, "no-permission", "you may not read the file or look into its process") \
+	X(OTHER_ARCH, "other-arch", "the file is for another architecture than the recording") \
+	X(WOULD_MISLEAD, "would-mislead", "perf would use this ID for another version of the path too") \
 	X(NO_IDENTITY, "no-identity", "the record names no inode") \
 	X(OTHER_HOST, "other-host", "the recording is from another host") \
 	X(SEVERAL_VERSIONS, "several-versions", "the recording shows several versions of the path") \

@@ -1,89 +1,52 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Reads IDs through the processes that ran before the recording began and still do. */
-#include <inttypes.h>
-
-#include "lib/clock.h"
-#include "lib/fileid/proc.h"
-#include "lib/fileid/rule.h"
-#include "lib/macro.h"
+#include "lib/fileid/live.h"
+#include "lib/log.h"
 #include "repair/origins.h"
+#include "repair/tasks.h"
 
-#define PF_RANDOMIZE 0x00400000 /* from the kernel's sched.h */
-
-static int read_process(const struct mapping *mapping, struct evidence *ret)
+static int compare_pids(const void *left, const void *right)
 {
-	_cleanup_fclose_ FILE *file = NULL;
-	char text[1024], *fields;
-	unsigned int flags;
-	int64_t ticks;
-
-	snprintf(text, sizeof(text), "/proc/%" PRIu32 "/stat", mapping->pid);
-	file = fopen(text, "re");
-	if (!file)
-		return -errno;
-	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
-	/* The name before it may hold anything. */
-	fields = strrchr(text, ')');
-	if (!fields ||
-	    sscanf(fields,
-	           ") %*s %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNd64,
-	           &flags, &ticks) != 2)
-		return -EIO;
-
-	ret->process_start_ns = now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME) +
-	                        ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
-	ret->random_address = (flags & PF_RANDOMIZE) && mapping->start > UINT32_MAX;
-	return 0;
+	return COMPARE((*(struct mapping *const *)left)->pid, (*(struct mapping *const *)right)->pid);
 }
 
-static int open_mapped_file(const struct mapping *mapping)
+static void read_through_process(struct mapping *mapping, const struct start *start, uint64_t vdso_address,
+                                 struct live_process *process)
 {
-	_cleanup_close_ int path_fd = -1;
-	struct proc_mapping now;
-	int r = proc_find_address(mapping->pid, mapping->start, &now);
-
-	if (r < 0)
-		return r;
-	if (!file_id_same_inode(&now.file, &mapping->file))
-		return -ESTALE;
-	path_fd = proc_open_mapping(mapping->pid, now.start, now.end);
-	/* Without privileges, only the program itself can be had. */
-	if (path_fd == -EPERM)
-		path_fd = proc_open_executable(mapping->pid);
-	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
-}
-
-static enum reason read_through_process(const struct mapping *mapping, const struct start *start,
-                                        struct build_id *ret)
-{
-	struct evidence mapped = {.version.id = mapping->file, .start_ns = start->ns};
+	const struct live_record record = {
+		.pid = mapping->pid,
+		.address = mapping->start,
+		.file = mapping->file,
+		.path = mapping->path,
+		/* The start allows for the lag already. */
+		.mapped_ns = start->ns > 0 ? start->ns + file_clock_lag() : 0,
+		.synthesized = true,
+		.vdso_address = vdso_address,
+	};
 	_cleanup_file_ struct open_file file = {.fd = -1};
-	enum reason reason;
 
-	if (start->other_host)
-		return REASON_OTHER_HOST;
-	file.fd = open_mapped_file(mapping);
-	if (file.fd == -ENOENT || file.fd == -ESRCH || file.fd == -ESTALE)
-		return REASON_FILE_GONE;
-	if (file.fd < 0 || file_identify(file.fd, &file.state) < 0 || read_process(mapping, &mapped) < 0)
-		return REASON_UNREADABLE;
-
-	reason = rule_judge(&mapped, &file.state,
-	                    proc_executes(mapping->pid, file.fd) ? ROUTE_EXECUTABLE : ROUTE_MAPPING);
-	if (reason)
-		return reason;
-	return open_file_read_id(&file, ret);
+	mapping->reason = start->other_host ? REASON_OTHER_HOST : live_open(process, &record, &file);
+	if (!mapping->reason)
+		mapping_read_file(mapping, ORIGIN_MAP_FILES, &file);
 }
 
 int from_process(struct id_query *query)
 {
-	for (size_t i = 0; i < query->n_mappings; i++) {
-		struct mapping *mapping = query->mappings[i];
-		struct build_id id = {};
+	_cleanup_(live_process_done) struct live_process process = {};
+	_cleanup_(task_facts_done) struct task_facts vdsos = {};
+	_cleanup_free_ struct mapping **mappings = calloc(query->n_mappings, sizeof(struct mapping *));
+	int r;
 
-		mapping->reason = read_through_process(mapping, query->start, &id);
-		if (!mapping->reason)
-			mapping_set_id(mapping, ORIGIN_MAP_FILES, &id);
-	}
+	if (!mappings)
+		return log_oom();
+	r = tasks_read_vdsos(query->scan->recording, &vdsos);
+	if (r < 0)
+		return r;
+
+	memcpy(mappings, query->mappings, query->n_mappings * sizeof(struct mapping *));
+	qsort(mappings, query->n_mappings, sizeof(struct mapping *), compare_pids);
+	for (size_t i = 0; i < query->n_mappings; i++)
+		read_through_process(mappings[i], query->start, task_facts_get(&vdsos, mappings[i]->pid),
+		                     &process);
 	return 0;
 }

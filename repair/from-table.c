@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Takes the IDs of kernels and modules from the recording's own build ID table. */
+/* Takes the IDs of kernels, modules and perf's own JIT objects from the recording's build ID table. */
 #include "lib/log.h"
 #include "repair/id-table.h"
 #include "repair/origins.h"
@@ -19,7 +19,7 @@ int from_table(struct id_query *query)
 			mapping_set_id(mapping, ORIGIN_TABLE, &id);
 		else if (r == -ENOTUNIQ)
 			mapping->reason = REASON_SEVERAL_VERSIONS;
-		else
+		else if (mapping->kind != MMAP_FILE)
 			mapping->reason = mapping->guest ? REASON_GUEST : REASON_NOT_RECORDED;
 	}
 	return 0;

@@ -4,8 +4,11 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/perf_event.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -114,10 +117,38 @@ int host_clock_zero(int clock_id, int64_t *ret)
 	return 0;
 }
 
-int64_t host_file_clock_lag(void)
+bool host_may_record_namespaces(void)
 {
-	struct timespec tick = {.tv_nsec = 10 * NS_PER_MS};
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.namespaces = 1,
+	};
+	_cleanup_close_ int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
-	(void)clock_getres(CLOCK_REALTIME_COARSE, &tick);
-	return 2 * timespec_ns(&tick);
+	return fd >= 0;
+}
+
+/* Open from host_watch_mounts() until the first change. */
+static int mounts_fd = -1;
+
+void host_watch_mounts(void)
+{
+	closep(&mounts_fd);
+	mounts_fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+	if (mounts_fd < 0)
+		log_debug_errno(errno, "Cannot watch the mounts: %m");
+}
+
+bool host_mounts_are_unchanged(void)
+{
+	struct pollfd watch = {.fd = mounts_fd, .events = POLLPRI};
+
+	/* The kernel tells of a change only once. */
+	if (mounts_fd >= 0 && poll(&watch, 1, 0) != 0)
+		close(TAKE_FD(mounts_fd));
+	return mounts_fd >= 0;
 }

@@ -16,5 +16,9 @@ int host_clock_zero(int clock_id, int64_t *ret);
 /* Does the slow part of that in the background. */
 void host_prepare_perf_clock(void);
 
-/* Files get their times from a clock that lags: by whole ticks, and by the tick since it was last set. */
-int64_t host_file_clock_lag(void);
+/* Whether perf may be given --namespaces. */
+bool host_may_record_namespaces(void);
+
+/* The second says whether the first was called, and nothing was mounted or unmounted for us since. */
+void host_watch_mounts(void);
+bool host_mounts_are_unchanged(void);

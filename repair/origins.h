@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "lib/fileid/file.h"
 #include "repair/query.h"
 
 int from_ledger(struct id_query *query);
@@ -15,3 +16,14 @@ int from_file(struct id_query *query);
 int from_stats(struct id_query *query);
 int from_table(struct id_query *query);
 int from_path(struct id_query *query);
+
+/* Opens the file at the mapping's path if the rule accepts it, or says why not. `ret` must be closed. */
+enum reason mapping_open_file(const struct mapping *mapping, const struct start *start,
+                              struct open_file *ret);
+
+/* Gives the mapping the ID of a file that the rule has accepted, or blocks it if there is none to give. */
+void mapping_read_file(struct mapping *mapping, enum origin origin, const struct open_file *file);
+
+/* `perf inject --jit` makes these files itself. It gives them all generation 1, and puts them in the table.
+ */
+bool mapping_is_jitted(const struct mapping *mapping);

@@ -25,6 +25,11 @@ static bool is_kernel_or_module(const struct mapping *mapping)
 	return mapping->kind != MMAP_FILE;
 }
 
+static bool was_read_by_perf(const struct mapping *mapping)
+{
+	return is_kernel_or_module(mapping) || mapping_is_jitted(mapping);
+}
+
 static bool is_host_file(const struct mapping *mapping)
 {
 	return mapping->kind == MMAP_FILE && !mapping->guest;
@@ -40,7 +45,7 @@ static const struct {
 	[ORIGIN_MAP_FILES] = {"map-files", from_process, is_of_running_process},
 	[ORIGIN_FILE] = {"file", from_file, is_file},
 	[ORIGIN_STORED] = {"stored", from_stats, is_kernel_or_module},
-	[ORIGIN_TABLE] = {"table", from_table, is_kernel_or_module},
+	[ORIGIN_TABLE] = {"table", from_table, was_read_by_perf},
 	[ORIGIN_SYMFS] = {"symfs"}, /* from_path() gives this one too */
 	[ORIGIN_PATH] = {"path", from_path, is_host_file},
 };
@@ -50,7 +55,14 @@ const char *origin_name(enum origin origin)
 	return origins[origin].name;
 }
 
-/* A mapping keeps the reason of the last origin that gave one. */
+/* That the path leads elsewhere says little if an earlier origin was stopped at the very file. */
+static bool says_less(enum reason reason, enum reason earlier)
+{
+	return (reason == REASON_FILE_GONE || reason == REASON_REPLACED) && earlier != REASON_NONE &&
+	       earlier != REASON_NOT_RECORDED && earlier != REASON_FILE_GONE;
+}
+
+/* A mapping keeps the reason of the last origin that had something to say. */
 static int ask(enum origin origin, struct id_query *query)
 {
 	_cleanup_free_ enum reason *earlier = calloc(query->n_mappings, sizeof(*earlier));
@@ -69,7 +81,7 @@ static int ask(enum origin origin, struct id_query *query)
 		if (mapping->reason)
 			log_debug("%s: origin '%s' declined: %s (%s)", mapping->path, origins[origin].name,
 			          reason_name(mapping->reason), reason_meaning(mapping->reason));
-		else if (mapping->id.size == 0)
+		if (mapping->id.size == 0 && (!mapping->reason || says_less(mapping->reason, earlier[i])))
 			mapping->reason = earlier[i];
 	}
 	return r;

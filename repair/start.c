@@ -17,6 +17,9 @@
 /* On a busy virtual machine, the clock that stamps files can stand still for many ticks. */
 #define MAX_STALL_NS (100 * NS_PER_MS)
 
+/* Two readings of the boot's time differ by this much without anyone having set the clock. */
+#define MAX_JITTER_NS NS_PER_MS
+
 /* Larger times are corrupt. Below it, sums and differences cannot overflow. */
 #define MAX_TIME (INT64_MAX / 2)
 
@@ -58,7 +61,8 @@ struct start start_from_evidence(const struct start_evidence *e)
 		if (is_original(e, drift) || e->newest_birth > e->boot)
 			return (struct start){START_BOOT_CLOCK, e->first - margin, e->last + drift, true};
 	}
-	if (e->newest_birth_less_delay > 0)
+	/* A file from the future shows that the clock was set back, and nothing says how far. */
+	if (e->newest_birth_less_delay > 0 && MAX(e->modified, e->newest_birth) <= e->now)
 		return (struct start){START_MAPPED_FILE, e->newest_birth_less_delay};
 	return (struct start){};
 }
@@ -105,7 +109,7 @@ static struct start infer(const struct scan *scan, bool same_kernel, int64_t boo
 	const struct perfdata *perfdata = scan->recording->perfdata;
 	const struct events *events = &perfdata->events;
 	const struct record_counts *counts = &scan->counts;
-	struct start_evidence evidence = {.boot = boot, .lag = host_file_clock_lag()};
+	struct start_evidence evidence = {.boot = boot, .lag = file_clock_lag()};
 	struct start start;
 	int64_t zero;
 
@@ -121,17 +125,90 @@ static struct start infer(const struct scan *scan, bool same_kernel, int64_t boo
 	add_file_times(perfdata, &evidence);
 
 	start = start_from_evidence(&evidence);
-	if (start.this_boot)
-		return start;
-	add_births(scan, &evidence);
-	return start_from_evidence(&evidence);
+	if (!start.this_boot) {
+		add_births(scan, &evidence);
+		start = start_from_evidence(&evidence);
+	}
+	start.epoch_ns = start.this_boot ? boot : 0;
+	return start;
+}
+
+static void set_back(struct start *start, int64_t step_ns)
+{
+	if (step_ns <= MAX_JITTER_NS)
+		return;
+	step_ns = MIN(step_ns, start->ns - 1);
+	start->ns -= step_ns;
+	start->set_back_ns += step_ns;
+}
+
+void start_follow_clock(struct start *start, int64_t epoch_ns)
+{
+	if (start->epoch_ns == 0 || start->epoch_ns - epoch_ns <= MAX_JITTER_NS)
+		return;
+	set_back(start, start->epoch_ns - epoch_ns);
+	start->epoch_ns = epoch_ns;
+}
+
+/*
+ * For a start that comes without the boot's time. The recording's clock read `time` at the start or soon
+ * after it. If today's wall clock puts that before the start by more than it can drift, it was set back.
+ */
+static void compare_clocks(struct start *start, const struct events *events, uint64_t time)
+{
+	int64_t zero, reckoned, drift;
+
+	if (time >= MAX_TIME / 2 || !plausible((int64_t)time) ||
+	    host_clock_zero(events->use_clock_id ? events->clock_id : -1, &zero) < 0)
+		return;
+	reckoned = zero + (int64_t)time;
+	drift = MAX(now_ns(CLOCK_REALTIME) - reckoned, 0) / DRIFT_DIVISOR + file_clock_lag();
+	if (reckoned + drift < start->ns)
+		set_back(start, start->ns - reckoned + drift);
+}
+
+static struct start stored_start(const struct scan *scan, bool this_boot, int64_t boot)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	const struct stats *stats = &perfdata->stats;
+	struct start start = {START_STORED, stats->start_ns, stats->end_ns, this_boot};
+
+	if (this_boot && stats->epoch_ns > 0) {
+		start.epoch_ns = stats->epoch_ns;
+		start_follow_clock(&start, boot);
+	} else if (this_boot) {
+		compare_clocks(&start, &perfdata->events, scan->counts.first_time);
+		start.epoch_ns = boot;
+	} else if (!sd_id128_is_null(stats->boot)) {
+		/* An earlier boot ended before this one began, whatever the clock says. */
+		set_back(&start, start.ns - boot);
+	}
+	return start;
+}
+
+static struct start clock_data_start(const struct scan *scan, bool same_kernel, int64_t boot)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	int64_t span = (int64_t)(scan->counts.last_time - scan->counts.first_time);
+	struct start start = {
+		.basis = START_CLOCK_DATA,
+		.ns = perfdata->clock_start_ns - file_clock_lag(),
+		.end_ns = perfdata->clock_start_ns + span + MAX_STARTUP_NS,
+		.this_boot = same_kernel && perfdata->clock_start_ns > boot,
+	};
+
+	if (start.this_boot) {
+		compare_clocks(&start, &perfdata->events, perfdata->clock_reference_ns);
+		start.epoch_ns = boot;
+	}
+	return start;
 }
 
 struct start start_find(const struct scan *scan)
 {
 	const struct perfdata *perfdata = scan->recording->perfdata;
 	const struct stats *stats = &perfdata->stats;
-	int64_t boot = now_ns(CLOCK_REALTIME) - now_ns(CLOCK_BOOTTIME), lag = host_file_clock_lag();
+	int64_t boot = boot_time_ns();
 	uint64_t span = scan->counts.last_time - scan->counts.first_time;
 	struct utsname host = {};
 	bool this_boot, same_kernel;
@@ -143,10 +220,36 @@ struct start start_find(const struct scan *scan)
 	if (!this_boot && perfdata->hostname && !streq(perfdata->hostname, host.nodename))
 		return (struct start){.other_host = true};
 	if (stats->start_ns > 0)
-		return (struct start){START_STORED, stats->start_ns, stats->end_ns, this_boot};
-	if (perfdata->clock_start_ns > lag && perfdata->clock_start_ns < MAX_TIME / 2 && span < MAX_TIME)
-		return (struct start){START_CLOCK_DATA, perfdata->clock_start_ns - lag,
-		                      perfdata->clock_start_ns + (int64_t)span + MAX_STARTUP_NS,
-		                      same_kernel && perfdata->clock_start_ns > boot};
+		return stored_start(scan, this_boot, boot);
+	if (plausible(perfdata->clock_start_ns) && perfdata->clock_start_ns < MAX_TIME / 2 && span < MAX_TIME)
+		return clock_data_start(scan, same_kernel, boot);
 	return infer(scan, same_kernel && (this_boot || sd_id128_is_null(stats->boot)), boot);
+}
+
+/* Waits for the next tick of the clock that stamps files: all changes so far are then before the start. */
+struct start start_mark(void)
+{
+	struct start start = {.basis = START_STORED, .this_boot = true, .epoch_ns = boot_time_ns()};
+	int64_t now = now_ns(CLOCK_REALTIME);
+
+	host_watch_mounts();
+	for (int i = 0; i < 100 && (start.ns = now_ns(CLOCK_REALTIME_COARSE)) <= now; i++)
+		usleep(1000);
+	return start;
+}
+
+void start_mark_end(struct start *start)
+{
+	start_follow_clock(start, boot_time_ns());
+	start->end_ns = now_ns(CLOCK_REALTIME);
+}
+
+void start_store(const struct start *start, struct stats *stats)
+{
+	if (!start->this_boot)
+		return;
+	stats->start_ns = start->ns;
+	stats->end_ns = start->end_ns;
+	stats->epoch_ns = start->epoch_ns;
+	stats->boot = boot_id_current();
 }

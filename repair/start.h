@@ -19,6 +19,9 @@ struct start {
 	int64_t end_ns; /* about when it ended; 0 if not known */
 	bool this_boot;
 	bool other_host;
+
+	int64_t epoch_ns;    /* when the boot was, by the clock that `ns` is on; 0 if not known */
+	int64_t set_back_ns; /* how far the clock has been set back since; `ns` is earlier by that */
 };
 
 /* All on the wall clock, and 0 if not known. */
@@ -34,8 +37,19 @@ struct start_evidence {
 	int64_t newest_birth_less_delay; /* less the time from the first record to that file's */
 };
 
+/* These two return a start whose `basis` is START_UNKNOWN if nothing bounds it. */
 struct start start_from_evidence(const struct start_evidence *evidence);
 struct start start_find(const struct scan *scan);
+
+/* Moves the start back as far as the clock has been set back. `epoch_ns` is the boot by today's clock. */
+void start_follow_clock(struct start *start, int64_t epoch_ns);
+
+/* For a recording that is about to begin, and for each time that it or a part of it ends. */
+struct start start_mark(void);
+void start_mark_end(struct start *start);
+
+/* Keeps the start for later repairs, if it is of this boot. */
+void start_store(const struct start *start, struct stats *stats);
 
 /* NULL if unknown. */
 const char *start_basis_name(enum start_basis basis);

@@ -52,7 +52,7 @@ static int finish(struct item *item)
 	struct worker_reply reply = {.result = reading_finish(&item->reading), .access = item->access};
 	bool is_elf = reply.result.id.size > 0 || reply.result.reason == REASON_NO_ID;
 
-	reply.proven = path_fd >= 0;
+	reply.proven = path_fd >= 0 && item->reading.file.proven;
 	reply.ctime_ns = item->reading.file.state.ctime_ns;
 	return send_with_fds(STDIN_FILENO, &reply, sizeof(reply), &path_fd, is_elf && path_fd >= 0, 0);
 }

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
 
 #include "lib/clock.h"
@@ -19,6 +20,7 @@ DEFINE_CLEANUP(DIR *, closedir)
 struct search {
 	const struct sighting_note *note;
 	struct found_file result;
+	struct proc_mapping mapping; /* that the routes through a mapping go by */
 };
 
 static bool means_not_there(int error)
@@ -27,13 +29,24 @@ static bool means_not_there(int error)
 	       error == -ELOOP || error == -EBADFD || error == -ENAMETOOLONG;
 }
 
+/* Another exec would have drawn another address, unless the program is linked at a fixed one. */
+static bool has_same_exec(const struct search *search)
+{
+	const struct sighting_note *note = search->note;
+	struct proc_status status;
+
+	return search->mapping.start == note->start && note->start > UINT32_MAX &&
+	       proc_read_status(note->pid, &status) >= 0 && status.randomized;
+}
+
 static int open_if_sighted(struct search *search, int path_fd, enum route route)
 {
 	const struct sighting_note *note = search->note;
-	const struct evidence mapped = {true, note->key.version, note->size, note->mtime_ns};
+	struct evidence mapped = {true, note->key.version, note->size, note->mtime_ns};
 	struct found_file *result = &search->result;
 	_cleanup_close_ int fd = -1;
 	struct stat status;
+	enum reason reason;
 	int r;
 
 	/* Opening alone can have effects, so a file that is plainly another one is left shut. */
@@ -48,8 +61,15 @@ static int open_if_sighted(struct search *search, int path_fd, enum route route)
 	r = file_identify(fd, &result->state);
 	if (r < 0)
 		return r;
-	if (rule_judge(&mapped, &result->state, route) != REASON_NONE)
+	if (route != ROUTE_NAME) {
+		mapped.same_exec = route == ROUTE_EXECUTABLE && has_same_exec(search);
+		mapped.same_path = result->state.filesystem_magic == OVERLAYFS_SUPER_MAGIC &&
+		                   proc_mapping_has_path(note->pid, &search->mapping, note->path);
+	}
+	reason = rule_judge(&mapped, &result->state, route);
+	if (reason && !(reason == REASON_CHANGED && route != ROUTE_NAME && result->state.links == 0))
 		return -ESTALE;
+	result->proven = !reason;
 	result->route = route;
 	result->fd = TAKE_FD(fd);
 	return 0;
@@ -66,9 +86,11 @@ static bool try_file(struct search *search, int result, enum route route)
 	return r >= 0;
 }
 
-static bool try_mapped_file(struct search *search, int path_fd)
+static bool try_mapping(struct search *search)
 {
-	bool executes = path_fd >= 0 && proc_executes(search->note->pid, path_fd);
+	uint32_t pid = search->note->pid;
+	int path_fd = proc_open_mapping(pid, search->mapping.start, search->mapping.end);
+	bool executes = path_fd >= 0 && proc_executes(pid, path_fd);
 
 	/* Without the right to follow these links, the other routes may still do. */
 	if (path_fd == -EPERM || path_fd == -EACCES)
@@ -78,18 +100,23 @@ static bool try_mapped_file(struct search *search, int path_fd)
 
 static bool by_mapping(struct search *search)
 {
-	const struct sighting_note *note = search->note;
-
-	return try_mapped_file(search, proc_open_mapping(note->pid, note->start, note->end));
+	search->mapping = (struct proc_mapping){search->note->start, search->note->end};
+	return try_mapping(search);
 }
 
-/* The mapping may have been split or moved, or another part of the file is mapped still. */
+/*
+ * The mapping may have been split or moved, or another part of the file is mapped still. On some kernels the
+ * process lists an overlay's file by another inode than the record does, so the path counts too.
+ */
 static bool by_other_mapping(struct search *search)
 {
-	struct proc_mapping mapping = {.file = search->note->key.version.id};
+	const struct sighting_note *note = search->note;
 
-	return proc_find_file(search->note->pid, &mapping) >= 0 &&
-	       try_mapped_file(search, proc_open_mapping(search->note->pid, mapping.start, mapping.end));
+	search->mapping = (struct proc_mapping){.file = note->key.version.id};
+	if (proc_find_file(note->pid, NULL, &search->mapping) < 0 &&
+	    proc_find_file(note->pid, note->path, &search->mapping) < 0)
+		return false;
+	return try_mapping(search);
 }
 
 /*

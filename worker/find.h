@@ -10,6 +10,9 @@ struct found_file {
 	enum reason why_not;
 	enum route route;
 	struct file_state state;
+	/* If not, only its ctime speaks against it. It may have been unlinked, or written and then unlinked.
+	 */
+	bool proven;
 };
 
 struct found_file find_file(const struct sighting_note *note);

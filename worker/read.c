@@ -73,9 +73,10 @@ static bool disk_was_changed(const struct reading *reading)
 	return last.sequence != 0 && last.sequence != version->disk_sequence;
 }
 
-/* file_read_id(), but the file may be unlinked meanwhile. */
-static int read_held_file(int fd, struct file_state *state, struct elfid *ret)
+/* file_read_id(), but the file may be unlinked meanwhile. That could hide a write. */
+static int read_held_file(int fd, struct found_file *file, struct elfid *ret)
 {
+	struct file_state *state = &file->state;
 	int r = file_read_id(fd, state, ret);
 	struct stat status;
 
@@ -83,6 +84,7 @@ static int read_held_file(int fd, struct file_state *state, struct elfid *ret)
 	    timespec_ns(&status.st_mtim) != state->mtime_ns)
 		return r;
 	state->ctime_ns = timespec_ns(&status.st_ctim);
+	file->proven = false;
 	return file_read_id(fd, state, ret);
 }
 
@@ -106,13 +108,14 @@ struct id_result reading_finish(struct reading *reading)
 	if (fd < 0)
 		return (struct id_result){.reason = reading->file.why_not};
 	wait_until_settled(reading->version.ctime_ns);
-	r = disk_was_changed(reading) ? -ESTALE : read_held_file(fd, &reading->file.state, &found);
+	r = disk_was_changed(reading) ? -ESTALE : read_held_file(fd, &reading->file, &found);
 	if (r < 0)
 		return (struct id_result){.reason = r == -ESTALE ? REASON_FILE_GONE : REASON_UNREADABLE};
 
 	return (struct id_result){
 		.reason = elfid_reason(&found),
-		.proven = found.id.size > 0 && !(by_name && was_mapped_unsettled(reading)),
+		.proven = found.status == ELFID_FOUND && reading->file.proven &&
+	                  !(by_name && was_mapped_unsettled(reading)),
 		.id = found.id,
 	};
 }

@@ -13,6 +13,9 @@
 #include "lib/fileid/proc.h"
 #include "lib/macro.h"
 
+/* Below the program and its libraries, so that its line comes first however many mappings we have. */
+#define LOW_ADDRESS ((void *)0x100000)
+
 int file_reopen_regular(int path_fd)
 {
 	struct stat status;
@@ -40,7 +43,7 @@ int file_open_regular(const char *path)
 /* /proc/PID/maps names a file as perf does, on every kernel. The page is never touched. */
 static int identify_by_mapping(int fd, struct file_state *state)
 {
-	void *address = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+	void *address = mmap(LOW_ADDRESS, 1, PROT_NONE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
 	struct proc_mapping mapping;
 	int r;
 
@@ -81,14 +84,6 @@ static bool generation_by_tmpfs_handle(int fd, uint32_t *ret)
 	return true;
 }
 
-static bool is_root_mount(const struct statx *file)
-{
-	struct statx root;
-
-	return (file->stx_mask & STATX_MNT_ID) && statx(AT_FDCWD, "/", 0, STATX_MNT_ID, &root) == 0 &&
-	       file->stx_mnt_id == root.stx_mnt_id;
-}
-
 int file_identify(int fd, struct file_state *ret)
 {
 	struct statfs filesystem;
@@ -99,13 +94,14 @@ int file_identify(int fd, struct file_state *ret)
 		return -errno;
 	*ret = (struct file_state){
 		.id = file_id_make(status.stx_dev_major, status.stx_dev_minor, status.stx_ino, 0),
-		.on_root_mount = is_root_mount(&status),
 		.ctime_ns = statx_ns(status.stx_ctime),
 		.mtime_ns = statx_ns(status.stx_mtime),
 		.birth_ns = status.stx_mask & STATX_BTIME ? statx_ns(status.stx_btime) : 0,
 		.size = status.stx_size,
 		.filesystem_magic = (uint32_t)filesystem.f_type,
 		.links = status.stx_nlink,
+		.stat_inode = status.stx_ino,
+		.mount_id = status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id : 0,
 	};
 
 	switch (ret->filesystem_magic) {
@@ -140,16 +136,44 @@ int file_read_id(int fd, const struct file_state *state, struct elfid *ret)
 	return r;
 }
 
+int64_t file_clock_lag(void)
+{
+	struct timespec tick = {.tv_nsec = 10 * NS_PER_MS};
+
+	(void)clock_getres(CLOCK_REALTIME_COARSE, &tick);
+	return 2 * timespec_ns(&tick);
+}
+
+enum reason reason_from_errno(int error)
+{
+	switch (-error) {
+	case EBADFD:
+		return REASON_NOT_REGULAR;
+	case ENOENT:
+	case ENOTDIR:
+	case ESRCH:
+		return REASON_FILE_GONE;
+	case EACCES:
+	case EPERM:
+		return REASON_NO_PERMISSION;
+	default:
+		return REASON_UNREADABLE;
+	}
+}
+
+enum reason open_file_from(struct open_file *file, int path_fd)
+{
+	file->fd = path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+	if (file->fd < 0)
+		return reason_from_errno(file->fd);
+	return file_identify(file->fd, &file->state) < 0 ? REASON_UNREADABLE : REASON_NONE;
+}
+
 enum reason open_file_at(struct open_file *file, const char *path)
 {
-	file->fd = file_open_regular(path);
-	if (file->fd == -EBADFD)
-		return REASON_NOT_REGULAR;
-	if (file->fd == -ENOENT || file->fd == -ENOTDIR)
-		return REASON_FILE_GONE;
-	if (file->fd < 0 || file_identify(file->fd, &file->state) < 0)
-		return REASON_UNREADABLE;
-	return REASON_NONE;
+	_cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
+
+	return open_file_from(file, path_fd < 0 ? -errno : path_fd);
 }
 
 enum reason open_file_read_id(const struct open_file *file, struct build_id *ret)
@@ -162,5 +186,5 @@ enum reason open_file_read_id(const struct open_file *file, struct build_id *ret
 	if (found.id.size == 0)
 		return elfid_reason(&found);
 	*ret = found.id;
-	return REASON_NONE;
+	return found.status == ELFID_TOO_LONG ? REASON_ID_TOO_LONG : REASON_NONE;
 }

@@ -12,13 +12,14 @@ struct file_state {
 	/* As this kernel would write it into a record. On btrfs and overlayfs, stat() says otherwise. */
 	struct file_id id;
 	bool has_generation; /* overlayfs, FUSE and most network file systems do not tell it */
-	bool on_root_mount;
 	int64_t ctime_ns;
 	int64_t mtime_ns;
 	int64_t birth_ns; /* 0 if not known */
 	uint64_t size;
 	uint32_t filesystem_magic;
 	uint32_t links;
+	uint64_t stat_inode; /* as stat() says */
+	uint64_t mount_id;
 };
 
 /* Returns a descriptor for reading. Anything but a regular file gives -EBADFD and is never opened. */
@@ -32,18 +33,28 @@ int file_identify(int fd, struct file_state *ret);
 /* elfid_read(), but -ESTALE if the file has changed since file_identify() gave `state`. */
 int file_read_id(int fd, const struct file_state *state, struct elfid *ret);
 
+/* Files get their times from a clock that lags: by whole ticks, and by the tick since it was last set. */
+int64_t file_clock_lag(void);
+
+/* The reason for a file or a process that could not be opened. */
+enum reason reason_from_errno(int error);
+
 /* An open file, and what it was like when it was opened. */
 struct open_file {
 	int fd;
 	struct file_state state;
 };
 
-/* These two return REASON_NONE, or why they failed. `file` must be closed either way. */
+/* These return REASON_NONE, or why they failed. `file` must be closed either way. */
 enum reason open_file_at(struct open_file *file, const char *path);
+/* `path_fd` was opened with O_PATH and stays open, or is a negative errno. */
+enum reason open_file_from(struct open_file *file, int path_fd);
+/* With REASON_ID_TOO_LONG, `ret` has the start of the ID. perf's cache goes by that, but no record may. */
 enum reason open_file_read_id(const struct open_file *file, struct build_id *ret);
 
 static inline void open_file_close(struct open_file *file)
 {
 	closep(&file->fd);
+	file->fd = -1;
 }
 #define _cleanup_file_ _cleanup_(open_file_close)

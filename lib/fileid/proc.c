@@ -3,9 +3,24 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
-#include "lib/macro.h"
+#include "lib/array.h"
+#include "lib/clock.h"
+
+/* From the kernel's sched.h. */
+#define PF_FORKNOEXEC 0x00000040
+#define PF_RANDOMIZE 0x00400000
+
+/* Returns 0 to go on, and 1 or a negative errno to end the walk. */
+typedef int (*mapping_handler)(const struct proc_mapping *mapping, const char *path, void *userdata);
+
+struct wanted_file {
+	const char *path;
+	struct proc_mapping *mapping;
+};
 
 static int open_in_proc(uint32_t pid, const char *name, int flags)
 {
@@ -20,7 +35,8 @@ static int open_in_proc(uint32_t pid, const char *name, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
-static int find(uint32_t pid, bool by_file, struct proc_mapping *wanted)
+/* Returns what ended the walk, or -ENOENT at the end of the list. */
+static int walk_maps(uint32_t pid, mapping_handler handler, void *userdata)
 {
 	_cleanup_close_ int fd = open_in_proc(pid, "maps", O_RDONLY);
 	_cleanup_fclose_ FILE *maps = NULL;
@@ -38,29 +54,135 @@ static int find(uint32_t pid, bool by_file, struct proc_mapping *wanted)
 		struct proc_mapping found;
 		uint32_t major, minor;
 		uint64_t inode;
+		int path_at = 0, r;
 
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*s %" SCNx32 ":%" SCNx32 " %" SCNu64,
-		           &found.start, &found.end, &major, &minor, &inode) != 5)
+		line[strcspn(line, "\n")] = '\0';
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*s %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
+		           &found.start, &found.end, &major, &minor, &inode, &path_at) != 5)
 			continue;
 		found.file = file_id_make(major, minor, inode, 0);
-		if (by_file ? file_id_same_inode(&found.file, &wanted->file)
-		            : found.start <= wanted->start && wanted->start < found.end) {
-			*wanted = found;
-			return 0;
-		}
+		r = handler(&found, line + path_at, userdata);
+		if (r != 0)
+			return MIN(r, 0);
 	}
 	return -ENOENT;
+}
+
+static int keep_mapping(const struct proc_mapping *mapping, const char *path, void *userdata)
+{
+	struct proc_maps *maps = userdata;
+
+	if (!ARRAY_RESERVE(maps->mappings, maps->room, maps->n_mappings + 1))
+		return -ENOMEM;
+	maps->mappings[maps->n_mappings++] = *mapping;
+	if (streq(path, "[vdso]"))
+		maps->vdso = mapping->start;
+	return 0;
+}
+
+int proc_maps_read(uint32_t pid, struct proc_maps *ret)
+{
+	int r = walk_maps(pid, keep_mapping, ret);
+
+	return r == -ENOENT && ret->n_mappings > 0 ? 0 : r;
+}
+
+void proc_maps_done(struct proc_maps *maps)
+{
+	free(maps->mappings);
+}
+
+static int compare_address(const void *key, const void *element)
+{
+	const struct proc_mapping *mapping = element;
+	uint64_t address = *(const uint64_t *)key;
+
+	return address < mapping->start ? -1 : address >= mapping->end;
+}
+
+const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address)
+{
+	if (maps->n_mappings == 0)
+		return NULL;
+	return bsearch(&address, maps->mappings, maps->n_mappings, sizeof(*maps->mappings), compare_address);
+}
+
+static int match_address(const struct proc_mapping *mapping, const char *path, void *userdata)
+{
+	struct proc_mapping *wanted = userdata;
+
+	if (compare_address(&wanted->start, mapping) != 0)
+		return 0;
+	*wanted = *mapping;
+	return 1;
 }
 
 int proc_find_address(uint32_t pid, uint64_t address, struct proc_mapping *ret)
 {
 	*ret = (struct proc_mapping){.start = address};
-	return find(pid, false, ret);
+	return walk_maps(pid, match_address, ret);
 }
 
-int proc_find_file(uint32_t pid, struct proc_mapping *mapping)
+static bool is_path_or_deleted(const char *shown, const char *path)
 {
-	return find(pid, true, mapping);
+	size_t length = strlen(path);
+
+	return strncmp(shown, path, length) == 0 && (!shown[length] || streq(shown + length, " (deleted)"));
+}
+
+static int match_file(const struct proc_mapping *mapping, const char *path, void *userdata)
+{
+	struct wanted_file *wanted = userdata;
+
+	if (!file_id_same_inode(&mapping->file, &wanted->mapping->file) &&
+	    !(wanted->path && is_path_or_deleted(path, wanted->path)))
+		return 0;
+	*wanted->mapping = *mapping;
+	return 1;
+}
+
+int proc_find_file(uint32_t pid, const char *path, struct proc_mapping *mapping)
+{
+	return walk_maps(pid, match_file, &(struct wanted_file){path, mapping});
+}
+
+bool proc_mapping_has_path(uint32_t pid, const struct proc_mapping *mapping, const char *path)
+{
+	char link[96], shown[PATH_MAX + sizeof(" (deleted)")];
+	ssize_t length;
+
+	snprintf(link, sizeof(link), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
+	         pid ?: (uint32_t)getpid(), mapping->start, mapping->end);
+	length = readlink(link, shown, sizeof(shown) - 1);
+	if (length < 0)
+		return false;
+	shown[length] = '\0';
+	return is_path_or_deleted(shown, path);
+}
+
+int proc_read_status(uint32_t pid, struct proc_status *ret)
+{
+	_cleanup_close_ int fd = open_in_proc(pid, "stat", O_RDONLY);
+	char text[1024] = {}, *fields;
+	unsigned int flags;
+	int64_t ticks;
+
+	if (fd < 0)
+		return fd;
+	if (read(fd, text, sizeof(text) - 1) < 0)
+		return -errno;
+	/* The name before it may hold anything. */
+	fields = strrchr(text, ')');
+	if (!fields || sscanf(fields,
+	                      ") %*s %" SCNu32 " %*s %*s %*s %*s %u"
+	                      " %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNd64,
+	                      &ret->parent, &flags, &ticks) != 3)
+		return -EIO;
+
+	ret->start_ns = boot_time_ns() + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	ret->randomized = flags & PF_RANDOMIZE;
+	ret->only_forked = flags & PF_FORKNOEXEC;
+	return 0;
 }
 
 int proc_open_mapping(uint32_t pid, uint64_t start, uint64_t end)
@@ -76,11 +198,18 @@ int proc_open_executable(uint32_t pid)
 	return open_in_proc(pid, "exe", O_PATH);
 }
 
+/* "fs: don't block i_writecount during exec" came with 6.11, and was reverted in 6.12.2. */
+bool release_protects_programs(const char *release)
+{
+	return strverscmp(release, "6.11") < 0 || strverscmp(release, "6.12.2") >= 0;
+}
+
 bool proc_executes(uint32_t pid, int fd)
 {
 	_cleanup_close_ int executable = proc_open_executable(pid);
+	struct utsname host;
 	struct stat a, b;
 
 	return executable >= 0 && fstat(executable, &a) == 0 && fstat(fd, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
+	       a.st_ino == b.st_ino && uname(&host) == 0 && release_protects_programs(host.release);
 }

@@ -2,9 +2,11 @@
 /* The files that a process has mapped. Pid 0 is this process. Errors are returned silently. */
 #pragma once
 
-#include "include/file-id.h"
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+#include "include/file-id.h"
 
 struct proc_mapping {
 	uint64_t start;
@@ -12,15 +14,44 @@ struct proc_mapping {
 	struct file_id file; /* without a generation */
 };
 
+/* All mappings of a process, in the order of their addresses. */
+struct proc_maps {
+	struct proc_mapping *mappings;
+	size_t n_mappings, room;
+	uint64_t vdso; /* its address, or 0 */
+};
+
+struct proc_status {
+	uint32_t parent;
+	int64_t start_ns; /* on the wall clock, rounded down */
+	bool randomized;  /* its addresses are drawn anew at each exec */
+	bool only_forked; /* it has not called exec */
+};
+
+/* These return 0 or a negative errno. `ret` of the first starts as zeros, and must be freed either way. */
+int proc_maps_read(uint32_t pid, struct proc_maps *ret);
+int proc_read_status(uint32_t pid, struct proc_status *ret);
+
+void proc_maps_done(struct proc_maps *maps);
+
+/* Returns the mapping that holds `address`, or NULL. */
+const struct proc_mapping *proc_maps_find(const struct proc_maps *maps, uint64_t address);
+
+/* Whether the mapping's file has this path, or had it when it was deleted. */
+bool proc_mapping_has_path(uint32_t pid, const struct proc_mapping *mapping, const char *path);
+
 /* Gives the mapping that holds `address`, or -ENOENT. */
 int proc_find_address(uint32_t pid, uint64_t address, struct proc_mapping *ret);
 
-/* Fills in the range of the first mapping with this device and inode, or gives -ENOENT. */
-int proc_find_file(uint32_t pid, struct proc_mapping *mapping);
+/* Fills in the range of the first mapping with this device and inode, or this path, or gives -ENOENT. */
+int proc_find_file(uint32_t pid, const char *path, struct proc_mapping *mapping);
 
 /* These return an O_PATH descriptor. The first needs CAP_CHECKPOINT_RESTORE, or gives -EPERM. */
 int proc_open_mapping(uint32_t pid, uint64_t start, uint64_t end);
 int proc_open_executable(uint32_t pid);
 
-/* Is `fd` the program that the process runs? */
+/* Is `fd` the program that the process runs, on a kernel that then lets nobody write it? */
 bool proc_executes(uint32_t pid, int fd);
+
+/* Whether the kernel with this `uname -r` refuses to open a running program for writing. */
+bool release_protects_programs(const char *release);

@@ -40,6 +40,8 @@ static int parse_field(struct stats *stats, const char *key, const char *value)
 		return parse_time(value, &stats->start_ns);
 	if (streq(key, "end"))
 		return parse_time(value, &stats->end_ns);
+	if (streq(key, "epoch"))
+		return parse_time(value, &stats->epoch_ns);
 	if (streq(key, "kernel"))
 		return build_id_parse(value, &stats->kernel);
 	if (streq(key, "boot"))
@@ -95,6 +97,8 @@ char *stats_format(const struct stats *stats)
 		fprintf(out, " end=%" PRId64, stats->end_ns);
 	if (!sd_id128_is_null(stats->boot))
 		fprintf(out, " boot=%s", SD_ID128_TO_UUID_STRING(stats->boot));
+	if (stats->epoch_ns > 0)
+		fprintf(out, " epoch=%" PRId64, stats->epoch_ns);
 	if (stats->kernel.size)
 		fprintf(out, " kernel=%s", build_id_format(&stats->kernel, hex));
 	fputs(stats->other ?: "", out);

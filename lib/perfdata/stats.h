@@ -11,6 +11,7 @@ struct stats {
 	bool has_faults, has_lost;
 	uint64_t faults, lost, fixed;
 	int64_t start_ns, end_ns; /* wall clock; 0 if not known */
+	int64_t epoch_ns;         /* when the boot was, by the clock that gave those two; 0 if not known */
 	sd_id128_t boot;          /* null if not known */
 	struct build_id kernel;
 	char *other; /* the modules, and the keys of later releases, each with a space in front */

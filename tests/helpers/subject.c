@@ -8,7 +8,7 @@
  *   hide FILE                 takes the note out of the kernel's reach
  *   run MS FILE...            maps each and runs it for a while
  *   map FILE...               maps each and touches nothing
- *   unlinked MS FILE          run, and unlinks it once it is mapped
+ *   unlinked MS FILE          run, but unlinks it just before it is mapped
  *   memfd MS FILE             executes a copy of FILE, a subject, from a memfd
  *   crowd FILE...             a process for each, which maps it and exits; it is deleted a second later
  *   spin MS                   only takes time
@@ -103,14 +103,23 @@ static void repeat(void (*function)(void), const char *ms)
 	while (now_ns(CLOCK_MONOTONIC) < end);
 }
 
+static struct file map_unlinked(const char *path)
+{
+	_cleanup_close_ int fd = open(path, O_RDONLY);
+	char link[32];
+
+	must(unlink(path));
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return map(link, PROT_EXEC, MAP_PRIVATE);
+}
+
 static void run(const char *ms, const char *path, bool unlinked)
 {
-	struct file file = map(path, PROT_EXEC, MAP_PRIVATE);
+	struct file file = unlinked ? map_unlinked(path) : map(path, PROT_EXEC, MAP_PRIVATE);
 	const ElfW(Phdr) * segments;
 	ElfW(Addr) entry;
 	size_t count;
 
-	must(unlinked ? unlink(path) : 0);
 	entry = ((ElfW(Ehdr) *)file.bytes)->e_entry;
 	segments = segments_of(file, &count);
 	for (const ElfW(Phdr) *segment = segments; segment < segments + count; segment++)
