@@ -2,6 +2,7 @@
 /* --trust-path and --symfs: IDs that go by the path alone, unless the recording speaks against it. */
 #include <limits.h>
 
+#include "lib/fileid/arch.h"
 #include "lib/fileid/rule.h"
 #include "lib/log.h"
 #include "repair/id-table.h"
@@ -11,6 +12,7 @@ struct trust {
 	const struct start *start;
 	const struct id_table *table;
 	const struct resolve_options *options;
+	const char *arch;
 
 	/* What the records of one path say. */
 	struct build_id known_id;
@@ -24,7 +26,7 @@ static void study_path(struct trust *trust, struct mapping *const *mappings, siz
 	const struct mapping *first = NULL;
 	uint64_t generation = 0;
 
-	*trust = (struct trust){trust->start, trust->table, trust->options};
+	*trust = (struct trust){trust->start, trust->table, trust->options, trust->arch};
 	for (size_t i = 0; i < n_mappings; i++) {
 		const struct mapping *mapping = mappings[i];
 
@@ -52,7 +54,15 @@ static bool overwritten_while_recorded(const struct trust *trust, const struct o
 	return trust->records > 1 && written >= trust->start->ns && written <= trust->start->end_ns;
 }
 
-static enum reason read_below(const char *directory, const char *path, struct build_id *ret)
+static enum reason read_if_it_fits(const struct trust *trust, const struct open_file *file,
+                                   struct build_id *ret)
+{
+	return file_is_of_other_arch(file->fd, trust->arch) ? REASON_OTHER_ARCH
+	                                                    : open_file_read_id(file, ret);
+}
+
+static enum reason read_below(const struct trust *trust, const char *directory, const char *path,
+                              struct build_id *ret)
 {
 	_cleanup_file_ struct open_file file = {.fd = -1};
 	char joined[2 * PATH_MAX];
@@ -64,7 +74,7 @@ static enum reason read_below(const char *directory, const char *path, struct bu
 	reason = open_file_at(&file, joined);
 	if (reason)
 		return reason;
-	return open_file_read_id(&file, ret);
+	return read_if_it_fits(trust, &file, ret);
 }
 
 /* For an ID that nothing ties to one version. A record with an ID no longer says which inode it was. */
@@ -72,6 +82,7 @@ static enum reason read_by_name(const struct trust *trust, const struct mapping 
                                 struct build_id *ret)
 {
 	const struct resolve_options *options = trust->options;
+	struct build_id of_file;
 	enum reason reason;
 	int r;
 
@@ -79,13 +90,14 @@ static enum reason read_by_name(const struct trust *trust, const struct mapping 
 		return REASON_SEVERAL_VERSIONS;
 
 	*origin = options->symfs ? ORIGIN_SYMFS : ORIGIN_PATH;
-	reason = read_below(options->symfs ?: "", mapping->path, ret);
+	reason = read_below(trust, options->symfs ?: "", mapping->path, ret);
 	if (!options->trust_path || (options->symfs && !reason))
 		return reason;
 
 	/* perf read the path when the recording ended, which is nearer the truth than now. */
+	of_file = *ret;
 	r = id_table_find(trust->table, mapping, ret);
-	if (r == -ENOENT)
+	if (r == -ENOENT || (reason == REASON_ID_TOO_LONG && build_id_compare(ret, &of_file) == 0))
 		return reason;
 	*origin = ORIGIN_TABLE;
 	return r < 0 ? REASON_SEVERAL_VERSIONS : REASON_NONE;
@@ -107,7 +119,7 @@ static void trust_mapping(const struct trust *trust, struct mapping *mapping)
 
 	/* Among several versions, the inode picks out the one that is at the path. */
 	if (mapping->reason && same_inode && trust->options->trust_path && !trust->several_ids &&
-	    !open_file_read_id(&file, &id) &&
+	    !read_if_it_fits(trust, &file, &id) &&
 	    (trust->known_id.size == 0 || build_id_compare(&id, &trust->known_id) == 0))
 		mapping_set_id(mapping, ORIGIN_PATH, &id);
 	else if (!mapping->reason)
@@ -117,7 +129,7 @@ static void trust_mapping(const struct trust *trust, struct mapping *mapping)
 int from_path(struct id_query *query)
 {
 	_cleanup_(id_table_done) struct id_table table = {};
-	struct trust trust = {query->start, &table, query->options};
+	struct trust trust = {query->start, &table, query->options, query->perfdata->arch};
 	struct mapping **all = query->scan->mappings;
 	size_t n = query->scan->n_mappings;
 

@@ -5,7 +5,7 @@ repair = declare_dependency(
     'faults.c', 'from-file.c', 'from-ledger.c', 'from-path.c', 'from-process.c', 'from-stats.c',
     'from-table.c', 'host.c', 'id-table.c', 'match.c', 'perf-cache.c', 'progress.c', 'query.c',
     'ranges.c', 'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
-    'tasks.c',
+    'tasks.c', 'withhold.c',
     dependencies: [fileid, ledger_rows, perfdata, threads],
   ),
   dependencies: [fileid, ledger_rows, perfdata, threads],

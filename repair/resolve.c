@@ -3,6 +3,7 @@
 
 #include "lib/log.h"
 #include "repair/origins.h"
+#include "repair/withhold.h"
 
 /* No hook fires for the records that perf makes up. */
 static bool is_from_kernel(const struct mapping *mapping)
@@ -120,5 +121,5 @@ int resolve(struct scan *scan, const struct start *start, const struct resolve_o
 	for (enum origin origin = 0; origin < ORIGIN_COUNT && r >= 0; origin++)
 		if (origins[origin].ask)
 			r = resolve_from(origin, scan, start, options);
-	return r;
+	return r < 0 ? r : withhold_misleading_ids(scan, start);
 }

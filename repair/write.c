@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/vfs.h>
 
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/perfdata/writer.h"
 #include "lib/staging.h"
@@ -59,6 +60,8 @@ static int write_part(struct job *job, struct part *part, int fd, bool in_place)
 
 	if (r >= 0 && reserved && ftruncate(fd, lseek(fd, 0, SEEK_CUR)) < 0)
 		return -errno;
+	if (r >= 0)
+		r = copy_attributes(part->fd, fd);
 	return r < 0 ? r : copy_permissions(part->fd, fd, in_place);
 }
 
@@ -76,6 +79,16 @@ static int stage_part(struct job *job, struct part *part, const char *path, bool
 	return r < 0 ? r : write_part(job, part, staging->fd, in_place);
 }
 
+/* `cp` over a recording leaves the inode that we have open. */
+static bool was_overwritten(const struct recording *recording)
+{
+	struct stat status;
+
+	return !recording->perfdata->is_directory && fstat(recording->fd, &status) == 0 &&
+	       ((uint64_t)status.st_size != recording->status.stx_size ||
+	        timespec_ns(&status.st_mtim) != statx_ns(recording->status.stx_mtime));
+}
+
 /* Each file of a directory is valid with the old and with the new version of any other. The stats go last. */
 static int replace_parts(struct job *job, const char *path, bool in_place)
 {
@@ -90,9 +103,12 @@ static int replace_parts(struct job *job, const char *path, bool in_place)
 		if (r >= 0)
 			r = stage_part(job, &job->perfdata->parts[i], path, in_place, &stagings[i]);
 	}
+	if (r >= 0 && in_place && was_overwritten(job->recording))
+		r = -ESTALE;
 	for (size_t i = n; i-- > 0;) {
 		if (r >= 0)
-			r = staging_commit(&stagings[i], in_place);
+			r = in_place ? staging_replace(&stagings[i], job->perfdata->parts[i].fd)
+			             : staging_commit(&stagings[i], false);
 		staging_close(&stagings[i]);
 	}
 	return r;
@@ -182,7 +198,7 @@ static bool still_being_written(const struct perfdata *perfdata)
 	return busy;
 }
 
-static int write_to(struct job *job, const char *output)
+static int write_to(struct job *job, const char *output, bool is_input)
 {
 	_cleanup_free_ char *resolved = NULL;
 	struct stat status = {};
@@ -194,7 +210,7 @@ static int write_to(struct job *job, const char *output)
 		return write_stream(job, output);
 
 	resolved = realpath(output, NULL);
-	in_place = is_file(&status, job->recording->fd);
+	in_place = is_file(&status, job->recording->fd) || (is_input && !job->recording->spooled);
 	if (in_place && !rewrite_changes_anything(&job->rewrite))
 		return 0;
 	if (in_place && still_being_written(job->perfdata))
@@ -202,13 +218,6 @@ static int write_to(struct job *job, const char *output)
 	if (job->perfdata->is_directory && !in_place)
 		return write_directory(job, resolved ?: output);
 	return replace_parts(job, resolved ?: output, in_place);
-}
-
-static int write_to_fd(struct job *job, int fd)
-{
-	if (job->perfdata->is_directory)
-		return perfdata_write_pipe(job->perfdata, &job->rewrite, fd);
-	return perfdata_write_part(job->perfdata, job->perfdata->parts, &job->rewrite, fd);
 }
 
 /* Returns 1 if the recording needs a new table, 0 if not, or -ENOMEM. */
@@ -219,11 +228,10 @@ static int update_table(const struct scan *scan, const struct build_id *vdso)
 	return r < 0 ? r : id_table_update(scan);
 }
 
-/* `fd` is negative unless it takes the place of the options' output. */
-static int write_and_log(struct scan *scan, const struct write_options *options, int fd)
+int write_recording(struct scan *scan, const struct write_options *options)
 {
 	struct job job = {scan->recording, scan->recording->perfdata, {.advance = advance, .userdata = scan}};
-	const char *output = fd >= 0 ? "the repaired recording" : options->output ?: options->input;
+	const char *output = options->output ?: options->input;
 	const struct stats *stats = options->stats;
 	_cleanup_free_ char *text = stats ? stats_format(stats) : NULL;
 	int r;
@@ -246,11 +254,14 @@ static int write_and_log(struct scan *scan, const struct write_options *options,
 
 	(void)signal(SIGXFSZ, SIG_IGN);
 	progress_begin("Writing", perfdata_size(job.perfdata));
-	r = fd >= 0 ? write_to_fd(&job, fd) : write_to(&job, output);
+	r = write_to(&job, output, streq(output, options->input));
 	progress_end();
 
 	if (r < 0 && job.perfdata->error[0])
 		return recording_log_error(job.recording, r);
+	if (r == -ESTALE)
+		return log_error_errno(r, "%s was replaced during the repair, and is left as it is now.",
+		                       output);
 	if (r == -ETXTBSY)
 		return log_error_errno(r, "%s is still being written. Give -o to repair a copy.", output);
 	if (r < 0)
@@ -258,14 +269,4 @@ static int write_and_log(struct scan *scan, const struct write_options *options,
 		                       streq(output, "-") ? "standard output" : output);
 	recording_log_warning(job.recording);
 	return 0;
-}
-
-int write_recording(struct scan *scan, const struct write_options *options)
-{
-	return write_and_log(scan, options, -1);
-}
-
-int write_recording_to_fd(struct scan *scan, const struct write_options *options, int fd)
-{
-	return write_and_log(scan, options, fd);
 }

@@ -15,10 +15,8 @@ struct write_options {
 	struct build_id vdso;      /* for the table, unless that has one */
 };
 
-/* These write the recording with the IDs of the scan's mappings. They return 0, or an error that they log. */
+/* Writes the recording with the IDs of the scan's mappings. Returns 0, or an error that it has logged. */
 int write_recording(struct scan *scan, const struct write_options *options);
-/* `fd` is an empty file. A recording of one file keeps its format, and a directory gets the pipe format. */
-int write_recording_to_fd(struct scan *scan, const struct write_options *options, int fd);
 
 static inline int write_repaired(struct scan *scan, const struct stats *stats, const char *input,
                                  const char *output)

@@ -2,7 +2,7 @@
 fileid = declare_dependency(
   link_with: static_library(
     'fileid',
-    'elfid.c', 'file.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
+    'arch.c', 'elfid.c', 'file.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
     dependencies: [base, libelf],
   ),
   dependencies: [base, libelf],

@@ -68,6 +68,17 @@ def compiled(build_id):
     return path
 
 
+def hide_notes(path):
+    """Turns each PT_NOTE of a 64-bit program into a PT_NULL."""
+    data = bytearray(Path(path).read_bytes())
+    first, size, count = struct.unpack_from("=32xQ14xHH", data)
+    for at in range(first, first + size * count, size):
+        if struct.unpack_from("I", data, at) == (4,):
+            struct.pack_into("I", data, at, 0)
+    Path(path).write_bytes(data)
+    settle()
+
+
 def identity(path):
     """(major, minor, inode, generation), as the kernel would record them."""
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 1, prot=mmap.PROT_READ):

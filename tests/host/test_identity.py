@@ -13,6 +13,7 @@ from perfdata import Parsed, Recording
 from support import ID_A, ID_B, identity, settle
 
 ELSEWHERE = (250, 1, 99, 5)
+F_ARCH = 6
 
 
 class Identity(support.TestCase):
@@ -122,6 +123,56 @@ class Identity(support.TestCase):
         self.record((app, identity(app)), (app, identity(app)))
         self.program(build_id=ID_B)
         self.assert_left(self.fix("--trust-path"), "several-versions")
+
+    def test_an_id_that_is_too_long_is_not_cut(self):
+        app = self.program(build_id=bytes(range(32)))
+        for what, options in ((identity(app), ()), (ELSEWHERE, ("--trust-path",))):
+            r = self.record((app, what))
+            r.table((app, bytes(range(20)), pd.USER, pd.NO_PID))
+            r.write("in.data")
+            self.assert_left(self.fix(*options), "id-too-long")
+
+    def test_trust_stops_at_another_architecture(self):
+        app = self.program()
+        self.record((app, ELSEWHERE), features={F_ARCH: Recording().string("s390x")})
+        self.assert_left(self.fix("--trust-path"), "other-arch")
+        self.record((app, ELSEWHERE), features={F_ARCH: Recording().string(os.uname().machine)})
+        self.assertEqual(self.fix("--trust-path")["fixed"], 1)
+
+    def test_a_clock_that_was_set_back(self):
+        """By the stats, the clock read a minute more during the recording than it does now."""
+        app, minute = self.program(), 60 * 10**9
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        epoch = time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+        r = Recording()
+        stats = f"{pd.STATS}v1 fixed=0 start={time.time_ns() + minute} boot={boot} epoch={epoch + minute}"
+        r.features[pd.F_CMDLINE] = r.cmdline("perf", stats)
+        r.records = [r.mmap2(app, identity(app))]
+        r.write("in.data")
+        self.assertEqual(self.fix()["fixed"], 1)
+        settle()
+        self.program(build_id=ID_B)
+        self.assert_left(self.fix(), "clock-set-back")
+
+    def test_an_id_that_would_spoil_the_other_version_is_withheld(self):
+        """perf names the second record from the path, and would take the first one's ID for it."""
+        app = self.program()
+        r = self.record((app, identity(app)), (app, ELSEWHERE))
+        r.table((app, ID_B, pd.USER, pd.NO_PID))
+        r.write("in.data")
+        result = self.fix()
+        self.assertEqual(sorted(row["reason"] for row in result["unfixed"]), ["replaced", "would-mislead"])
+        self.assertEqual(Parsed("out.data").ids(app), [None, None])
+
+    def test_the_objects_of_perf_inject(self):
+        jitted = self.program("jitted-7-1.so")
+        r = self.record((jitted, (*identity(jitted)[:3], 1)))
+        self.assertEqual(self.fix()["repaired"][0]["origin"], "file")
+        r.table((jitted, ID_A, pd.USER, pd.NO_PID))
+        r.write("in.data")
+        jitted.unlink()
+        self.fix()
+        self.assertEqual(Parsed("out.data").ids(jitted), [ID_A])
 
     def test_a_stale_id_bit_hides_nothing(self):
         app = self.program()

@@ -108,15 +108,15 @@ class Live(support.TestCase):
         self.assertIn(f"start={stats['start']}", self.perf(PERF, "report", "in.data", "--header-only"))
 
     def test_record_repairs_unless_told_not_to(self):
-        # The kernel gives up on an ID this long.
-        long_id = bytes(range(1, 33))
-        app = self.program("long", long_id)
+        # The kernel does not find a note that is in no PT_NOTE segment.
+        app = self.program("hidden")
+        support.hide_notes(app)
         self.assertIn("[ buildidctl: Fixed 1 of 1 ]", self.record(app).stderr)
-        self.assertEqual(self.perf_ids(PERF, "in.data", app), [long_id[:20]])
+        self.assertEqual(self.perf_ids(PERF, "in.data", app), [ID_A])
         self.record(app, own=["--no-fix"])
         self.assertEqual(self.perf_ids(PERF, "in.data", app), [None])
         self.assertEqual(self.fix()["start_basis"], "stored")
-        self.assertEqual(self.perf_ids(PERF, "out.data", app), [long_id[:20]])
+        self.assertEqual(self.perf_ids(PERF, "out.data", app), [ID_A])
 
     def test_record_to_a_directory_and_to_standard_output(self):
         for _ in range(2):

@@ -125,6 +125,35 @@ class Mishaps(support.TestCase):
         self.assertTrue(os.path.islink("link"))
         self.assertEqual(Parsed("in.data").ids(self.app), [ID_A])
 
+    def test_the_acl_and_other_attributes_stay(self):
+        self.good().write("in.data")
+        nobody = 0xFFFFFFFF
+        entries = ((1, 6, nobody), (2, 4, 1000), (4, 0, nobody), (16, 4, nobody), (32, 0, nobody))
+        acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)
+        wanted = {"system.posix_acl_access": acl, "user.origin": b"host7"}
+        for name, value in wanted.items():
+            os.setxattr("in.data", name, value)
+        self.fix()
+        self.run_tool("fix", "-i", "in.data")
+        for path in ("in.data", "out.data"):
+            self.assertEqual(Parsed(path).ids(self.app), [ID_A])
+            self.assertEqual({name: os.getxattr(path, name) for name in wanted}, wanted)
+
+    def test_a_recording_that_appears_meanwhile_is_not_replaced(self):
+        """fix waits for its ledger, which is a FIFO, with the first recording open."""
+        os.mkfifo("ledger")
+        for keep_inode in (False, True):
+            newer = content(self.good().write("in.data")) + b"newer"
+            with subprocess.Popen(self.command("fix", "-i", "in.data", "--ledger", "ledger"), stderr=subprocess.PIPE) as fix:
+                with open("ledger", "w") as ledger:
+                    if not keep_inode:
+                        os.rename("in.data", "in.data.old")
+                    Path("in.data").write_bytes(newer)
+                    ledger.write('{"format":"buildid-ledger","version":1}\n{"rows":0}\n')
+                self.assertIn(b"replaced during the repair", fix.stderr.read())
+            self.assertEqual((fix.returncode, content("in.data")), (1, newer))
+        self.assertEqual(sorted(os.listdir()), ["app", "in.data", "in.data.old", "ledger"])
+
     def test_a_fifo_as_output_stays_one(self):
         self.good().write("in.data")
         os.mkfifo("fifo")
