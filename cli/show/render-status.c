@@ -37,7 +37,7 @@ static void add_share(struct table *table, const char *name, uint64_t value, con
 static int render_daemon(json_object *status, FILE *out)
 {
 	_cleanup_table_ struct table *table = table_new("", "");
-	json_object *stacks = member_of_type(status, "stacks", json_type_object), *vault;
+	json_object *stacks = member_of_type(status, "stacks", json_type_object), *vault = NULL;
 	char since[64];
 
 	table_add(table, "Source");
@@ -57,6 +57,9 @@ static int render_daemon(json_object *status, FILE *out)
 	if (json_object_object_get_ex(status, "vault", &vault) && !vault) {
 		table_add(table, "Vault");
 		table_add(table, "off, so binaries are not kept");
+	} else if (vault && !member_of_type(vault, "files", json_type_int)) {
+		table_add(table, "Vault");
+		table_add(table, "FAILED: its directory cannot be used; the log says why");
 	}
 	if (stacks && !member_bool(stacks, "counting")) {
 		table_add(table, "BPF stacks");
@@ -103,8 +106,12 @@ static void add_vault(struct table *table, json_object *vault)
 
 	table_add(table, "Kept");
 	add_count(table, vault, "files", false);
-	table_addf(table, "binaries in the vault, which uses %.1f of %.0f MiB",
-	           (double)member_u64(vault, "bytes") / MIB, (double)member_u64(vault, "max_bytes") / MIB);
+	if (member_of_type(vault, "bytes", json_type_int))
+		table_addf(table, "binaries in the vault, which uses %.1f of %.0f MiB",
+		           (double)member_u64(vault, "bytes") / MIB,
+		           (double)member_u64(vault, "max_bytes") / MIB);
+	else
+		table_add(table, "binaries in the vault");
 	if (member_u64(vault, "pending") > 0)
 		add_total(table, "Pending", vault, "pending", false, "files waiting to be copied there");
 	if (!not_kept)

@@ -28,6 +28,10 @@ shown_id() {
 	perf script -f -i "$1" --show-mmap-events -F pid | sed -nE 's,.*<([0-9a-f]+)>.* /app/lib.so$,\1,p'
 }
 
+is_kept() {
+	on_node vault --wait --json | jq -e '.binaries[] | select(.path == "/app/lib.so") | .hash' >/dev/null
+}
+
 # capabilities PID
 capabilities() {
 	awk '$1 == "CapEff:" { print $2 }' "/proc/$1/status"
@@ -51,6 +55,7 @@ record_app() {
 	read -r _ <ack
 	run_app
 	wait_for 180 has_read_lib
+	check "the vault keeps the other pod's library" wait_for 60 is_kept
 	echo stop >control
 	wait "$perf"
 }
@@ -82,6 +87,8 @@ check_repair() {
 	check_eq "and perf shows the right ID" "$LIB_ID" "$(shown_id from-pod.data)"
 	check "the image's buildidctl repairs it on the node" on_node fix -i perf.data -o from-node.data
 	check_eq "with the same ID" "$LIB_ID" "$(shown_id from-node.data)"
+	check "the vault has the very file" cmp "$BUILD/pod/app/lib.so" <("$BUILD/tests/helpers/vault-get" hash "$(
+		on_node vault --json | jq -r 'first(.binaries[] | select(.path == "/app/lib.so")).hash')")
 }
 
 check_daemonset() {
