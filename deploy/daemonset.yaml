@@ -36,6 +36,8 @@ spec:
           image: localhost/buildid-statd:0.1.0
           args:
             - --state-dir=/var/lib/buildid-statd
+            # Kubernetes cannot raise RLIMIT_MEMLOCK, which is usually 8 MiB.
+            - --hold-files=1024
           securityContext:
             # Kubernetes gives capabilities to no other user.
             runAsUser: 0
