@@ -10,6 +10,12 @@
 #define FORMAT_NAME "buildid-ledger"
 #define FORMAT_VERSION 1
 #define MAX_LINE 4096
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct reader {
+	FILE *in;
+	uint64_t line;
+};
 
 struct writer {
 	FILE *out;
@@ -44,29 +50,56 @@ int export_write(struct varlink_client *daemon, FILE *out)
 	return 0;
 }
 
+/* An editor or a mail program may add a byte order mark and blank lines. */
+static bool next_line(struct reader *reader, char line[MAX_LINE], const char **ret)
+{
+	do {
+		reader->line++;
+		if (!fgets(line, MAX_LINE, reader->in))
+			return false;
+		*ret = line;
+		if (reader->line == 1 && strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+			*ret += strlen(BYTE_ORDER_MARK);
+		*ret += strspn(*ret, " \t\r");
+	} while (**ret == '\n' || (**ret == '\0' && feof(reader->in)));
+	return true;
+}
+
 /* Gives NULL at the end, and for a line that is too long or is no JSON object. */
-static json_object *read_line(FILE *in)
+static json_object *read_line(struct reader *reader)
 {
 	_cleanup_json_ json_object *object = NULL;
 	char line[MAX_LINE];
+	const char *text;
 
-	if (!fgets(line, sizeof(line), in) || (!strchr(line, '\n') && !feof(in)))
+	if (!next_line(reader, line, &text) || (!strchr(text, '\n') && !feof(reader->in)))
 		return NULL;
-	object = json_tokener_parse(line);
+	object = json_tokener_parse(text);
 	return json_object_is_type(object, json_type_object) ? TAKE_PTR(object) : NULL;
 }
 
-static int read_header(FILE *in, const char *name)
+static bool is_at_end(struct reader *reader)
 {
-	_cleanup_json_ json_object *header = read_line(in);
+	char line[MAX_LINE];
+	const char *text;
+
+	return !next_line(reader, line, &text);
+}
+
+static int read_header(struct reader *reader, const char *name)
+{
+	_cleanup_json_ json_object *header = read_line(reader);
 	const char *format;
 	uint64_t version;
 
-	if (ferror(in))
+	if (ferror(reader->in))
 		return log_error_errno(errno, "Cannot read %s: %m", name);
 	if (json_get_string(header, "format", &format) < 0 || !streq(format, FORMAT_NAME) ||
 	    json_get_u64(header, "version", &version) < 0)
-		return log_error_errno(EBADMSG, "%s was not written by 'buildidctl ledger export'", name);
+		return log_error_errno(
+			EBADMSG,
+			"%s was not written by 'buildidctl ledger export', or is no longer plain UTF-8",
+			name);
 	if (version != FORMAT_VERSION)
 		return log_error_errno(EPROTONOSUPPORT,
 		                       "%s has format version %" PRIu64 ", and this release reads version %d",
@@ -77,24 +110,27 @@ static int read_header(FILE *in, const char *name)
 /* A ledger that lacks a row could make another row look certain, so the file must be whole. */
 int export_read(FILE *in, const char *name, struct excerpt *excerpt)
 {
-	int r = read_header(in, name);
+	struct reader reader = {.in = in};
+	int r = read_header(&reader, name);
 
 	for (uint64_t rows = 0; r >= 0; rows++) {
-		_cleanup_json_ json_object *line = read_line(in);
+		_cleanup_json_ json_object *line = read_line(&reader);
 		uint64_t promised;
 		json_object *row;
 
 		if (ferror(in))
 			return log_error_errno(errno, "Cannot read %s: %m", name);
 		if (!line && feof(in))
-			return log_error_errno(EBADMSG, "%s is cut short at line %" PRIu64, name, rows + 2);
+			return log_error_errno(EBADMSG, "%s is cut short at line %" PRIu64, name,
+			                       reader.line);
 		if (json_get_u64(line, "rows", &promised) >= 0) {
 			if (promised != rows)
 				return log_error_errno(EBADMSG,
 				                       "%s has %" PRIu64 " rows and should have %" PRIu64,
 				                       name, rows, promised);
-			return getc(in) == EOF ? 0
-			                       : log_error_errno(EBADMSG, "%s goes on after its end", name);
+			return is_at_end(&reader)
+			               ? 0
+			               : log_error_errno(EBADMSG, "%s goes on after its end", name);
 		}
 
 		if (json_get(line, "sighting", json_type_object, &row) >= 0)
@@ -106,7 +142,7 @@ int export_read(FILE *in, const char *name, struct excerpt *excerpt)
 		if (r == -ENOMEM)
 			return log_oom();
 		if (r < 0)
-			return log_error_errno(r, "%s: line %" PRIu64 " is malformed", name, rows + 2);
+			return log_error_errno(r, "%s: line %" PRIu64 " is malformed", name, reader.line);
 	}
 	return r;
 }
