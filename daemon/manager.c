@@ -194,6 +194,7 @@ static int set_up_server(struct manager *manager, int fd)
 	stats->saved = &manager->saved;
 	stats->model = &manager->model;
 	stats->collector = manager->collector;
+	stats->recovery = manager->recovery;
 	stats->vault = manager->vault;
 	stats->stacks = &manager->stacks.view;
 	watch_init(&stats->watch, manager->event, stats->saved, stats->model, stats->collector);

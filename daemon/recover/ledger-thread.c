@@ -5,13 +5,16 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
-#define BACKLOG 1024
+/* The entries of one transaction. No more than this wait while the ledger cannot be written. */
+#define BATCH 1024
+/* What may wait for a slow disk. One sync of a full file table fits. */
+#define MAX_BACKLOG 16384
 #define MAX_SPANS 8
 #define GAP_MERGE_NS (2 * NS_PER_SECOND)
-#define STALL_NS (500 * NS_PER_MS)
 
 /* The pause after a commit grows while more keeps coming, so that a flood shares its transactions. */
 #define MIN_PAUSE_NS (20 * NS_PER_MS)
@@ -21,7 +24,9 @@ struct backlog {
 	size_t n_entries;
 	size_t n_spans;
 	struct ledger_span spans[MAX_SPANS]; /* the complete one, if any, is among them */
-	struct ledger_entry entries[BACKLOG];
+	struct ledger_entry *entries;
+	size_t capacity;
+	size_t n_written;
 };
 
 struct ledger_thread {
@@ -41,11 +46,11 @@ struct ledger_thread {
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t has_work;
-	pthread_cond_t has_room;
 	struct backlog *filling;
 	struct backlog *writing; /* the thread's; keeps what could not be written */
 	bool asked;
-	bool stalled;
+	bool failing;
+	char problem[LEDGER_PROBLEM_SIZE];
 	bool stopping;
 	struct backlog backlogs[2];
 };
@@ -62,20 +67,37 @@ static bool wait_until(struct ledger_thread *thread, pthread_cond_t *condition, 
 	return pthread_cond_clockwait(condition, &thread->lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
+/* The spans go with the last entries, since they vouch for all of them. */
 static int write_backlog(struct ledger *ledger, struct backlog *backlog)
 {
-	struct ledger_batch batch = {
-		.entries = backlog->entries,
-		.n_entries = backlog->n_entries,
-		.spans = backlog->spans,
-		.n_spans = backlog->n_spans,
-		.wall_seconds = now_ns(CLOCK_REALTIME) / NS_PER_SECOND,
-	};
-	int r = ledger ? ledger_write(ledger, &batch) : -EIO;
+	if (!ledger)
+		return -EIO;
+	do {
+		size_t left = backlog->n_entries - backlog->n_written;
+		struct ledger_batch batch = {
+			.entries = left > 0 ? &backlog->entries[backlog->n_written] : NULL,
+			.n_entries = MIN(left, BATCH),
+			.spans = backlog->spans,
+			.n_spans = left <= BATCH ? backlog->n_spans : 0,
+			.wall_seconds = now_ns(CLOCK_REALTIME) / NS_PER_SECOND,
+		};
+		int r = ledger_write(ledger, &batch);
 
-	if (r >= 0)
-		backlog->n_entries = backlog->n_spans = 0;
-	return r;
+		if (r < 0)
+			return r;
+		backlog->n_written += batch.n_entries;
+	} while (backlog->n_written < backlog->n_entries);
+
+	free(backlog->entries);
+	*backlog = (struct backlog){};
+	return 0;
+}
+
+/* Wants the lock held. */
+static void note_problem(struct ledger_thread *thread, const struct ledger *ledger)
+{
+	snprintf(thread->problem, sizeof(thread->problem), "%s",
+	         ledger ? ledger_problem(ledger) ?: "" : "No ledger could be made. The log says why.");
 }
 
 /* Takes and leaves the lock held. What failed before goes first, so no span claims too much. */
@@ -91,12 +113,12 @@ static int write_all(struct ledger_thread *thread, struct ledger *ledger)
 
 			thread->filling = thread->writing;
 			thread->writing = full;
-			pthread_cond_signal(&thread->has_room);
 		}
 		pthread_mutex_unlock(&thread->lock);
 		r = is_empty(thread->writing) ? 0 : write_backlog(ledger, thread->writing);
 		pthread_mutex_lock(&thread->lock);
-		thread->stalled = r < 0;
+		thread->failing = r < 0;
+		note_problem(thread, ledger);
 	} while (r >= 0 && !took_new);
 	return r;
 }
@@ -104,7 +126,7 @@ static int write_all(struct ledger_thread *thread, struct ledger *ledger)
 static bool is_urgent(const struct ledger_thread *thread)
 {
 	return thread->asked || thread->stopping ||
-	       (!thread->stalled && thread->filling->n_entries >= BACKLOG / 2);
+	       (!thread->failing && thread->filling->n_entries >= BATCH / 2);
 }
 
 static void *run_thread(void *userdata)
@@ -127,6 +149,7 @@ static void *run_thread(void *userdata)
 			pthread_mutex_unlock(&thread->lock);
 			thread->error = ledger ? ledger_read(ledger, &thread->query, &thread->page) : -EIO;
 			pthread_mutex_lock(&thread->lock);
+			note_problem(thread, ledger);
 			eventfd_write(thread->answered_fd, 1);
 		}
 
@@ -169,17 +192,14 @@ void ledger_thread_put(struct ledger_thread *thread, const struct ledger_entry *
 	struct backlog *backlog;
 
 	pthread_mutex_lock(&thread->lock);
-	while (thread->filling->n_entries == BACKLOG && !thread->stalled)
-		if (!wait_until(thread, &thread->has_room, now_ns(CLOCK_MONOTONIC) + STALL_NS))
-			thread->stalled = true;
-
 	backlog = thread->filling;
-	if (backlog->n_entries < BACKLOG)
+	if (backlog->n_entries < (thread->failing ? BATCH : MAX_BACKLOG) &&
+	    ARRAY_RESERVE(backlog->entries, backlog->capacity, backlog->n_entries + 1))
 		backlog->entries[backlog->n_entries++] = *entry;
 	else
 		add_span(backlog,
 		         &(struct ledger_span){.from_ns = entry->row.first_ns, .to_ns = entry->row.last_ns});
-	if (backlog->n_entries == 1 || backlog->n_entries == BACKLOG / 2 || thread->stalled)
+	if (backlog->n_entries == 1 || backlog->n_entries == BATCH / 2 || thread->failing)
 		pthread_cond_signal(&thread->has_work);
 	pthread_mutex_unlock(&thread->lock);
 }
@@ -199,6 +219,14 @@ void ledger_thread_ask(struct ledger_thread *thread, const struct ledger_query *
 	thread->asked = true;
 	pthread_cond_signal(&thread->has_work);
 	pthread_mutex_unlock(&thread->lock);
+}
+
+const char *ledger_thread_problem(struct ledger_thread *thread, char buffer[LEDGER_PROBLEM_SIZE])
+{
+	pthread_mutex_lock(&thread->lock);
+	memcpy(buffer, thread->problem, LEDGER_PROBLEM_SIZE);
+	pthread_mutex_unlock(&thread->lock);
+	return buffer[0] ? buffer : NULL;
 }
 
 static int on_answered(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -254,7 +282,6 @@ int ledger_thread_new(sd_event *event, const struct ledger_config *config, ledge
 	thread->writing = &thread->backlogs[1];
 	pthread_mutex_init(&thread->lock, NULL);
 	pthread_cond_init(&thread->has_work, NULL);
-	pthread_cond_init(&thread->has_room, NULL);
 
 	r = config->directory && !thread->directory ? -ENOMEM : start(thread, event);
 	if (r < 0) {
@@ -278,6 +305,8 @@ void ledger_thread_free(struct ledger_thread *thread)
 	}
 	sd_event_source_disable_unref(thread->on_answered);
 	closep(&thread->answered_fd);
+	free(thread->backlogs[0].entries);
+	free(thread->backlogs[1].entries);
 	free(thread->directory);
 	free(thread);
 }

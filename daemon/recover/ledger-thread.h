@@ -17,10 +17,13 @@ int ledger_thread_new(sd_event *event, const struct ledger_config *config, ledge
 /* Writes what is left. */
 void ledger_thread_free(struct ledger_thread *thread);
 
-/* With a full backlog this waits while the thread makes headway. An entry that it drops leaves a gap. */
+/* Never waits. An entry that finds the backlog full is dropped, and leaves a gap. */
 void ledger_thread_put(struct ledger_thread *thread, const struct ledger_entry *entry);
 
 void ledger_thread_put_span(struct ledger_thread *thread, const struct ledger_span *span);
+
+/* Gives what ledger_problem() last said, in `buffer`, or NULL. */
+const char *ledger_thread_problem(struct ledger_thread *thread, char buffer[LEDGER_PROBLEM_SIZE]);
 
 /* One at a time. The answer takes in all that was put before. */
 void ledger_thread_ask(struct ledger_thread *thread, const struct ledger_query *query);

@@ -79,7 +79,9 @@ struct ledger {
 	sqlite3 *db;
 	sqlite3_stmt *prepared[STATEMENT_COUNT];
 	int64_t age_checked_seconds;
-	bool failing;
+	/* These are empty while all is well. */
+	char open_problem[LEDGER_PROBLEM_SIZE];
+	char write_problem[LEDGER_PROBLEM_SIZE];
 };
 
 /* Covers what SQLite cannot check: that a stored ID is still the one that was read for this file. */
@@ -254,21 +256,43 @@ static int attach(struct ledger *ledger, int *ret_schema)
 	return code == SQLITE_ERROR ? SQLITE_CORRUPT : code;
 }
 
+/* A library that cannot run our statements fails on a healthy file just as on a damaged one. */
+static bool library_works(const struct ledger_config *config)
+{
+	struct ledger trial = {.config = *config};
+	int schema, code = attach(&trial, &schema);
+
+	detach(&trial, false);
+	return code == SQLITE_OK;
+}
+
+static void fall_back_to_memory(struct ledger *ledger, int code, int schema)
+{
+	if (code == SQLITE_SCHEMA)
+		snprintf(
+			ledger->open_problem, sizeof(ledger->open_problem),
+			"%s has schema %d, from a later release; this one knows schema %d. It is left untouched, and IDs are kept in memory only.",
+			ledger->path, schema, LEDGER_SCHEMA);
+	else
+		snprintf(ledger->open_problem, sizeof(ledger->open_problem),
+		         "Cannot open %s: %s. IDs are kept in memory only.", ledger->path,
+		         sqlite3_errstr(code));
+	log_warning("%s", ledger->open_problem);
+	free(TAKE_PTR(ledger->path));
+}
+
 static int attach_anything(struct ledger *ledger)
 {
 	int schema, code = attach(ledger, &schema);
 
+	if (database_is_corrupt(code) && !library_works(&ledger->config))
+		return log_warning_errno(EOPNOTSUPP,
+		                         "Cannot use a ledger with this SQLite %s. No file was touched.",
+		                         sqlite3_libversion());
 	if (ledger->path && database_is_corrupt(code) && database_set_aside(ledger->path) >= 0)
 		code = attach(ledger, &schema);
 	if (code != SQLITE_OK && ledger->path) {
-		if (code == SQLITE_SCHEMA)
-			log_warning(
-				"%s has schema %d, from a later release; this one knows schema %d. It is left untouched, and IDs are kept in memory only.",
-				ledger->path, schema, LEDGER_SCHEMA);
-		else
-			log_warning("Cannot open %s: %s. IDs are kept in memory only.", ledger->path,
-			            sqlite3_errstr(code));
-		free(TAKE_PTR(ledger->path));
+		fall_back_to_memory(ledger, code, schema);
 		code = attach(ledger, &schema);
 	}
 	return code == SQLITE_OK ? 0
@@ -282,7 +306,7 @@ static bool replace_if_corrupt(struct ledger *ledger, int code)
 		return false;
 	detach(ledger, false);
 	if (database_set_aside(ledger->path) < 0)
-		free(TAKE_PTR(ledger->path));
+		fall_back_to_memory(ledger, code, 0);
 	return attach_anything(ledger) >= 0;
 }
 
@@ -299,11 +323,15 @@ int ledger_write(struct ledger *ledger, const struct ledger_batch *batch)
 	if (replace_if_corrupt(ledger, code ?: pruned))
 		code = put_batch(ledger, batch);
 
-	if (code != SQLITE_OK && !ledger->failing)
-		log_warning("Cannot write the ledger: %s. The counting goes on.", sqlite3_errstr(code));
-	if (code == SQLITE_OK && ledger->failing)
+	if (code != SQLITE_OK && !ledger->write_problem[0]) {
+		snprintf(ledger->write_problem, sizeof(ledger->write_problem),
+		         "Cannot write the ledger: %s. The counting goes on.", sqlite3_errstr(code));
+		log_warning("%s", ledger->write_problem);
+	}
+	if (code == SQLITE_OK && ledger->write_problem[0]) {
+		ledger->write_problem[0] = '\0';
 		log_info("The ledger can be written again.");
-	ledger->failing = code != SQLITE_OK;
+	}
 	return code == SQLITE_OK ? 0 : code == SQLITE_FULL ? -ENOSPC : -EIO;
 }
 
@@ -429,6 +457,15 @@ int ledger_open(const struct ledger_config *config, struct ledger **ret)
 	}
 	*ret = ledger;
 	return 0;
+}
+
+const char *ledger_problem(const struct ledger *ledger)
+{
+	if (!ledger->db)
+		return "The ledger was lost, and no new one could be made. The log says why.";
+	if (ledger->open_problem[0])
+		return ledger->open_problem;
+	return ledger->write_problem[0] ? ledger->write_problem : NULL;
 }
 
 void ledger_close(struct ledger *ledger)

@@ -8,6 +8,7 @@
 #include "lib/ledger/row.h"
 
 #define LEDGER_FILE "ledger.db"
+#define LEDGER_PROBLEM_SIZE 512
 #define LEDGER_PAGE_ROWS 96
 
 struct ledger;
@@ -63,6 +64,9 @@ struct ledger_batch {
 /* If the file cannot be used, the ledger is kept in memory. */
 int ledger_open(const struct ledger_config *config, struct ledger **ret);
 void ledger_close(struct ledger *ledger);
+
+/* Says why what is written now would not last, or returns NULL. */
+const char *ledger_problem(const struct ledger *ledger);
 
 /* Also removes what is too old or too much. */
 int ledger_write(struct ledger *ledger, const struct ledger_batch *batch);

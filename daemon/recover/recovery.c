@@ -92,6 +92,11 @@ void recovery_flush(struct recovery *recovery)
 	ledger_thread_put_span(recovery->thread, &span);
 }
 
+const char *recovery_ledger_problem(struct recovery *recovery, char buffer[LEDGER_PROBLEM_SIZE])
+{
+	return ledger_thread_problem(recovery->thread, buffer);
+}
+
 struct question *recovery_ask(struct recovery *recovery, const struct ledger_query *query, bool fresh,
                               question_answered answered, void *userdata)
 {

@@ -50,6 +50,9 @@ void recovery_blind(struct recovery *recovery, uint64_t from_ns, uint64_t to_ns)
 /* Syncs, and notes in the ledger that it is complete up to now. Call it before an orderly exit. */
 void recovery_flush(struct recovery *recovery);
 
+/* Says, in `buffer`, why the ledger does not keep what it is given; or returns NULL. */
+const char *recovery_ledger_problem(struct recovery *recovery, char buffer[LEDGER_PROBLEM_SIZE]);
+
 /* See question_ask(). With `fresh`, the answer takes in all that the kernel has counted so far. */
 struct question *recovery_ask(struct recovery *recovery, const struct ledger_query *query, bool fresh,
                               question_answered answered, void *userdata);

@@ -12,6 +12,7 @@ struct stats_service {
 	const struct saved *saved;
 	struct model *model;
 	struct collector *collector;
+	struct recovery *recovery;
 	struct vault *vault; /* NULL if it is off */
 	const struct stack_view *stacks;
 	struct watch watch;
