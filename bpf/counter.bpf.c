@@ -85,7 +85,7 @@ static __always_inline void count_miss(struct cpu_state *cpu, struct event_count
 	miss.key.uid = counts ? counts->uid : 0;
 	miss.key.recorder = counts ? counts->recorder : ~id;
 	miss.recorder_pid = counts ? counts->pid : 0;
-	if (is_shared_memory(inode, direct_loads)) {
+	if (is_shared_memory(mmap, inode, direct_loads)) {
 		miss.key.version = (struct file_version){};
 		cpu->totals.missing_shared_memory++;
 	} else {

@@ -86,6 +86,7 @@ struct block_device {
 struct super_block {
 	struct block_device *s_bdev;
 	__u32 s_dev;
+	unsigned long s_flags;
 	unsigned long s_magic;
 };
 
@@ -190,6 +191,7 @@ struct perf_mmap_event {
 	__u64 ino;
 	__u64 ino_generation;
 	__u32 prot;
+	__u32 flags;
 	__u8 build_id[20];
 	__u32 build_id_size;
 	struct {
@@ -214,6 +216,8 @@ enum pageflags {
 #define PROT_EXEC 4
 #define S_IFMT 0170000
 #define S_IFREG 0100000
+#define MAP_SHARED 1
+#define SB_KERNMOUNT (1 << 22)
 #define S_PRIVATE (1 << 9)
 #define I_CTIME_QUERIED (1U << 31) /* since 6.13 */
 #define TASK_TOMBSTONE ((void *)-1L)

@@ -41,12 +41,19 @@ static __always_inline struct sighting_counts *find_row(const struct sighting_ke
 	return difference ? NULL : &row->counts;
 }
 
-/* Each such mapping has an inode of its own, which would flood the table. */
-static __always_inline bool is_shared_memory(struct inode *inode, bool direct_loads)
+/*
+ * Each such mapping has an inode of its own, which would flood the table. A JIT maps its memfd shared, so as
+ * to write the code through a second mapping. An ELF file in a memfd is mapped private, and keeps its row.
+ */
+static __always_inline bool is_shared_memory(struct perf_mmap_event *mmap, struct inode *inode,
+                                             bool direct_loads)
 {
 	unsigned long magic;
 
-	if (!(READ(inode, i_flags) & S_PRIVATE))
+	if (!(READ(inode, i_flags) & S_PRIVATE) && !(READ(mmap, flags) & MAP_SHARED))
+		return false;
+	/* A file with a name, as in /dev/shm, is on a mount that user space made. */
+	if (!(BPF_CORE_READ(inode, i_sb, s_flags) & SB_KERNMOUNT))
 		return false;
 	magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC;

@@ -116,6 +116,19 @@ static char *map_sysv(void)
 	return page;
 }
 
+static char *map_shared_memfd(void)
+{
+	int fd = must(memfd_create("code", MFD_CLOEXEC));
+
+	must(ftruncate(fd, 1));
+	return must(mmap(NULL, 1, PROT_CODE | PROT_WRITE, MAP_SHARED, fd, 0));
+}
+
+SUBTEST(mapping, jit_memfd)
+{
+	map_untouched_and_touched(map_shared_memfd);
+}
+
 SUBTEST(mapping, shared_anonymous)
 {
 	map_untouched_and_touched(map_shared_anonymous);
