@@ -97,7 +97,7 @@ class Formats(support.TestCase):
             self.small(app).write("in.data")
             self.fix()
             for perf in support.perfs():
-                self.assertEqual(self.perf_ids(perf, "out.data", app), [build_id[:20]])
+                self.assertEqual(self.perf_ids(perf, "out.data", app), [build_id if size <= 20 else None])
 
     def test_standard_input(self):
         app = self.program()

@@ -3,6 +3,7 @@
 
 import csv
 import os
+import struct
 import unittest
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from perfdata import Parsed
 from support import content
 
 MANIFEST = Path(os.environ.get("PUBLIC_RECORDINGS", "")).resolve() / "MANIFEST.tsv"
+MACHINES = {b"i686": 3, b"armv7": 40, b"x86_64": 62, b"aarch64": 183}
 
 
 class Public(support.TestCase):
@@ -42,6 +44,14 @@ class Public(support.TestCase):
         self.assertEqual(new.auxtrace_targets, old.auxtrace_targets)
         return len(changed)
 
+    def program_for(self, recording):
+        """An ELF file that claims the recording's architecture."""
+        program = bytearray(content(support.compiled(support.ID_A)))
+        for name, machine in MACHINES.items():
+            if name in recording.features.get(pd.F_ARCH, b""):
+                struct.pack_into("H", program, 18, machine)
+        return program
+
     def test_repair(self):
         judged = 0
         for path, _ in self.recordings():
@@ -50,7 +60,7 @@ class Public(support.TestCase):
                 old, root = Parsed(path), self.home / path.stem
                 for name in {r.path for r in old.records if r.kind in (pd.MMAP, pd.MMAP2) and "/ld-" in r.path}:
                     Path(f"{root}{name}").parent.mkdir(parents=True, exist_ok=True)
-                    Path(f"{root}{name}").symlink_to(support.compiled(support.ID_A))
+                    Path(f"{root}{name}").write_bytes(self.program_for(old))
                 root.mkdir(exist_ok=True)
                 options = ("--all", "--trust-path", "--symfs", root)
                 fixed = self.fix(*options, source=path)["fixed"]
