@@ -214,7 +214,7 @@ static uint32_t payer_of(const struct vault_binary *binary)
 	return binary->uid != 0 ? binary->uid : binary->owner;
 }
 
-/* What an earlier sighting of the version has shown stays true. */
+/* A later loss does not undo a copy, and what is known of a copy is never carried over to another. */
 static int put_file(struct store *store, const struct store_entry *entry, int64_t *ret)
 {
 	const struct stored_version version = {store->config.boot, entry->key, entry->doubt};
@@ -226,8 +226,11 @@ static int put_file(struct store *store, const struct store_entry *entry, int64_
 		" owner, public, readable, payer, used_usec, hash, reason)"
 		" VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)"
 		" ON CONFLICT DO UPDATE SET generation = max(generation, ?5),"
-		" build_id = iif(length(?9), ?9, build_id), owner = min(owner, ?10), public = max(public, ?11),"
-		" readable = max(readable, ?12), payer = min(payer, ?13), used_usec = ?14,"
+		" build_id = iif(length(?9), ?9, build_id), used_usec = ?14,"
+		" owner = iif(hash IS NULL OR ?15 IS NOT NULL, ?10, owner),"
+		" payer = iif(hash IS NULL OR ?15 IS NOT NULL, ?13, payer),"
+		" public = iif(hash = ?15, max(public, ?11), iif(?15 IS NULL, public, ?11)),"
+		" readable = iif(hash = ?15, max(readable, ?12), iif(?15 IS NULL, readable, ?12)),"
 		" hash = coalesce(?15, hash), reason = iif(hash IS NULL, ?16, NULL) RETURNING id",
 		SQL_OBJECT(version), SQL_INT(binary->uid), SQL_INT(binary->file.device),
 		SQL_INT(binary->file.inode), SQL_INT(binary->file.generation),
@@ -280,7 +283,12 @@ static int put_entry(struct store *store, const struct store_entry *entry)
 	return end_transaction(store, put_rows(store, entry));
 }
 
-/* Returns 1 and fills in the hash if there is a copy of the version, or else 0. */
+/*
+ * Returns 1 and fills in the hash if there is a copy of the version, or else 0.
+ *
+ * With an overlay on FUSE, a user can pass off a file as any version, but not as another user's. So the
+ * copy must have the owner of the file that was found. If none was found, it must be root's or the user's.
+ */
 static int find_version(struct store *store, struct store_entry *entry)
 {
 	const struct stored_version version = {store->config.boot, entry->key};
@@ -289,8 +297,10 @@ static int find_version(struct store *store, struct store_entry *entry)
 	int r = index_query(store->db, &row,
 	                    "SELECT hash, build_id, owner, public FROM files WHERE version = ?1"
 	                    " AND hash IS NOT NULL AND (build_id = ?2 OR length(?2) = 0)"
-	                    " ORDER BY public DESC, owner LIMIT 1",
-	                    SQL_OBJECT(version), SQL_BYTES(binary->id.bytes, binary->id.size));
+	                    " AND iif(?3, owner = ?4, owner IN (0, ?5)) ORDER BY public DESC, owner LIMIT 1",
+	                    SQL_OBJECT(version), SQL_BYTES(binary->id.bytes, binary->id.size),
+	                    SQL_INT(binary->reason == REASON_NONE || binary->owner != VAULT_OWNER_UNKNOWN),
+	                    SQL_INT(binary->owner), SQL_INT(binary->uid));
 	const void *id;
 
 	if (r <= 0)
@@ -302,7 +312,7 @@ static int find_version(struct store *store, struct store_entry *entry)
 	id = sqlite3_column_blob(row, 1);
 	if (id)
 		binary->id = build_id_make(id, (size_t)sqlite3_column_bytes(row, 1));
-	binary->owner = MIN(binary->owner, (uint32_t)sqlite3_column_int64(row, 2));
+	binary->owner = (uint32_t)sqlite3_column_int64(row, 2);
 	binary->public |= sqlite3_column_int(row, 3);
 	binary->reason = REASON_NONE;
 	entry->readable |= binary->public;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/recover/vault-worker.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -20,9 +21,13 @@ static int reap(sd_event_source *source, int pidfd, uint32_t events, void *userd
 
 	if (waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED | WNOHANG) < 0)
 		log_debug_errno(errno, "Cannot reap a worker: %m");
-	undead--;
 	sd_event_source_set_floating(source, false);
 	return 0;
+}
+
+static void on_reaped(void *userdata)
+{
+	undead--;
 }
 
 static void reap_later(sd_event *event, int pidfd)
@@ -36,6 +41,7 @@ static void reap_later(sd_event *event, int pidfd)
 		return;
 	}
 	undead++;
+	sd_event_source_set_destroy_callback(source, on_reaped);
 	sd_event_source_set_io_fd_own(source, true);
 	sd_event_source_set_floating(source, true);
 	sd_event_source_unref(source);
@@ -46,6 +52,9 @@ static void end_process(struct vault_worker *worker)
 	worker->on_readable = sd_event_source_disable_unref(worker->on_readable);
 	worker->timer = sd_event_source_disable_unref(worker->timer);
 	kill(worker->process.pid, SIGKILL);
+	/* At idle priority it may get no time even to die, and would keep its file open. */
+	if (sched_setscheduler(worker->process.pid, SCHED_BATCH, &(struct sched_param){}) < 0)
+		log_debug_errno(errno, "Cannot speed up a worker's end: %m");
 	close(worker->process.socket);
 	reap_later(worker->event, worker->process.pidfd);
 }

@@ -142,7 +142,9 @@ static void conclude(void *userdata)
 		vault->counts.copied_files++;
 		vault->counts.copied_bytes += entry->binary.size;
 	}
-	if (entry->binary.reason == REASON_NONE && entry->doubt == 0 && job->found.proven)
+	/* Only root's files are taken on trust, without a look at who owns them now. */
+	if (entry->binary.reason == REASON_NONE && entry->doubt == 0 && job->found.proven &&
+	    entry->binary.owner == 0 && job->found.access.owner == 0)
 		*recent_slot(vault, &entry->key) = (struct recent){entry->key, job->found};
 	job_free(job);
 
@@ -317,6 +319,7 @@ static void start(struct job *job)
 	} else if (memcmp(&recent->key, &job->copy.entry.key, sizeof(recent->key)) == 0 &&
 	           (job->note->key.uid == 0 || recent->found.access.public)) {
 		job->found = recent->found;
+		job->copy.entry.binary.owner = 0;
 		hand_to_thread(job, look_up_recent, on_looked_up_recent);
 	} else {
 		queue_for_opening(job);

@@ -91,6 +91,17 @@ What a full table costs in detail shows as *dropped*.
 *--ledger-max-age*=_DAYS_ (90)
 	The age of its oldest rows.
 
+*--vault-max-size*=_MIB_ (1024)
+	The size of the vault, where the daemon keeps a copy of each binary that
+	a recorder sees. 0 turns it off.
+
+*--vault-max-age*=_DAYS_ (30)
+	How long a binary stays after a recorder last saw it.
+
+*--vault-keep-free*=_MIB_ (0)
+	The free space that a new copy must leave on the disk. 0 stands for 15%
+	of the disk, and at most 4 GiB.
+
 *--read-queue*=_N_ (4096)
 	Files that may wait to be read.
 
@@ -160,6 +171,11 @@ varlinkctl introspect /run/buildid-statd/stats.sock io.buildid.Stats
 *buildid-statd-metrics.socket*
 	Off by default. Serves _/metrics_ to Prometheus on 127.0.0.1:19747, from a
 	separate program without privileges. The daemon never touches the network.
+
+*buildid-statd-debuginfod.service*
+	Off by default. Runs *debuginfod*(8) over the files in the vault that
+	belong to root and that every user may read. It listens on 127.0.0.1:8002,
+	which *buildid-statd-debuginfod.socket* sets.
 
 # FILES
 

@@ -14,6 +14,7 @@ buildidctl - show the build IDs that perf's records lack, and put them back
 *buildidctl record* [*-o* _FILE_] [_OPTIONS_] *--* _PERF-RECORD-ARGS_++
 *buildidctl report* [*-i* _FILE_] [_OPTIONS_]++
 *buildidctl fix* [*-i* _FILE_] [*-o* _FILE_] [_OPTIONS_]++
+*buildidctl vault* [*--wait*]++
 *buildidctl ledger export*
 
 # DESCRIPTION
@@ -266,6 +267,16 @@ Puts the missing IDs into a recording. It takes the options of *report*, and:
 	Add the sampled binaries to perf's build ID cache.
 
 JSON: *fixed*, and *unfixed*, each with *path*, *reason* and *records*.
+
+## vault
+
+Lists the binaries that the daemon has kept, and gives the reason for each one
+that it has not. *fix --cache* and *archive* take binaries from there.
+
+*--wait*
+	First wait for the copies that are under way.
+
+JSON: *vault* with the totals, or null if it is off, and *binaries*.
 
 ## ledger export
 

@@ -262,12 +262,32 @@ static void users_get_only_what_they_saw_and_could_read(void **state)
 	assert_true(can_open(ALICE, 'a'));
 	assert_true(can_open(0, 'a'));
 	assert_false(can_open(BOB, 'a'));
+	unreadable.binary.owner = ALICE;
 	unreadable.readable = false;
 	assert_string_equal(keep_entry(unreadable), "reused");
 	assert_false(can_open(BOB, 'a'));
 	assert_int_equal(store_open_by_id(&store, BOB, &unreadable.binary.id), -ENOENT);
 	/* By its ID alone it might be a forgery. */
 	assert_int_equal(store_open_by_id(&store, 0, &unreadable.binary.id), -ENOENT);
+}
+
+static void a_forged_version_is_not_reused_for_others(void **state)
+{
+	struct store_entry forged = entry_of(0, 'a', 1), gone = forged, real = forged;
+
+	forged.binary.owner = ALICE;
+	forged.binary.hash.bytes[0] = 'f';
+	gone.binary.owner = VAULT_OWNER_UNKNOWN;
+	gone.binary.reason = REASON_FILE_GONE;
+	assert_string_equal(keep_entry(forged), "kept");
+	assert_false(store_reuse(&store, &gone));
+	assert_string_equal(keep_entry(real), "kept");
+	assert_true(store_reuse(&store, &gone));
+	assert_int_equal(gone.binary.hash.bytes[0], 'a');
+
+	/* Nor does it inherit the real one's owner. */
+	assert_string_equal(keep_entry(forged), "kept");
+	assert_int_equal(store_open_by_id(&store, 0, &real.binary.id), -ENOENT);
 }
 
 static void the_index_is_trimmed_where_it_is_largest(void **state)
@@ -306,6 +326,7 @@ int main(void)
 		store_test(a_corrupt_index_begins_again),
 		store_test(a_later_release_is_left_alone),
 		store_test(users_get_only_what_they_saw_and_could_read),
+		store_test(a_forged_version_is_not_reused_for_others),
 		store_test(the_index_is_trimmed_where_it_is_largest),
 	};
 
