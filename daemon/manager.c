@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "bpf/running.h"
 #include "daemon/collect/collector.h"
 #include "daemon/handover.h"
 #include "daemon/serve/journal.h"
@@ -17,6 +16,7 @@
 #include "daemon/serve/stats-methods.h"
 #include "daemon/serve/vault-methods.h"
 #include "daemon/stacks.h"
+#include "daemon/vault-feed.h"
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)
@@ -30,7 +30,7 @@ struct manager {
 	struct saved saved;
 	struct model model;
 	struct recovery *recovery;
-	struct vault *vault; /* NULL if it is off */
+	struct vault_feed vault_feed;
 	struct collector *collector;
 	struct stacks stacks;
 
@@ -128,25 +128,17 @@ static void on_running_file(void *manager, const struct sighting_note *note, con
 
 static int set_up_vault(struct manager *manager)
 {
-	const struct settings *settings = &manager->settings;
-	struct vault_config config = {
-		.state_directory = settings->state_directory,
-		.max_bytes = settings->vault_max_size << 20,
-		.max_age_days = settings->vault_max_age,
-		.keep_free_bytes = settings->vault_keep_free << 20,
-		.read_timeout_seconds = settings->read_timeout,
-		.running_file = on_running_file,
-		.sync = sync_now,
-		.userdata = manager,
-	};
+	manager->vault_feed = (struct vault_feed){on_running_file, sync_now, manager};
+	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings);
+}
 
-	if (!config.state_directory || config.max_bytes == 0)
-		return 0;
-	config.running_program = running_load();
-	if (config.running_program < 0)
-		log_warning_errno(config.running_program,
-		                  "The vault will miss programs that run before a recording begins: %m");
-	return vault_new(manager->event, &config, &manager->vault);
+static void on_recorder_ended(struct journal *journal, const struct recorder *recorder,
+                              const struct counts *counts)
+{
+	struct manager *manager = (struct manager *)((char *)journal - offsetof(struct manager, journal));
+
+	journal_recorder(journal, recorder, counts);
+	vault_feed_recorder_ended(&manager->vault_feed, recorder->start_ns, recorder->pid);
 }
 
 static int set_up_collector(struct manager *manager)
@@ -158,7 +150,7 @@ static int set_up_collector(struct manager *manager)
 		.max_files = manager->settings.max_files,
 		.keep_events = manager->settings.keep_events,
 		.file_read = journal_file,
-		.recorder_ended = journal_recorder,
+		.recorder_ended = on_recorder_ended,
 		.kernel_disagrees = journal_mismatch,
 		.journal = &manager->journal,
 		.synced = update_status_line,
@@ -195,7 +187,7 @@ static int set_up_server(struct manager *manager, int fd)
 	stats->model = &manager->model;
 	stats->collector = manager->collector;
 	stats->recovery = manager->recovery;
-	stats->vault = manager->vault;
+	stats->vault = manager->vault_feed.vault;
 	stats->stacks = &manager->stacks.view;
 	watch_init(&stats->watch, manager->event, stats->saved, stats->model, stats->collector);
 	fcntl(fd, F_SETFL, O_NONBLOCK);
@@ -205,7 +197,7 @@ static int set_up_server(struct manager *manager, int fd)
 	if (r == 0)
 		r = varlink_server_add(manager->server, &ledger_interface, manager->recovery);
 	if (r == 0)
-		r = varlink_server_add(manager->server, &vault_interface, manager->vault);
+		r = varlink_server_add(manager->server, &vault_interface, manager->vault_feed.vault);
 	return r < 0 ? log_error_errno(r, "Cannot serve the socket: %m") : 0;
 }
 
@@ -280,7 +272,7 @@ void manager_free(struct manager *manager)
 	if (manager->owns_socket_path)
 		unlink(manager->settings.socket);
 	varlink_server_free(manager->server);
-	vault_free(manager->vault);
+	vault_feed_done(&manager->vault_feed);
 	recovery_free(manager->recovery);
 
 	stacks_done(&manager->stacks);

@@ -7,7 +7,7 @@ subdir('serve')
 buildid_statd = executable(
   'buildid-statd',
   'handover.c', 'main.c', 'manager.c', 'settings.c',
-  'stack-handover.c', 'stacks.c',
+  'stack-handover.c', 'stacks.c', 'vault-feed.c',
   dependencies: serve,
   install: true,
   install_dir: sbindir,

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <search.h>
 
-#include "include/running.h"
+#include "include/vault-notes.h"
 #include "include/vault-worker.h"
 #include "include/worker.h"
 #include "lib/clock.h"

@@ -19,7 +19,7 @@ struct sweep_target {
 
 struct sweeper_config {
 	const char *worker_path;
-	int program; /* from running_load(); stays the caller's */
+	int program; /* for running_iterate(), or negative */
 	/* `due_ns` is when the sweep was queued, and `start_wall_ns` when its recorder began. */
 	void (*found)(void *userdata, const struct sighting_note *note, uint64_t due_ns,
 	              int64_t start_wall_ns);

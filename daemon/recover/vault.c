@@ -365,8 +365,7 @@ static struct job *job_new(struct vault *vault, const struct sighting_note *note
 
 void vault_submit(struct vault *vault, const struct sighting_note *note, const struct build_id *id)
 {
-	/* Shared memory has no inode in its note. */
-	struct job *job = vault && note->key.version.backing.inode != 0 ? job_new(vault, note, id) : NULL;
+	struct job *job = vault ? job_new(vault, note, id) : NULL;
 
 	if (job)
 		start(job);
@@ -404,6 +403,11 @@ void vault_recorder_ended(struct vault *vault, uint64_t recorder)
 		return;
 	event_runs_end(&vault->runs, recorder);
 	sweeper_forget(vault->sweeper, recorder);
+}
+
+void vault_count_missed(struct vault *vault, uint64_t count)
+{
+	vault->counts.not_kept[REASON_QUEUE_FULL] += count;
 }
 
 void vault_get_status(struct vault *vault, struct vault_status *ret)
@@ -504,10 +508,8 @@ int vault_new(sd_event *event, const struct vault_config *config, struct vault *
 	_cleanup_(vault_freep) struct vault *vault = calloc(1, sizeof(*vault));
 	int r;
 
-	if (!vault) {
-		closep(&config->running_program);
+	if (!vault)
 		return log_oom();
-	}
 	vault->event = event;
 	vault->config = *config;
 	TAILQ_INIT(&vault->jobs);
@@ -541,6 +543,5 @@ void vault_free(struct vault *vault)
 		next = TAILQ_NEXT(job, link);
 		job_free(job);
 	}
-	closep(&vault->config.running_program);
 	free(vault);
 }

@@ -19,7 +19,7 @@ struct vault_config {
 	uint64_t max_age_days;
 	uint64_t keep_free_bytes; /* 0 for a part of the disk */
 	uint64_t read_timeout_seconds;
-	int running_program; /* from running_load(), or negative; the vault takes it over */
+	int running_program; /* for running_iterate(), or negative */
 
 	/* Gets the ID of each file that was running before its recorder began. */
 	void (*running_file)(void *userdata, const struct sighting_note *note,
@@ -55,6 +55,9 @@ void vault_free(struct vault *vault);
 void vault_submit(struct vault *vault, const struct sighting_note *note, const struct build_id *id);
 void vault_event_opened(struct vault *vault, const struct vault_event *event);
 void vault_recorder_ended(struct vault *vault, uint64_t recorder);
+
+/* The kernel had no room to tell of this many binaries. */
+void vault_count_missed(struct vault *vault, uint64_t count);
 
 void vault_get_status(struct vault *vault, struct vault_status *ret);
 

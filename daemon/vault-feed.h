@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Sets up the vault as the settings ask, and feeds it from its BPF programs. */
+#pragma once
+
+#include "bpf/vault-loader.h"
+#include "daemon/recover/vault.h"
+#include "daemon/settings.h"
+
+/* It starts as all zeros but for the first group, which is as in struct vault_config. */
+struct vault_feed {
+	void (*running_file)(void *userdata, const struct sighting_note *note,
+	                     const struct id_result *result);
+	void (*sync)(void *userdata);
+	void *userdata;
+
+	struct vault *vault; /* NULL if it is off */
+	int fds[VAULT_FD_COUNT];
+	struct ring_buffer *notes;
+	sd_event_source *on_notes;
+	unsigned int allowance;
+	uint32_t dropped;
+};
+
+/* Returns 0, or an error that it has logged. Programs that the kernel refuses are no error. */
+int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings);
+void vault_feed_done(struct vault_feed *feed);
+
+/* The last event of this process has been closed. */
+void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t start_ns, uint32_t pid);

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the programs in bpf/vault.bpf.c tell user space. */
+#pragma once
+
+#include "include/counters.h"
+
+enum vault_note_kind {
+	VAULT_NOTE_EVENT,
+	VAULT_NOTE_BINARY,
+};
+
+struct vault_note_header {
+	__u32 kind;
+	__u32 dropped; /* how often the ring has had no room for a binary */
+};
+
+/* An event that reports mappings has been opened, or is new to the programs. */
+struct vault_event_note {
+	struct vault_note_header header;
+	__u64 id;
+	__u64 recorder;
+	__u64 recorder_start_ns; /* CLOCK_MONOTONIC */
+	__u32 uid;
+	__u32 target_pid; /* 0 for every process */
+	__u32 waits_for_exec;
+	__u32 unused;
+};
+
+/* A recorder has seen a version of a file. It is sent up to the path's NUL, and now and then twice. */
+struct vault_binary_note {
+	struct vault_note_header header;
+	__u32 id_size;
+	__u8 id[20];
+	struct sighting_note sighting;
+};
+
+/* The iterator writes one for each executable mapping of a file. */
+struct running_file {
+	struct file_version version; /* without `id`, which /proc/PID/maps tells */
+	__u64 start;
+	__u64 end;
+	__u64 size;
+	__s64 mtime_ns;
+	__u32 filesystem_magic;
+	__u32 mount_namespace;
+	__u32 pid;
+	__u32 uid;
+};
+
+/* Names a recorder within a boot, as the counter does. */
+static inline __u64 vault_recorder_key(__u64 start_ns, __u32 pid)
+{
+	return start_ns ^ (__u64)pid << 41;
+}
