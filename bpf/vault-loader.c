@@ -39,6 +39,7 @@ int vault_programs_attach(int fds[VAULT_FD_COUNT])
 		return r;
 
 	fds[VAULT_FD_NOTES] = duplicate(bpf_map__fd(skeleton->maps.vault_notes));
+	fds[VAULT_FD_MISSED] = duplicate(bpf_map__fd(skeleton->maps.vault_missed));
 	fds[VAULT_FD_ITERATOR] = duplicate(bpf_program__fd(skeleton->progs.list_running));
 	fds[VAULT_FD_OPEN_LINK] = attach(skeleton->progs.vault_on_open);
 	fds[VAULT_FD_RECORD_LINK] = attach(skeleton->progs.vault_on_record);

@@ -6,6 +6,7 @@
 
 enum vault_fd {
 	VAULT_FD_NOTES,
+	VAULT_FD_MISSED,
 	VAULT_FD_ITERATOR, /* the program, which runs only while an iterator is read */
 	VAULT_FD_OPEN_LINK,
 	VAULT_FD_RECORD_LINK,

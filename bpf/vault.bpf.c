@@ -55,7 +55,23 @@ struct {
 
 /* Hashes of a recorder and a version. One that is pushed out costs only a second note. */
 static __u64 seen[SEEN_SLOTS];
-static __u32 dropped;
+
+/* Counts the records of which the daemon could not be told. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} vault_missed SEC(".maps");
+
+static __always_inline int count_missed(void)
+{
+	__u64 *count = bpf_map_lookup_elem(&vault_missed, &(__u32){0});
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return 0;
+}
 
 /* NULL for anonymous memory, for shared memory, whose inode is private, and for devices. */
 static __always_inline struct inode *regular_inode(struct vm_area_struct *vma)
@@ -117,10 +133,10 @@ static __always_inline bool reports_code(struct perf_event *event)
 }
 
 /* Does nothing for an event of the kernel's own, or one whose opener has exited. */
-static __always_inline void announce_event(struct perf_event *event)
+static __always_inline void announce_event(struct perf_event *event, bool late)
 {
 	struct task_struct *opener = BPF_CORE_READ(event, owner);
-	struct vault_event_note note = {.header = {VAULT_NOTE_EVENT, dropped}, .id = event->id};
+	struct vault_event_note note = {.kind = VAULT_NOTE_EVENT, .id = event->id, .late = late};
 	struct event_owner owner;
 
 	note.recorder_start_ns = BPF_CORE_READ(opener, group_leader, start_time);
@@ -140,7 +156,7 @@ SEC("fentry/perf_install_in_context")
 int BPF_PROG(vault_on_open, void *context, struct perf_event *event)
 {
 	if (!event->parent && reports_code(event))
-		announce_event(event);
+		announce_event(event, false);
 	return 0;
 }
 
@@ -160,7 +176,7 @@ static __noinline bool announce_binary(struct perf_mmap_event *mmap, struct inod
 	file.version.id.device = BPF_CORE_READ(mmap, maj) << DEVICE_MINOR_BITS | BPF_CORE_READ(mmap, min);
 	file.version.id.generation = BPF_CORE_READ(mmap, ino_generation);
 
-	note->header = (struct vault_note_header){VAULT_NOTE_BINARY, dropped};
+	note->kind = VAULT_NOTE_BINARY;
 	note->id_size = BPF_CORE_READ(mmap, build_id_size);
 	BPF_CORE_READ_INTO(&note->id, mmap, build_id);
 	sighting = &note->sighting;
@@ -209,10 +225,10 @@ int BPF_PROG(vault_on_record, struct perf_event *event, void *data)
 	id = event->id;
 	owner = bpf_map_lookup_elem(&vault_events, &id);
 	if (!owner) {
-		announce_event(event);
+		announce_event(event, true);
 		owner = bpf_map_lookup_elem(&vault_events, &id);
 		if (!owner)
-			return 0;
+			return count_missed();
 	}
 
 	/* The record's device tells apart the overlays that share one inode. */
@@ -224,6 +240,6 @@ int BPF_PROG(vault_on_record, struct perf_event *event, void *data)
 	if (announce_binary(mmap, inode, id, owner))
 		*slot = hash;
 	else
-		__sync_fetch_and_add(&dropped, 1);
+		count_missed();
 	return 0;
 }

@@ -122,13 +122,9 @@ static int set_up_recovery(struct manager *manager)
 	return r < 0 ? log_error_errno(r, "Cannot set up the recovery of IDs: %m") : 0;
 }
 
-static void on_running_file(void *manager, const struct sighting_note *note, const struct id_result *result)
-{
-}
-
 static int set_up_vault(struct manager *manager)
 {
-	manager->vault_feed = (struct vault_feed){on_running_file, sync_now, manager};
+	manager->vault_feed = (struct vault_feed){sync_now, manager};
 	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings);
 }
 

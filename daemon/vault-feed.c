@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/vault-feed.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
 #include "include/vault-notes.h"
@@ -18,6 +19,7 @@ static void take_event(struct vault_feed *feed, const struct vault_event_note *n
 		.uid = note->uid,
 		.recorder_start_ns = note->recorder_start_ns,
 		.sees_running = !note->waits_for_exec,
+		.late = note->late,
 		.target_pid = note->target_pid,
 	};
 
@@ -26,15 +28,10 @@ static void take_event(struct vault_feed *feed, const struct vault_event_note *n
 
 static int on_note(void *userdata, void *data, size_t size)
 {
-	const struct vault_note_header *header = data;
+	const __u64 *kind = data;
 	struct vault_feed *feed = userdata;
 
-	/* Notes from different CPUs may pass each other. */
-	if ((int32_t)(header->dropped - feed->dropped) > 0) {
-		vault_count_missed(feed->vault, header->dropped - feed->dropped);
-		feed->dropped = header->dropped;
-	}
-	if (header->kind == VAULT_NOTE_EVENT) {
+	if (*kind == VAULT_NOTE_EVENT) {
 		take_event(feed, data);
 	} else {
 		const struct vault_binary_note *note = data;
@@ -47,9 +44,15 @@ static int on_note(void *userdata, void *data, size_t size)
 
 static void consume(struct vault_feed *feed, unsigned int allowance)
 {
+	uint64_t missed;
+
+	if (!feed->notes)
+		return;
 	feed->allowance = allowance;
-	if (feed->notes)
-		ring_buffer__consume(feed->notes);
+	ring_buffer__consume(feed->notes);
+	if (bpf_map_lookup_elem(feed->fds[VAULT_FD_MISSED], &(uint32_t){0}, &missed) == 0 &&
+	    missed != feed->missed)
+		vault_count_missed(feed->vault, missed - TAKE_VALUE(feed->missed, missed));
 }
 
 static int on_notes(sd_event_source *source, int fd, uint32_t events, void *feed)
@@ -65,13 +68,6 @@ static void on_sync(void *userdata)
 
 	consume(feed, NOTES_PER_DRAIN);
 	feed->sync(feed->userdata);
-}
-
-static void on_running_file(void *userdata, const struct sighting_note *note, const struct id_result *result)
-{
-	struct vault_feed *feed = userdata;
-
-	feed->running_file(feed->userdata, note, result);
 }
 
 void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t start_ns, uint32_t pid)
@@ -99,7 +95,6 @@ int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct sett
 		.max_age_days = settings->vault_max_age,
 		.keep_free_bytes = settings->vault_keep_free << 20,
 		.read_timeout_seconds = settings->read_timeout,
-		.running_file = on_running_file,
 		.sync = on_sync,
 		.userdata = feed,
 	};

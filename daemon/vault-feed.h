@@ -8,8 +8,6 @@
 
 /* It starts as all zeros but for the first group, which is as in struct vault_config. */
 struct vault_feed {
-	void (*running_file)(void *userdata, const struct sighting_note *note,
-	                     const struct id_result *result);
 	void (*sync)(void *userdata);
 	void *userdata;
 
@@ -18,7 +16,7 @@ struct vault_feed {
 	struct ring_buffer *notes;
 	sd_event_source *on_notes;
 	unsigned int allowance;
-	uint32_t dropped;
+	uint64_t missed;
 };
 
 /* Returns 0, or an error that it has logged. Programs that the kernel refuses are no error. */

@@ -9,26 +9,21 @@ enum vault_note_kind {
 	VAULT_NOTE_BINARY,
 };
 
-struct vault_note_header {
-	__u32 kind;
-	__u32 dropped; /* how often the ring has had no room for a binary */
-};
-
 /* An event that reports mappings has been opened, or is new to the programs. */
 struct vault_event_note {
-	struct vault_note_header header;
+	__u64 kind;
 	__u64 id;
 	__u64 recorder;
 	__u64 recorder_start_ns; /* CLOCK_MONOTONIC */
 	__u32 uid;
 	__u32 target_pid; /* 0 for every process */
 	__u32 waits_for_exec;
-	__u32 unused;
+	__u32 late; /* it may have had records before this note */
 };
 
 /* A recorder has seen a version of a file. It is sent up to the path's NUL, and now and then twice. */
 struct vault_binary_note {
-	struct vault_note_header header;
+	__u64 kind;
 	__u32 id_size;
 	__u8 id[20];
 	struct sighting_note sighting;

@@ -6,7 +6,8 @@ repair = declare_dependency(
     'from-table.c', 'host.c', 'id-table.c', 'match.c', 'perf-cache.c', 'progress.c', 'query.c',
     'ranges.c', 'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
     'tasks.c', 'withhold.c',
-    dependencies: [fileid, ledger_rows, perfdata, threads],
+    'from-vault.c',
+    dependencies: [fileid, ledger_rows, perfdata, threads, vault_client],
   ),
-  dependencies: [fileid, ledger_rows, perfdata, threads],
+  dependencies: [fileid, ledger_rows, perfdata, threads, vault_client],
 )

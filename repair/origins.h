@@ -13,6 +13,8 @@ int from_ledger(struct id_query *query);
 int from_daemon(struct id_query *query);
 int from_process(struct id_query *query);
 int from_file(struct id_query *query);
+/* The same holds as for from_daemon(). */
+int from_vault(struct id_query *query);
 int from_stats(struct id_query *query);
 int from_table(struct id_query *query);
 int from_path(struct id_query *query);

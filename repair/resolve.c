@@ -45,6 +45,7 @@ static const struct {
 	[ORIGIN_DAEMON] = {"daemon", from_daemon, is_from_kernel},
 	[ORIGIN_MAP_FILES] = {"map-files", from_process, is_of_running_process},
 	[ORIGIN_FILE] = {"file", from_file, is_file},
+	[ORIGIN_VAULT] = {"vault", from_vault, mapping_has_identity},
 	[ORIGIN_STORED] = {"stored", from_stats, is_kernel_or_module},
 	[ORIGIN_TABLE] = {"table", from_table, was_read_by_perf},
 	[ORIGIN_SYMFS] = {"symfs"}, /* from_path() gives this one too */

@@ -12,6 +12,8 @@ struct event_run {
 	struct recorder_id recorder;
 	uint64_t first;
 	uint64_t last;
+	uint64_t binaries;
+	bool spoiled;
 	bool stored;
 	bool ended;
 };
@@ -23,7 +25,8 @@ static void store_run(void *userdata, struct store *store)
 
 	store_add_events(store, run->recorder, run->first, run->last, now_usec);
 	if (run->ended)
-		store_refresh(store, run->recorder, now_usec);
+		store_end_recorder(store, run->recorder, run->spoiled ? -1 : (int64_t)run->binaries,
+		                   now_usec);
 }
 
 /* The last quarter of the backlog is root's. */
@@ -75,6 +78,30 @@ void event_runs_add(struct event_runs *runs, struct recorder_id recorder, uint64
 	run->recorder = recorder;
 	run->last = event_id;
 	run->stored = false;
+}
+
+void event_runs_count(struct event_runs *runs, uint64_t recorder)
+{
+	struct event_run *run = find_run(runs, recorder);
+
+	if (run)
+		run->binaries++;
+}
+
+void event_runs_spoil(struct event_runs *runs, uint64_t recorder)
+{
+	struct event_run *run = find_run(runs, recorder);
+
+	if (run)
+		run->spoiled = true;
+}
+
+void event_runs_spoil_all(struct event_runs *runs)
+{
+	struct event_run *run;
+
+	LIST_FOREACH(run, &runs->last_runs, link)
+	run->spoiled = true;
 }
 
 void event_runs_end(struct event_runs *runs, uint64_t recorder)

@@ -14,6 +14,14 @@ struct event_runs {
 };
 
 void event_runs_add(struct event_runs *runs, struct recorder_id recorder, uint64_t event_id);
+
+/* Counts a binary that the record hook has reported. The store can then tell whether it has them all. */
+void event_runs_count(struct event_runs *runs, uint64_t recorder);
+
+/* Binaries have gone unreported: some of this recorder's, or some of any open recorder's. */
+void event_runs_spoil(struct event_runs *runs, uint64_t recorder);
+void event_runs_spoil_all(struct event_runs *runs);
+
 void event_runs_end(struct event_runs *runs, uint64_t recorder);
 
 /* A task that is added to the thread after this sees every event so far. */

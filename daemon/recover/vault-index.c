@@ -17,6 +17,7 @@ static const char settings[] = "PRAGMA journal_mode = WAL;"
  *   events --> recorders <-- ties --> files --> contents --> public/HASH or private/HASH
  *
  * A row of `files` is a struct vault_binary. Its `payer` is the user whose share it counts against.
+ * A recorder's ties are complete if it has `ended`, and as many binaries were `stored` as were `reported`.
  * A content has the boot in `unsynced` until it is known to be on the disk.
  */
 static const char schema[] =
@@ -33,13 +34,17 @@ static const char schema[] =
 	"CREATE INDEX files_by_build_id ON files (build_id);"
 	"CREATE INDEX files_by_age ON files (used_usec);"
 	"CREATE TABLE recorders (id INTEGER PRIMARY KEY, boot BLOB NOT NULL, key INTEGER NOT NULL,"
-	" uid INTEGER NOT NULL, used_usec INTEGER NOT NULL, UNIQUE (boot, key, uid));"
+	" uid INTEGER NOT NULL, used_usec INTEGER NOT NULL, ended INTEGER NOT NULL DEFAULT 0,"
+	" reported INTEGER DEFAULT 0, stored INTEGER NOT NULL DEFAULT 0, UNIQUE (boot, key, uid));"
 	"CREATE TABLE events (recorder INTEGER NOT NULL REFERENCES recorders ON DELETE CASCADE,"
 	" first INTEGER NOT NULL, last INTEGER NOT NULL, PRIMARY KEY (recorder, first)) WITHOUT ROWID;"
 	"CREATE INDEX events_by_first ON events (first);"
 	"CREATE TABLE ties (recorder INTEGER NOT NULL REFERENCES recorders ON DELETE CASCADE,"
-	" file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, PRIMARY KEY (recorder, file))"
-	" WITHOUT ROWID;"
+	" file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE, mapped INTEGER NOT NULL,"
+	" running INTEGER NOT NULL, pid INTEGER NOT NULL, address INTEGER NOT NULL,"
+	" PRIMARY KEY (recorder, file)) WITHOUT ROWID;"
+	"CREATE TRIGGER tie_lost AFTER DELETE ON ties BEGIN"
+	" UPDATE recorders SET reported = NULL WHERE id = old.recorder; END;"
 	"CREATE INDEX ties_by_file ON ties (file);"
 	"PRAGMA user_version = 1;"
 	"COMMIT;";

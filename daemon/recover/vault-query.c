@@ -44,6 +44,10 @@ static int read_binary(sqlite3_stmt *row, uint32_t caller, struct vault_binary *
 		.owner = (uint32_t)sqlite3_column_int64(row, 9),
 		.public = sqlite3_column_int(row, 10),
 		.last_seen = (uint64_t)(sqlite3_column_int64(row, 11) / USEC_PER_SECOND),
+		.mapped = sqlite3_column_int(row, 15),
+		.running = sqlite3_column_int(row, 16),
+		.pid = (uint32_t)sqlite3_column_int64(row, 17),
+		.address = (uint64_t)sqlite3_column_int64(row, 18),
 	};
 	if (id)
 		ret->id = build_id_make(id, (size_t)sqlite3_column_bytes(row, 7));
@@ -51,20 +55,23 @@ static int read_binary(sqlite3_stmt *row, uint32_t caller, struct vault_binary *
 	return ret->path ? 0 : -ENOMEM;
 }
 
+/* Nothing is proven by a recorder whose ties may lack a version, nor where several recorders match. */
 static int select_by_events(struct store *store, const struct vault_listing *listing, const char *events,
                             sqlite3_stmt **ret)
 {
 	return index_query(
 		store->db, ret,
-		"SELECT " FILE_COLUMNS " FROM files WHERE id IN"
-		" (SELECT file FROM ties WHERE file > ?1 AND recorder IN"
-		"  (SELECT recorder FROM json_each(?3) AS wanted CROSS JOIN events"
-		"   CROSS JOIN recorders ON recorder = recorders.id"
-		"   WHERE first > wanted.value - ?5 AND first <= wanted.value AND last >= wanted.value"
-		"   AND (?2 = 0 OR uid = ?2) AND (?4 IS NULL OR boot = ?4))) ORDER BY id",
+		"WITH found AS MATERIALIZED (SELECT DISTINCT recorder, ended AND reported IS stored AS complete"
+		"  FROM json_each(?3) AS wanted CROSS JOIN events CROSS JOIN recorders ON recorder = recorders.id"
+		"  WHERE first > wanted.value - ?5 AND first <= wanted.value AND last >= wanted.value"
+		"  AND (?2 = 0 OR uid = ?2) AND (?4 IS NULL OR boot = ?4)),"
+		" best AS (SELECT iif(count(*) = 1 AND min(complete) AND ?4 IS NOT NULL, ?6, ?7) AS proof FROM found)"
+		" SELECT " FILE_COLUMNS ", min(max(mapped), proof), min(max(running), proof), pid, address"
+		" FROM best CROSS JOIN found CROSS JOIN ties USING (recorder) CROSS JOIN files ON id = file"
+		" WHERE file > ?1 GROUP BY file ORDER BY file",
 		SQL_INT(listing->after), SQL_INT(listing->uid), SQL_TEXT(events),
 		SQL_BYTES(sd_id128_is_null(listing->boot) ? NULL : &listing->boot, sizeof(listing->boot)),
-		SQL_INT(STORE_MAX_RUN));
+		SQL_INT(STORE_MAX_RUN), SQL_INT(PROOF_GIVEN), SQL_INT(PROOF_LACKING));
 }
 
 static int list(struct store *store, const struct vault_listing *listing, struct vault_page *page)
@@ -80,7 +87,8 @@ static int list(struct store *store, const struct vault_listing *listing, struct
 		r = select_by_events(store, listing, json_format(events), &rows);
 	else
 		r = index_query(store->db, &rows,
-		                "SELECT " FILE_COLUMNS " FROM files WHERE id > ?1 AND (?2 = 0 OR uid = ?2)"
+		                "SELECT " FILE_COLUMNS
+		                ", 0, 0, 0, 0 FROM files WHERE id > ?1 AND (?2 = 0 OR uid = ?2)"
 		                " ORDER BY id",
 		                SQL_INT(listing->after), SQL_INT(listing->uid));
 

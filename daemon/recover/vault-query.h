@@ -4,7 +4,7 @@
 
 #include "daemon/recover/vault-store.h"
 
-#define VAULT_PAGE_ROWS 96
+#define VAULT_PAGE_ROWS 64
 
 struct vault_listing {
 	uint32_t uid; /* who asks */

@@ -226,7 +226,7 @@ static int put_file(struct store *store, const struct store_entry *entry, int64_
 		" owner, public, readable, payer, used_usec, hash, reason)"
 		" VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)"
 		" ON CONFLICT DO UPDATE SET generation = max(generation, ?5),"
-		" build_id = iif(length(?9), ?9, build_id), used_usec = ?14,"
+		" build_id = iif(length(?9) AND hash IS NULL OR ?15 IS NOT NULL, ?9, build_id), used_usec = ?14,"
 		" owner = iif(hash IS NULL OR ?15 IS NOT NULL, ?10, owner),"
 		" payer = iif(hash IS NULL OR ?15 IS NOT NULL, ?13, payer),"
 		" public = iif(hash = ?15, max(public, ?11), iif(?15 IS NULL, public, ?11)),"
@@ -242,6 +242,21 @@ static int put_file(struct store *store, const struct store_entry *entry, int64_
 		SQL_TEXT(reason_name(binary->reason)));
 
 	return finish_with_id(row, r, ret);
+}
+
+static int put_tie(struct store *store, const struct vault_binary *binary, int64_t recorder, int64_t file)
+{
+	int r = index_run(store->db,
+	                  "INSERT INTO ties VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
+	                  " mapped = max(mapped, ?3), running = max(running, ?4),"
+	                  " pid = iif(pid, pid, ?5), address = iif(pid, address, ?6)",
+	                  SQL_INT(recorder), SQL_INT(file), SQL_INT(binary->mapped), SQL_INT(binary->running),
+	                  SQL_INT(binary->pid), SQL_INT(binary->address));
+
+	if (r < 0 || binary->mapped == PROOF_ABSENT)
+		return r;
+	return index_run(store->db, "UPDATE recorders SET stored = stored + 1 WHERE id = ?1",
+	                 SQL_INT(recorder));
 }
 
 static int put_rows(struct store *store, const struct store_entry *entry)
@@ -266,8 +281,7 @@ static int put_rows(struct store *store, const struct store_entry *entry)
 	r = put_file(store, entry, &file);
 	if (r < 0)
 		return r;
-	r = index_run(store->db, "INSERT OR IGNORE INTO ties VALUES (?1, ?2)", SQL_INT(recorder),
-	              SQL_INT(file));
+	r = put_tie(store, binary, recorder, file);
 	if (r < 0)
 		return r;
 	r = trim_now_and_then(store);
@@ -480,6 +494,9 @@ static int put_events(struct store *store, struct recorder_id recorder, uint64_t
 
 	if (r < 0)
 		return r;
+	r = index_run(store->db, "UPDATE recorders SET ended = 0 WHERE id = ?1", SQL_INT(row));
+	if (r < 0)
+		return r;
 	r = index_run(store->db,
 	              "INSERT INTO events VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET last = max(last, ?3)",
 	              SQL_INT(row), SQL_INT(first), SQL_INT(last));
@@ -492,14 +509,27 @@ void store_add_events(struct store *store, struct recorder_id recorder, uint64_t
 	TRY_CHANGE(store, put_events(store, recorder, first, last, now_usec));
 }
 
-void store_refresh(struct store *store, struct recorder_id recorder, uint64_t now_usec)
+static int put_end(struct store *store, struct recorder_id recorder, int64_t reported, uint64_t now_usec)
 {
-	TRY_CHANGE(store,
-	           index_run(store->db,
-	                     "UPDATE files SET used_usec = ?4 WHERE id IN (SELECT file FROM ties"
-	                     " JOIN recorders ON recorder = id WHERE boot = ?1 AND key = ?2 AND uid = ?3)",
-	                     SQL_OBJECT(store->config.boot), SQL_INT(recorder.key), SQL_INT(recorder.uid),
-	                     SQL_INT(now_usec)));
+	int64_t row = 0;
+	int r = put_recorder(store, recorder, now_usec, &row);
+
+	if (r < 0)
+		return r;
+	r = index_run(store->db,
+	              "UPDATE recorders SET ended = 1, reported = reported + nullif(?2, -1) WHERE id = ?1",
+	              SQL_INT(row), SQL_INT(reported));
+	if (r < 0)
+		return r;
+	return index_run(
+		store->db,
+		"UPDATE files SET used_usec = ?2 WHERE id IN (SELECT file FROM ties WHERE recorder = ?1)",
+		SQL_INT(row), SQL_INT(now_usec));
+}
+
+void store_end_recorder(struct store *store, struct recorder_id recorder, int64_t reported, uint64_t now_usec)
+{
+	TRY_CHANGE(store, put_end(store, recorder, reported, now_usec));
 }
 
 /* Returns 1 if there was a copy to write out, or else 0. */

@@ -96,8 +96,12 @@ void store_note_loss(struct store *store, const struct store_entry *entry);
 void store_add_events(struct store *store, struct recorder_id recorder, uint64_t first, uint64_t last,
                       uint64_t now_usec);
 
-/* Counts all that the recorder has seen as seen now. */
-void store_refresh(struct store *store, struct recorder_id recorder, uint64_t now_usec);
+/*
+ * Counts all that the recorder has seen as seen now. `reported` is the number of its entries with a `mapped`
+ * proof since its last end, or -1 if some binaries went unreported.
+ */
+void store_end_recorder(struct store *store, struct recorder_id recorder, int64_t reported,
+                        uint64_t now_usec);
 
 /* Puts one new copy safely on the disk and returns true. If there is none, it enforces the limits. */
 bool store_tidy(struct store *store, uint64_t now_usec);

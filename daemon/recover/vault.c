@@ -35,7 +35,6 @@ struct job {
 	bool is_held;
 	bool was_reused;
 	bool was_running;
-	int64_t start_wall_ns; /* of the recorder, if the file was running */
 	struct worker_reply found;
 	struct vault_task task;
 	struct copy copy;
@@ -118,16 +117,6 @@ static void job_free(struct job *job)
 	}
 	closep(&job->copy.source);
 	free(job);
-}
-
-/* A file that has changed since the recorder began may not be the version that perf's record is of. */
-static void report_running(const struct job *job)
-{
-	const struct vault_config *config = &job->vault->config;
-	struct id_result result = job->found.result;
-
-	result.proven &= job->note->key.version.ctime_ns < job->start_wall_ns;
-	config->running_file(config->userdata, job->note, &result);
 }
 
 static void conclude(void *userdata)
@@ -218,6 +207,17 @@ static void take_finding(struct job *job)
 	};
 }
 
+static void take_proof(struct job *job)
+{
+	const struct id_result *result = &job->found.result;
+	struct vault_binary *binary = &job->copy.entry.binary;
+	enum proof *proof = job->was_running ? &binary->running : &binary->mapped;
+
+	if (*proof == PROOF_LACKING && binary->reason == REASON_NONE && result->proven &&
+	    result->reason != REASON_ID_TOO_LONG)
+		*proof = PROOF_GIVEN;
+}
+
 static void on_opened(void *userdata, const struct worker_reply *reply, int fd)
 {
 	struct job *job = userdata;
@@ -227,8 +227,7 @@ static void on_opened(void *userdata, const struct worker_reply *reply, int fd)
 	job->copy.entry.binary.reason = judge_finding(job, fd >= 0);
 	if (job->copy.entry.binary.reason == REASON_NONE)
 		take_finding(job);
-	if (job->was_running)
-		report_running(job);
+	take_proof(job);
 	hand_to_thread(job, look_up, on_looked_up);
 }
 
@@ -290,8 +289,6 @@ static void on_looked_up_recent(void *userdata)
 		queue_for_opening(job);
 		return;
 	}
-	if (job->was_running && job->vault->pool)
-		report_running(job);
 	conclude(job);
 }
 
@@ -320,6 +317,9 @@ static void start(struct job *job)
 	           (job->note->key.uid == 0 || recent->found.access.public)) {
 		job->found = recent->found;
 		job->copy.entry.binary.owner = 0;
+		if (job->copy.entry.binary.id.size == 0)
+			job->copy.entry.binary.id = recent->found.result.id;
+		take_proof(job);
 		hand_to_thread(job, look_up_recent, on_looked_up_recent);
 	} else {
 		queue_for_opening(job);
@@ -365,10 +365,18 @@ static struct job *job_new(struct vault *vault, const struct sighting_note *note
 
 void vault_submit(struct vault *vault, const struct sighting_note *note, const struct build_id *id)
 {
-	struct job *job = vault ? job_new(vault, note, id) : NULL;
+	struct job *job;
 
-	if (job)
-		start(job);
+	if (!vault)
+		return;
+	event_runs_count(&vault->runs, note->key.recorder);
+	job = job_new(vault, note, id);
+	if (!job)
+		return;
+	job->copy.entry.binary.pid = note->pid;
+	job->copy.entry.binary.address = note->start;
+	job->copy.entry.binary.mapped = id->size > 0 ? PROOF_GIVEN : PROOF_LACKING;
+	start(job);
 }
 
 static void on_running_file(void *userdata, const struct sighting_note *note, uint64_t due_ns,
@@ -381,7 +389,12 @@ static void on_running_file(void *userdata, const struct sighting_note *note, ui
 		return;
 	job->due_ns = due_ns;
 	job->was_running = true;
-	job->start_wall_ns = start_wall_ns;
+	/* A file that has changed since the recorder began may not be the version that perf found running. */
+	if (note->key.version.ctime_ns < start_wall_ns) {
+		job->copy.entry.binary.running = PROOF_LACKING;
+		job->copy.entry.binary.pid = note->pid;
+		job->copy.entry.binary.address = note->start;
+	}
 	start(job);
 	sweeper_pause(vault->sweeper, vault->n_jobs >= MAX_JOBS / 4);
 }
@@ -391,6 +404,8 @@ void vault_event_opened(struct vault *vault, const struct vault_event *event)
 	if (!vault)
 		return;
 	event_runs_add(&vault->runs, (struct recorder_id){event->recorder, event->uid}, event->id);
+	if (event->late)
+		event_runs_spoil(&vault->runs, event->recorder);
 	if (event->sees_running)
 		sweeper_watch(vault->sweeper,
 		              &(struct sweep_target){event->recorder, event->uid, event->target_pid,
@@ -408,6 +423,7 @@ void vault_recorder_ended(struct vault *vault, uint64_t recorder)
 void vault_count_missed(struct vault *vault, uint64_t count)
 {
 	vault->counts.not_kept[REASON_QUEUE_FULL] += count;
+	event_runs_spoil_all(&vault->runs);
 }
 
 void vault_get_status(struct vault *vault, struct vault_status *ret)

@@ -21,9 +21,6 @@ struct vault_config {
 	uint64_t read_timeout_seconds;
 	int running_program; /* for running_iterate(), or negative */
 
-	/* Gets the ID of each file that was running before its recorder began. */
-	void (*running_file)(void *userdata, const struct sighting_note *note,
-	                     const struct id_result *result);
 	/* Brings in all that the kernel has seen so far. */
 	void (*sync)(void *userdata);
 	void *userdata;
@@ -35,6 +32,7 @@ struct vault_event {
 	uint32_t uid;
 	uint64_t recorder_start_ns; /* CLOCK_MONOTONIC */
 	bool sees_running;          /* it reports mappings, and does not wait for an exec to begin */
+	bool late;                  /* it may have had records before it was reported */
 	uint32_t target_pid;        /* 0 for every process */
 };
 

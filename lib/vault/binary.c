@@ -1,6 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/vault/binary.h"
 
+#include "lib/member.h"
+
+static void set_proof(json_object *object, const char *key, enum proof proof)
+{
+	if (proof == PROOF_ABSENT)
+		json_set(object, key, NULL);
+	else
+		json_set_bool(object, key, proof == PROOF_GIVEN);
+}
+
+static enum proof get_proof(json_object *object, const char *key)
+{
+	bool proven;
+
+	if (json_get_bool(object, key, &proven) < 0)
+		return PROOF_ABSENT;
+	return proven ? PROOF_GIVEN : PROOF_LACKING;
+}
+
 json_object *vault_binary_to_json(const struct vault_binary *binary)
 {
 	char id[BUILD_ID_HEX_SIZE], hash[CONTENT_HASH_HEX_SIZE];
@@ -21,6 +40,10 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	json_set_string(object, "hash",
 	                binary->reason == REASON_NONE ? content_hash_format(&binary->hash, hash) : NULL);
 	json_set_string(object, "reason", reason_name(binary->reason));
+	set_proof(object, "proven_mapped", binary->mapped);
+	set_proof(object, "proven_running", binary->running);
+	json_set_u64_or_null(object, "pid", binary->pid != 0, binary->pid);
+	json_set_u64_or_null(object, "address", binary->pid != 0, binary->address);
 	return object;
 }
 
@@ -74,6 +97,10 @@ int vault_binary_from_json(json_object *object, struct vault_binary *ret)
 	    !get_users(object, &binary) || !get_content(object, &binary) ||
 	    json_get_u64(object, "last_seen", &binary.last_seen) < 0)
 		return -EBADMSG;
+	binary.mapped = get_proof(object, "proven_mapped");
+	binary.running = get_proof(object, "proven_running");
+	binary.pid = (uint32_t)member_u64(object, "pid");
+	binary.address = member_u64(object, "address");
 	binary.path = text_unescape(path);
 	if (!binary.path)
 		return -ENOMEM;

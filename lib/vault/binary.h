@@ -18,6 +18,13 @@ struct content_hash {
 
 #define CONTENT_HASH_HEX_SIZE (2 * sizeof(struct content_hash) + 1)
 
+/* Whether a binary's ID may be written into a recording. */
+enum proof {
+	PROOF_ABSENT, /* the recorder did not see it in this way */
+	PROOF_LACKING,
+	PROOF_GIVEN,
+};
+
 /* One version of one file, as the recorders of one user saw it. */
 struct vault_binary {
 	char *path; /* as in the record */
@@ -31,6 +38,12 @@ struct vault_binary {
 	uint64_t last_seen; /* seconds since 1970 */
 	enum reason reason; /* REASON_NONE if the caller can have the copy that `hash` names */
 	struct content_hash hash;
+
+	/* These concern one recorder. */
+	enum proof mapped;  /* the kernel wrote a record of it */
+	enum proof running; /* it was running, and had not changed since the recorder began */
+	uint32_t pid;       /* the first process that was seen to map it */
+	uint64_t address;
 };
 
 static inline const char *content_hash_format(const struct content_hash *hash,

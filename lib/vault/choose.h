@@ -20,5 +20,18 @@ enum reason vault_choose_by_id(const struct vault_binary *const *binaries, size_
 enum reason vault_choose_by_file(const struct vault_binary *const *binaries, size_t count,
                                  const struct vault_binary **ret);
 
+/* A record that names its file by device and inode. */
+struct vault_record {
+	struct file_id file;
+	const char *path;
+	bool synthesized;
+	uint32_t pid;
+	uint64_t address;
+};
+
+/* The binaries have the record's device and inode. Gives its ID only if that is certain. */
+enum reason vault_choose_id(const struct vault_binary *const *binaries, size_t count,
+                            const struct vault_record *record, struct build_id *ret);
+
 /* Are the paths equal, but for the " (deleted)" that the kernel adds to that of an unlinked file? */
 bool vault_paths_agree(const char *a, const char *b);

@@ -6,7 +6,6 @@
 #include "lib/array.h"
 #include "lib/log.h"
 #include "lib/varlink/query.h"
-#include "lib/vault/choose.h"
 
 /* Each call of Wait takes up to 10 seconds. */
 #define MAX_WAITS 12
@@ -16,36 +15,53 @@ struct vault_client {
 	struct varlink_client *daemon;
 	struct vault_binary *binaries;
 	size_t n_binaries, room;
-	const struct vault_binary **sorted; /* by compare_binaries() */
+	const struct vault_binary **by_id, **by_inode;
 };
 
-/* Files with an ID are ordered by it, and the others by their inode. */
-static int compare_binaries(const struct vault_binary *a, const struct vault_binary *b)
+typedef int (*comparison)(const void *a, const void *b);
+
+static int compare_ids(const void *left, const void *right)
 {
-	if (a->id.size > 0 || b->id.size > 0)
-		return build_id_compare(&a->id, &b->id);
-	return COMPARE(a->file.device, b->file.device) ?: COMPARE(a->file.inode, b->file.inode);
+	const struct vault_binary *const *a = left, *const *b = right;
+
+	return build_id_compare(&(*a)->id, &(*b)->id);
 }
 
-static int compare_pointers(const void *a, const void *b)
+static int compare_inodes(const void *left, const void *right)
 {
-	return compare_binaries(*(const struct vault_binary *const *)a,
-	                        *(const struct vault_binary *const *)b);
+	const struct vault_binary *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->file.device, (*b)->file.device) ?: COMPARE((*a)->file.inode, (*b)->file.inode);
 }
 
-/* Returns the first of the binaries that are equal to `wanted`. */
+/* Returns NULL when out of memory. */
+static const struct vault_binary **sort_binaries(const struct vault_client *client, comparison compare)
+{
+	const struct vault_binary **sorted = calloc(client->n_binaries + 1, sizeof(void *));
+
+	if (!sorted)
+		return NULL;
+	for (size_t i = 0; i < client->n_binaries; i++)
+		sorted[i] = &client->binaries[i];
+	qsort(sorted, client->n_binaries, sizeof(void *), compare);
+	return sorted;
+}
+
+/* Returns the first of the binaries that have the ID of `wanted` or, if it has none, its inode. */
 static const struct vault_binary **find_equal(const struct vault_client *client,
                                               const struct vault_binary *wanted, size_t *ret_count)
 {
-	const struct vault_binary **first, **last;
+	const struct vault_binary **sorted = wanted->id.size > 0 ? client->by_id : client->by_inode, **first,
+				  **last;
+	comparison compare = wanted->id.size > 0 ? compare_ids : compare_inodes;
 
 	*ret_count = 0;
-	first = last = bsearch(&wanted, client->sorted, client->n_binaries, sizeof(void *), compare_pointers);
+	first = last = bsearch(&wanted, sorted, client->n_binaries, sizeof(void *), compare);
 	if (!first)
 		return NULL;
-	while (first > client->sorted && compare_binaries(first[-1], wanted) == 0)
+	while (first > sorted && compare(first - 1, &wanted) == 0)
 		first--;
-	while (last < client->sorted + client->n_binaries && compare_binaries(*last, wanted) == 0)
+	while (last < sorted + client->n_binaries && compare(last, &wanted) == 0)
 		last++;
 	*ret_count = (size_t)(last - first);
 	return first;
@@ -107,13 +123,9 @@ static int fetch_binaries(struct vault_client *client, sd_id128_t boot, const ui
 	if (r < 0)
 		return r;
 
-	client->sorted = calloc(client->n_binaries + 1, sizeof(void *));
-	if (!client->sorted)
-		return log_oom();
-	for (size_t i = 0; i < client->n_binaries; i++)
-		client->sorted[i] = &client->binaries[i];
-	qsort(client->sorted, client->n_binaries, sizeof(void *), compare_pointers);
-	return 0;
+	client->by_id = sort_binaries(client, compare_ids);
+	client->by_inode = sort_binaries(client, compare_inodes);
+	return client->by_id && client->by_inode ? 0 : log_oom();
 }
 
 int vault_client_new(const char *socket_path, sd_id128_t boot, const uint64_t *event_ids, size_t n_event_ids,
@@ -148,7 +160,8 @@ void vault_client_free(struct vault_client *client)
 	for (size_t i = 0; i < client->n_binaries; i++)
 		free(client->binaries[i].path);
 	free(client->binaries);
-	free(client->sorted);
+	free(client->by_id);
+	free(client->by_inode);
 	free(client->socket_path);
 	varlink_client_free(client->daemon);
 	free(client);
@@ -243,4 +256,24 @@ enum reason vault_open_by_file(struct vault_client *client, const struct file_id
 			fitting[n_fitting++] = binaries[i];
 	reason = vault_choose_by_file(fitting, n_fitting, &chosen);
 	return reason == REASON_NONE ? open_chosen(client, chosen, ret_fd) : reason;
+}
+
+enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,
+                          struct build_id *ret)
+{
+	size_t count;
+	const struct vault_binary **binaries =
+		find_equal(client, &(struct vault_binary){.file = record->file}, &count);
+
+	return vault_choose_id(binaries, count, record, ret);
+}
+
+void vault_find_versions(const struct vault_client *client, const struct file_id *file,
+                         struct vault_versions *ret)
+{
+	size_t count;
+	const struct vault_binary **binaries =
+		find_equal(client, &(struct vault_binary){.file = *file}, &count);
+
+	vault_versions_init(ret, binaries, count, file);
 }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "lib/boot.h"
-#include "lib/vault/binary.h"
+#include "lib/vault/choose.h"
+#include "lib/vault/versions.h"
 
 struct vault_client;
 
@@ -31,3 +32,11 @@ enum reason vault_open_by_id(struct vault_client *client, const struct build_id 
 /* For a file that has no ID. `file` and `path` are those of the record. */
 enum reason vault_open_by_file(struct vault_client *client, const struct file_id *file, const char *path,
                                int *ret_fd);
+
+/* Gives the ID that the record lacks, whether or not there is a copy. This needs the recording's boot. */
+enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,
+                          struct build_id *ret);
+
+/* For a file whose kernel records vault_find_id() has found ambiguous. The result points into `client`. */
+void vault_find_versions(const struct vault_client *client, const struct file_id *file,
+                         struct vault_versions *ret);

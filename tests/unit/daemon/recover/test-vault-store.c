@@ -179,7 +179,7 @@ static void old_files_expire(void **state)
 	keep(0, "a");
 	clock_usec += DAY_USEC / 2;
 	keep(0, "b");
-	store_refresh(&store, (struct recorder_id){still_recorded.recorder}, clock_usec);
+	store_end_recorder(&store, (struct recorder_id){still_recorded.recorder}, 0, clock_usec);
 	clock_usec += DAY_USEC / 2;
 	tidy();
 	assert_string_equal(on_disk(), "bc");
@@ -290,6 +290,38 @@ static void a_forged_version_is_not_reused_for_others(void **state)
 	assert_int_equal(store_open_by_id(&store, 0, &real.binary.id), -ENOENT);
 }
 
+static enum proof proof_for(uint64_t event, sd_id128_t boot)
+{
+	_cleanup_(vault_page_done) struct vault_page page = {};
+
+	assert_int_equal(store_list(&store, &(struct vault_listing){0, true, {event}, 1, boot}, &page), 0);
+	assert_true(page.count > 0);
+	return page.binaries[0].mapped;
+}
+
+static void an_id_is_proven_only_if_no_version_can_be_missing(void **state)
+{
+	/* Two binaries are stored for each recorder. */
+	static const int64_t reported[] = {-1, 3, 2};
+
+	for (uint64_t event = 0; event < ARRAY_SIZE(reported); event++) {
+		struct store_entry first = entry_of(0, 'a', 1), second = entry_of(0, 'b', 1);
+		struct recorder_id recorder = {second.recorder = first.recorder};
+
+		first.binary.mapped = second.binary.mapped = PROOF_GIVEN;
+		store_add_events(&store, recorder, event, event, clock_usec);
+		keep_entry(first);
+		keep_entry(second);
+		assert_int_equal(proof_for(event, store.config.boot), PROOF_LACKING);
+		store_end_recorder(&store, recorder, reported[event], clock_usec);
+		assert_int_equal(proof_for(event, store.config.boot),
+		                 reported[event] == 2 ? PROOF_GIVEN : PROOF_LACKING);
+	}
+	assert_int_equal(proof_for(2, SD_ID128_NULL), PROOF_LACKING);
+	assert_int_equal(index_run(store.db, "DELETE FROM files WHERE inode = ?1", SQL_INT('b')), 0);
+	assert_int_equal(proof_for(2, store.config.boot), PROOF_LACKING);
+}
+
 static void the_index_is_trimmed_where_it_is_largest(void **state)
 {
 	keep(BOB, "a");
@@ -327,6 +359,7 @@ int main(void)
 		store_test(a_later_release_is_left_alone),
 		store_test(users_get_only_what_they_saw_and_could_read),
 		store_test(a_forged_version_is_not_reused_for_others),
+		store_test(an_id_is_proven_only_if_no_version_can_be_missing),
 		store_test(the_index_is_trimmed_where_it_is_largest),
 	};
 
