@@ -3,6 +3,7 @@
 #include "bpf/events.bpf.h"
 #include "bpf/pagecache.bpf.h"
 #include "bpf/parse.bpf.h"
+#include "bpf/record-time.bpf.h"
 #include "bpf/sightings.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";
@@ -71,8 +72,9 @@ static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct f
 	return verdict == VERDICT_FAULT || first_page_is_absent(file, direct_loads);
 }
 
-static __always_inline void count_miss(struct cpu_state *cpu, struct event_counts *counts, __u64 id,
-                                       void *data, struct file *file, struct inode *inode, bool direct_loads)
+static __always_inline void count_miss(struct cpu_state *cpu, struct event_counts *counts,
+                                       struct perf_event *event, __u64 id, void *data, struct file *file,
+                                       struct inode *inode, bool direct_loads)
 {
 	struct perf_mmap_event *mmap = CAST(struct perf_mmap_event, data);
 	struct miss miss;
@@ -80,6 +82,9 @@ static __always_inline void count_miss(struct cpu_state *cpu, struct event_count
 	miss.fault = is_fault(cpu, data, file, direct_loads);
 	miss.time_ns = bpf_ktime_get_ns();
 	miss.event_id = id;
+	miss.key.clock = record_clock(event);
+	miss.key.path_hash = 0;
+	miss.record_time = 0;
 	miss.key.cgroup_id = bpf_get_current_cgroup_id();
 	miss.key.cpu = bpf_get_smp_processor_id();
 	miss.key.uid = counts ? counts->uid : 0;
@@ -87,9 +92,11 @@ static __always_inline void count_miss(struct cpu_state *cpu, struct event_count
 	miss.recorder_pid = counts ? counts->pid : 0;
 	if (is_shared_memory(mmap, inode, direct_loads)) {
 		miss.key.version = (struct file_version){};
+		miss.filesystem_magic = 0;
 		cpu->totals.missing_shared_memory++;
 	} else {
-		read_version(mmap, inode, &miss.key.version, direct_loads);
+		read_version(mmap, inode, &miss, direct_loads);
+		miss.record_time = record_time(event, mmap, miss.key.clock, direct_loads);
 	}
 	count_sighting(mmap, &miss);
 
@@ -134,7 +141,7 @@ static __always_inline void count_any_record(struct cpu_state *cpu, struct perf_
 	else
 		__sync_fetch_and_add(&cpu->totals.dropped_events, 1);
 	if (file)
-		count_miss(cpu, counts, id, data, file, inode, direct_loads);
+		count_miss(cpu, counts, event, id, data, file, inode, direct_loads);
 
 	/* Last, since the daemon reads the tables only when this has moved. */
 	barrier();

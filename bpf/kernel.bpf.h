@@ -160,8 +160,11 @@ struct vm_area_struct {
 };
 
 struct perf_buffer {
+	int page_order; /* only where the ring is one piece from vmalloc() */
 	int nr_pages;
+	local_t head;
 	local_t lost;
+	void *data_pages[1];
 };
 
 struct hw_perf_event {
@@ -171,6 +174,7 @@ struct hw_perf_event {
 struct perf_event {
 	struct perf_event_attr attr;
 	struct hw_perf_event hw;
+	__u16 id_header_size;
 	struct perf_event *parent;
 	int cpu;
 	struct task_struct *owner;
@@ -187,6 +191,7 @@ struct perf_event {
 struct perf_mmap_event {
 	struct vm_area_struct *vma;
 	const char *file_name;
+	int file_size;
 	int maj, min;
 	__u64 ino;
 	__u64 ino_generation;
@@ -232,14 +237,15 @@ static void *(*const rdonly_cast)(const void *address, __u32 type_id) = (void *)
 	((type *)(direct_loads ? rdonly_cast(address, bpf_core_type_id_kernel(type)) : (address)))
 #define READ(pointer, field) (direct_loads ? (pointer)->field : BPF_CORE_READ(pointer, field))
 
-static __always_inline unsigned long page_flags(void *address, bool direct_loads)
+/* Any struct that begins with a word would do for the cast. */
+static __always_inline unsigned long read_word(const void *address, bool direct_loads)
 {
-	unsigned long flags = 0;
+	unsigned long word = 0;
 
 	if (direct_loads)
 		return *(unsigned long *)rdonly_cast(address, bpf_core_type_id_kernel(struct page));
-	bpf_probe_read_kernel(&flags, sizeof(flags), address);
-	return flags;
+	bpf_probe_read_kernel(&word, sizeof(word), address);
+	return word;
 }
 
 /* `which` is ctime or mtime. */

@@ -140,6 +140,7 @@ static int load(const struct counter_config *config, const struct kernel_feature
 	if (!skeleton)
 		return -errno;
 	skeleton->rodata->parse_source = parse;
+	skeleton->rodata->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
 	bpf_map__set_max_entries(skeleton->maps.events, config->max_events);
 	bpf_map__set_max_entries(skeleton->maps.sightings, config->max_files);
 	bpf_map__set_max_entries(skeleton->maps.verdicts, parse ? VERDICT_SLOTS : 1);

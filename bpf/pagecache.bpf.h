@@ -39,5 +39,5 @@ static __always_inline bool first_page_is_absent(struct file *file, bool direct_
 	/* A tagged entry is the shadow of an evicted page, or a swap or DAX entry. */
 	if (!entry || ((__u64)entry & XA_TAG_MASK))
 		return true;
-	return !(page_flags(entry, direct_loads) >> bpf_core_enum_value(enum pageflags, PG_uptodate) & 1);
+	return !(read_word(entry, direct_loads) >> bpf_core_enum_value(enum pageflags, PG_uptodate) & 1);
 }

@@ -10,7 +10,9 @@
 struct miss {
 	struct sighting_key key;
 	__u64 time_ns;
+	__u64 record_time;
 	__u64 event_id;
+	__u32 filesystem_magic;
 	__u32 recorder_pid;
 	bool fault;
 };
@@ -59,9 +61,20 @@ static __always_inline bool is_shared_memory(struct perf_mmap_event *mmap, struc
 	return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC;
 }
 
-static __always_inline void read_version(struct perf_mmap_event *mmap, struct inode *inode,
-                                         struct file_version *version, bool direct_loads)
+static __noinline __u32 hash_recorded_path(struct perf_mmap_event *mmap)
 {
+	struct sighting_note *scratch = only_value(&note_scratch);
+
+	if (!scratch || bpf_probe_read_kernel_str(scratch->path, PATH_HASH_BYTES + 1,
+	                                          BPF_CORE_READ(mmap, file_name)) <= 0)
+		return 0;
+	return path_hash(scratch->path);
+}
+
+static __always_inline void read_version(struct perf_mmap_event *mmap, struct inode *inode, struct miss *miss,
+                                         bool direct_loads)
+{
+	struct file_version *version = &miss->key.version;
 	struct super_block *filesystem = READ(inode, i_sb);
 
 	version->id.inode = READ(mmap, ino);
@@ -71,6 +84,10 @@ static __always_inline void read_version(struct perf_mmap_event *mmap, struct in
 	version->backing.device = READ(filesystem, s_dev);
 	version->backing.generation = READ(inode, i_generation);
 	version->ctime_ns = INODE_TIME_NS(READ, inode, ctime);
+	miss->filesystem_magic = READ(filesystem, s_magic);
+	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
+	if (miss->filesystem_magic == BTRFS_SUPER_MAGIC)
+		miss->key.path_hash = hash_recorded_path(mmap);
 	version->disk_sequence = 0;
 	if (bpf_core_type_exists(struct gendisk)) {
 		struct block_device *device = READ(filesystem, s_bdev);
@@ -155,6 +172,19 @@ static __noinline void tell_watchers(const struct miss *miss)
 	bpf_ringbuf_submit(note, 0);
 }
 
+/*
+ * Here an identity stands for one file at a time, and its ctime never comes back. So a version that was
+ * mapped at two times was also the version in between. An overlay's device number is used again by the next.
+ */
+static __always_inline bool has_sole_identity(const struct miss *miss)
+{
+	const struct file_version *version = &miss->key.version;
+	__u32 magic = miss->filesystem_magic;
+
+	return (magic == EXT4_SUPER_MAGIC || magic == XFS_SUPER_MAGIC || magic == TMPFS_MAGIC) &&
+	       file_id_same_inode(&version->id, &version->backing);
+}
+
 static __noinline struct sighting_counts *add_row(const struct miss *miss)
 {
 	struct sighting_row first = {
@@ -162,6 +192,7 @@ static __noinline struct sighting_counts *add_row(const struct miss *miss)
 		.counts.first_ns = miss->time_ns,
 		.counts.last_ns = miss->time_ns,
 		.counts.min_event_id = miss->event_id,
+		.counts.sole = has_sole_identity(miss),
 	};
 	__u64 hash = hash_key(&miss->key);
 
@@ -179,6 +210,16 @@ static __always_inline void count_sighting(struct perf_mmap_event *mmap, const s
 		row->last_ns = miss->time_ns;
 		if (miss->event_id < row->min_event_id)
 			row->min_event_id = miss->event_id;
+		if (miss->event_id > row->max_event_id)
+			row->max_event_id = miss->event_id;
+		if (miss->record_time == 0)
+			row->untimed = true;
+		else if (row->first_time == 0 || miss->record_time < row->first_time)
+			row->first_time = miss->record_time;
+		if (miss->record_time > row->last_time)
+			row->last_time = miss->record_time;
+		/* The daemon takes a row's times when its count has moved. */
+		barrier();
 		row->missing++;
 		row->faults += miss->fault;
 		if (!row->announced)

@@ -6,7 +6,7 @@
 
 #include "include/file-id.h"
 
-#define COUNTERS_LAYOUT 2
+#define COUNTERS_LAYOUT 3
 
 #define COMM_SIZE 16
 #define PATH_SIZE 4096
@@ -74,7 +74,9 @@ struct sighting_key {
 	__u64 cgroup_id;
 	__u64 recorder; /* unique within a boot */
 	__u32 uid;
-	__u32 cpu; /* or SIGHTING_ANNOUNCED */
+	__u32 cpu;       /* or SIGHTING_ANNOUNCED */
+	__u32 clock;     /* of the records: 0 for perf's own, or else the clock's ID plus 1 */
+	__u32 path_hash; /* only where snapshots share identities; 0 elsewhere */
 };
 
 /* The row that says that a struct sighting_note has been sent. */
@@ -86,7 +88,13 @@ struct sighting_counts {
 	__u64 first_ns; /* CLOCK_MONOTONIC */
 	__u64 last_ns;
 	__u64 min_event_id;
-	__u64 announced;
+	__u64 max_event_id;
+	__u64 first_time; /* as the records themselves have it; 0 if none had one */
+	__u64 last_time;
+	__u32 announced;
+	__u8 untimed; /* a record's time could not be read */
+	__u8 sole;    /* no other file can have had this identity between two of the records */
+	__u16 unused;
 };
 
 /* Keyed by a hash of `key`, which is much cheaper to look up than `key` itself. */

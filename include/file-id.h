@@ -44,3 +44,15 @@ static inline _Bool file_id_same_inode(const struct file_id *a, const struct fil
 {
 	return a->inode == b->inode && a->device == b->device;
 }
+
+#define PATH_HASH_BYTES 255
+
+/* Tells apart the paths of files that have the same `struct file_id`. It is stored, and is never 0. */
+static inline __u32 path_hash(const char *path)
+{
+	__u32 hash = 2166136261U; /* FNV-1a */
+
+	for (int i = 0; i < PATH_HASH_BYTES && path[i]; i++)
+		hash = (hash ^ (unsigned char)path[i]) * 16777619U;
+	return hash | 1;
+}

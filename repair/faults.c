@@ -9,26 +9,27 @@
 
 struct sums {
 	struct events *events;
-	uint64_t mmaps, faults, lost;
+	uint64_t mmaps, faults, missing, lost;
 	bool partial, open;
 };
 
 static int add_event(json_object *row, void *userdata)
 {
-	uint64_t id, mmaps, faults, lost;
+	uint64_t id, mmaps, faults, missing, lost;
 	struct sums *sums = userdata;
 	bool partial, open;
 
 	if (json_get_u64(row, "id", &id) < 0 || !events_have_id(sums->events, id))
 		return 0;
 	if (json_get_u64(row, "mmaps", &mmaps) < 0 || json_get_u64(row, "faults", &faults) < 0 ||
-	    json_get_u64(row, "lost", &lost) < 0 || json_get_bool(row, "partial", &partial) < 0 ||
-	    json_get_bool(row, "open", &open) < 0) {
+	    json_get_u64(row, "missing", &missing) < 0 || json_get_u64(row, "lost", &lost) < 0 ||
+	    json_get_bool(row, "partial", &partial) < 0 || json_get_bool(row, "open", &open) < 0) {
 		sums->partial = true;
 		return 0;
 	}
 	sums->mmaps += mmaps;
 	sums->faults += faults;
+	sums->missing += missing;
 	sums->lost += lost;
 	sums->partial |= partial;
 	sums->open |= open;
@@ -56,6 +57,20 @@ static const char *ask_daemon(const struct scan *scan, const char *socket, int t
 	return NULL;
 }
 
+/* The daemon counts an event's whole life, of which a rotated or overwritten recording holds only a part. */
+static const char *take_own_share(const struct record_counts *counts, struct sums *sums)
+{
+	if (sums->mmaps == counts->eligible_from_kernel)
+		return NULL;
+	sums->lost = 0;
+	if (sums->missing == counts->missing_from_kernel || sums->faults == 0)
+		return NULL;
+	if (counts->missing_from_kernel > 0 && sums->faults != sums->missing)
+		return "the recording holds only a part of its events' records";
+	sums->faults = counts->missing_from_kernel;
+	return NULL;
+}
+
 const char *faults_find(const struct scan *scan, const char *socket, bool wait_for_close, struct stats *stats)
 {
 	const struct perfdata *perfdata = scan->recording->perfdata;
@@ -76,7 +91,12 @@ const char *faults_find(const struct scan *scan, const char *socket, bool wait_f
 		else
 			reason = ask_daemon(scan, socket, wait_for_close ? CLOSE_TRIES : 1, &sums);
 		if (!reason) {
-			stats->has_faults = lost_known = true;
+			/* With no loss at all, none falls to this part either. */
+			lost_known |= sums.lost == 0 || sums.mmaps == scan->counts.eligible_from_kernel;
+			reason = take_own_share(&scan->counts, &sums);
+		}
+		if (!reason) {
+			stats->has_faults = true;
 			stats->faults = sums.faults;
 			lost = MAX(lost, sums.lost);
 		}

@@ -39,7 +39,7 @@ static int match(struct id_query *query, struct excerpt *excerpt, enum origin or
 	struct match_options options = {
 		.origin = origin,
 		.is_still_there = is_still_there,
-		.monotonic = events->use_clock_id && events->clock_id == CLOCK_MONOTONIC,
+		.clock = events->use_clock_id ? (uint32_t)events->clock_id + 1 : 0,
 	};
 
 	if (sd_id128_is_null(boot) && query->start->this_boot)

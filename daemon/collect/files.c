@@ -7,6 +7,8 @@
 /* Paths can have 4 KiB each, so the number of rows alone does not bound the memory well. */
 #define PATH_BYTES_PER_ROW 128
 #define MIN_PATH_BYTES (1U << 20)
+/* Well over what the ledger's thread takes to write a change. */
+#define WRITING_NS (30 * NS_PER_SECOND)
 
 void collect_result(struct collector_config *config, const struct sighting_key *key,
                     const struct id_result *result)
@@ -57,7 +59,7 @@ static void on_changed(struct sighting *sighting, void *userdata)
 
 	saved_name_cgroup(config->saved, sighting->cgroup);
 	if (!is_shared_memory(&sighting->key.version))
-		recovery_seen(config->recovery, &sighting->key, &sighting->counts);
+		recovery_seen(config->recovery, &sighting->key, &sighting->counts, &sighting->result);
 }
 
 static int walk_rows(struct collector_config *config,
@@ -101,6 +103,11 @@ static int restore_sighting(const void *key, const void *value, void *userdata)
 
 int restore_files(struct collector_config *config)
 {
+	const struct saved_state *state = &config->saved->state;
+
+	/* Rows that were evicted just before a kill may never have reached the ledger. */
+	if (state->evicted_ns != 0 && state->checked_ns < state->evicted_ns + WRITING_NS)
+		recovery_blind(config->recovery, 0, state->evicted_ns);
 	return map_walk(config->saved->fds[FD_SAVED_SIGHTINGS], sizeof(struct sighting_key),
 	                sizeof(struct saved_sighting), restore_sighting, config);
 }
@@ -145,6 +152,9 @@ int retire_files(struct collector_config *config)
 	r = model_doom_sightings(model, config->max_files / 2, max_path_bytes(config) / 2);
 	if (r < 0)
 		return r;
+
+	config->saved->state.evicted_ns = now_ns(CLOCK_MONOTONIC);
+	saved_put_state(config->saved);
 
 	/* The markers go first, so that a file that comes back is announced again. */
 	r = walk_rows(config, take_doomed_marker);

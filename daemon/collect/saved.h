@@ -24,6 +24,7 @@ struct saved_state {
 	/* How far the ledger has been told of records whose file is not known. */
 	uint64_t checked_ns;
 	uint64_t checked_dropped_files;
+	uint64_t evicted_ns; /* when rows last left the kernel's table */
 };
 
 struct saved_event {

@@ -17,7 +17,10 @@ static int compare_but_recorder(const struct sighting *a, const struct sighting 
 
 static int compare_sightings(const struct sighting *a, const struct sighting *b)
 {
-	return compare_but_recorder(a, b) ?: COMPARE(a->key.recorder, b->key.recorder);
+	int order = compare_but_recorder(a, b) ?: COMPARE(a->key.recorder, b->key.recorder);
+
+	order = order ?: COMPARE(a->key.clock, b->key.clock);
+	return order ?: COMPARE(a->key.path_hash, b->key.path_hash);
 }
 
 RB_GENERATE(sighting_tree, sighting, node, compare_sightings) /* NOLINT(clang-analyzer-*) */
@@ -127,6 +130,12 @@ int model_add_row(struct model *model, const struct sighting_key *key, const str
 	sum->min_event_id = sum->missing ? MIN(sum->min_event_id, row->min_event_id) : row->min_event_id;
 	sum->last_ns = MAX(sum->last_ns, row->last_ns);
 
+	sum->max_event_id = MAX(sum->max_event_id, row->max_event_id);
+	if (row->first_time != 0 && (sum->first_time == 0 || row->first_time < sum->first_time))
+		sum->first_time = row->first_time;
+	sum->last_time = MAX(sum->last_time, row->last_time);
+	sum->untimed |= row->untimed;
+	sum->sole = row->sole;
 	sum->faults += row->faults;
 	sum->missing += row->missing;
 	return 0;
@@ -143,7 +152,7 @@ void model_commit_rows(struct model *model, void (*changed)(struct sighting *sig
 
 		if (sum.announced > sighting->rows) {
 			model->row_count += sum.announced - sighting->rows;
-			sighting->rows = (uint32_t)sum.announced;
+			sighting->rows = sum.announced;
 		}
 		/* A sum over only some of the rows must not take a count back. */
 		if (sum.missing < known->missing || sum.faults < known->faults ||

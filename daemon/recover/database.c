@@ -9,9 +9,6 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 
-#define STRING_(x) #x
-#define STRING(x) STRING_(x)
-
 #define FILE_MAGIC "SQLite format 3"
 #define FILE_USER_VERSION_AT 60
 
@@ -26,7 +23,8 @@ static const char settings[] = "PRAGMA auto_vacuum = FULL;"
 			       "PRAGMA journal_size_limit = 1048576;"
 			       "PRAGMA temp_store = MEMORY;";
 
-static const char schema[] =
+/* Each step leads from one schema to the next. A new file takes them all. */
+static const char *const steps[LEDGER_SCHEMA] = {
 	"BEGIN;"
 	"CREATE TABLE sightings ("
 	" boot BLOB NOT NULL, key BLOB NOT NULL, uid INTEGER NOT NULL, event INTEGER NOT NULL,"
@@ -41,7 +39,21 @@ static const char schema[] =
 	"CREATE TABLE spans ("
 	" boot BLOB NOT NULL, complete INTEGER NOT NULL, from_ns INTEGER NOT NULL, to_ns INTEGER NOT NULL,"
 	" updated INTEGER NOT NULL, UNIQUE (boot, complete, from_ns));"
-	"PRAGMA user_version = " STRING(LEDGER_SCHEMA) "; COMMIT;";
+	"PRAGMA user_version = 1; COMMIT;",
+
+	"BEGIN;"
+	"ALTER TABLE sightings ADD last_event INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD first_time INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD last_time INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD clock INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD path_hash INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD untimed INTEGER NOT NULL DEFAULT 0;"
+	"ALTER TABLE sightings ADD sole INTEGER NOT NULL DEFAULT 0;"
+	"UPDATE sightings SET last_event = event;"
+	"DROP INDEX sightings_by_event;"
+	"CREATE INDEX sightings_by_event ON sightings (last_event);"
+	"PRAGMA user_version = 2; COMMIT;",
+};
 
 int database_ask(sqlite3 *db, const char *sql, sqlite3_int64 *ret)
 {
@@ -113,8 +125,8 @@ int database_open(const char *path, sqlite3 **ret, int *ret_schema)
 		code = check(db, ret_schema);
 	if (code == SQLITE_OK)
 		code = sqlite3_exec(db, settings, NULL, NULL, NULL);
-	if (code == SQLITE_OK && *ret_schema == 0)
-		code = sqlite3_exec(db, schema, NULL, NULL, NULL);
+	for (int step = *ret_schema; code == SQLITE_OK && step < LEDGER_SCHEMA; step++)
+		code = sqlite3_exec(db, steps[step], NULL, NULL, NULL);
 	if (code != SQLITE_OK)
 		return code;
 	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);

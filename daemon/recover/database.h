@@ -5,10 +5,10 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-#define LEDGER_SCHEMA 1
+#define LEDGER_SCHEMA 2
 
 /*
- * Creates the schema if there is none. A NULL `path` is in memory. Gives SQLITE_SCHEMA for a later
+ * Creates the schema, or brings it up to date. A NULL `path` is in memory. Gives SQLITE_SCHEMA for a later
  * release's file, with its version in `ret_schema`, and does not write to it.
  */
 int database_open(const char *path, sqlite3 **ret, int *ret_schema);

@@ -36,7 +36,8 @@ static const char on_removal[] =
 static const char *const statements[STATEMENT_COUNT] = {
 	/* The first ID stays. A second, different one shows that the key does not tell versions apart. */
 	[PUT_SIGHTING] =
-		"INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+		"INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,"
+		" ?, ?, ?, ?, ?, ?, ?)"
 		" ON CONFLICT DO UPDATE SET records = max(records, excluded.records),"
 		" first_ns = min(first_ns, excluded.first_ns), last_ns = max(last_ns, excluded.last_ns),"
 		" record_ns = iif(record_ns, record_ns, excluded.record_ns),"
@@ -47,6 +48,10 @@ static const char *const statements[STATEMENT_COUNT] = {
 		" checksum = iif(build_id IS NULL, excluded.checksum, checksum),"
 		" proven = iif(build_id IS NULL, excluded.proven,"
 		"  proven AND build_id = ifnull(excluded.build_id, build_id)),"
+		" event = min(event, excluded.event), last_event = max(last_event, excluded.last_event),"
+		" first_time = iif(first_time AND excluded.first_time, min(first_time, excluded.first_time),"
+		"  max(first_time, excluded.first_time)), last_time = max(last_time, excluded.last_time),"
+		" untimed = untimed OR excluded.untimed, sole = sole OR excluded.sole,"
 		" updated = excluded.updated",
 	[PUT_SPAN] = "INSERT INTO spans VALUES (?, ?, ?, ?, ?) " WIDEN_SPAN,
 	[MERGE_OLD_GAPS] = "INSERT INTO spans SELECT boot, 0, 0, to_ns, ?2 " OLD_GAPS " " WIDEN_SPAN,
@@ -60,15 +65,16 @@ static const char *const statements[STATEMENT_COUNT] = {
 	[DROP_SURPLUS_SIGHTINGS] =
 		"DELETE FROM sightings WHERE rowid IN (SELECT rowid FROM sightings WHERE uid ="
 		" (SELECT uid FROM sightings GROUP BY uid ORDER BY count(*) DESC LIMIT 1)"
-		" ORDER BY updated, rowid LIMIT ?)",
-	/* In two parts, since a comparison of (event, rowid) would scan all rows of the event. */
+		" ORDER BY updated, last_ns, rowid LIMIT ?)",
+	/* In two parts, since a comparison of (last_event, rowid) would scan all rows of the event. */
 	[LIST_SIGHTINGS] =
 		"WITH visible AS NOT MATERIALIZED (SELECT rowid AS row, boot, event, device, inode,"
 		" generation, ctime_ns, records, first_ns, last_ns, record_ns, record_pid,"
-		" record_start, reason, build_id, checksum, proven FROM sightings"
+		" record_start, reason, build_id, checksum, proven, last_event, first_time, last_time,"
+		" clock, path_hash, untimed, sole FROM sightings"
 		" INDEXED BY sightings_by_event WHERE ?4 IN (0, uid) AND event <= ?3)"
-		" SELECT * FROM visible WHERE event = ?2 AND row > ?1 UNION ALL"
-		" SELECT * FROM visible WHERE event > ?2 ORDER BY event, row",
+		" SELECT * FROM visible WHERE last_event = ?2 AND row > ?1 UNION ALL"
+		" SELECT * FROM visible WHERE last_event > ?2 ORDER BY last_event, row",
 	[LIST_SPANS] =
 		"SELECT rowid, boot, complete, from_ns, to_ns FROM spans WHERE rowid > ? ORDER BY rowid",
 };
@@ -145,6 +151,13 @@ static int put_sighting(struct ledger *ledger, const struct ledger_entry *entry,
 	bind_number(&binder, checksum(&version->id, &entry->row.result.id));
 	bind_number(&binder, entry->row.result.proven);
 	bind_number(&binder, wall_seconds);
+	bind_number(&binder, MAX(entry->row.event_id, entry->row.last_event_id));
+	bind_number(&binder, entry->row.times.first);
+	bind_number(&binder, entry->row.times.last);
+	bind_number(&binder, entry->key.clock);
+	bind_number(&binder, entry->key.path_hash);
+	bind_number(&binder, entry->row.times.untimed);
+	bind_number(&binder, entry->row.times.sole);
 	return run(&binder);
 }
 
@@ -380,6 +393,13 @@ static int take_sighting(struct columns *columns, struct ledger_row *row)
 	row->result.id.size = take_bytes(columns, row->result.id.bytes, BUILD_ID_MAX);
 	stored = (int64_t)take_number(columns);
 	row->result.proven = take_number(columns) != 0;
+	row->last_event_id = take_number(columns);
+	row->times.first = take_number(columns);
+	row->times.last = take_number(columns);
+	row->times.clock = take_number(columns);
+	row->times.path_hash = take_number(columns);
+	row->times.untimed = take_number(columns) != 0;
+	row->times.sole = take_number(columns) != 0;
 	return stored == checksum(&row->file, &row->result.id) ? SQLITE_OK : SQLITE_CORRUPT;
 }
 
@@ -403,7 +423,7 @@ static int take_row(sqlite3_stmt *statement, enum ledger_list list, struct ledge
 		return SQLITE_OK;
 	}
 	code = take_sighting(&columns, &page->rows[i]);
-	page->next.event_id = page->rows[i].event_id;
+	page->next.event_id = page->rows[i].last_event_id;
 	return code;
 }
 

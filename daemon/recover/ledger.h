@@ -23,7 +23,8 @@ struct ledger_config {
 /* Entries with the same key are merged: what one does not know, it leaves at 0. */
 struct ledger_entry {
 	struct sighting_key key;
-	struct ledger_row row; /* its file, ctime and boot are taken from the key and the config */
+	struct ledger_row
+		row; /* its file, ctime, clock, path hash and boot come from the key and the config */
 };
 
 enum ledger_list {

@@ -62,13 +62,17 @@ void recovery_submit(struct recovery *recovery, const struct sighting_note *note
 }
 
 void recovery_seen(struct recovery *recovery, const struct sighting_key *key,
-                   const struct sighting_counts *counts)
+                   const struct sighting_counts *counts, const struct id_result *result)
 {
 	struct ledger_entry entry = entry_for(key);
 
 	if (counts->missing == 0)
 		return;
 	entry.row.event_id = counts->min_event_id;
+	entry.row.last_event_id = counts->max_event_id;
+	entry.row.times = (struct record_times){counts->first_time, counts->last_time,
+	                                        .untimed = counts->untimed, .sole = counts->sole};
+	entry.row.result = *result;
 	entry.row.records = counts->missing;
 	entry.row.first_ns = counts->first_ns;
 	entry.row.last_ns = counts->last_ns;

@@ -40,9 +40,10 @@ void recovery_submit(struct recovery *recovery, const struct sighting_note *note
 /*
  * The counts of a sighting, over all CPUs, have changed. If its notification was missed, this comes
  * without a recovery_submit(). After a restart it comes for every sighting that the kernel still holds.
+ * `result` is what is known so far: the ledger may have dropped the row that had it.
  */
 void recovery_seen(struct recovery *recovery, const struct sighting_key *key,
-                   const struct sighting_counts *counts);
+                   const struct sighting_counts *counts, const struct id_result *result);
 
 /* Within this time, records without an ID went by whose file is not known. */
 void recovery_blind(struct recovery *recovery, uint64_t from_ns, uint64_t to_ns);

@@ -10,13 +10,27 @@ void excerpt_done(struct excerpt *excerpt)
 	free(excerpt->spans);
 }
 
+static bool has_event(const struct excerpt *excerpt, uint64_t first, uint64_t last)
+{
+	size_t low = 0, high = excerpt->n_event_ids;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (excerpt->event_ids[middle] < first)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < excerpt->n_event_ids && excerpt->event_ids[low] <= last;
+}
+
 int excerpt_add_row(struct excerpt *excerpt, json_object *object)
 {
 	struct ledger_row row;
 	int r = ledger_row_from_json(object, &row);
 
-	if (r < 0 || excerpt->n_event_ids == 0 ||
-	    !bsearch(&row.event_id, excerpt->event_ids, excerpt->n_event_ids, sizeof(uint64_t), compare_u64))
+	if (r < 0 || !has_event(excerpt, row.event_id, row.last_event_id))
 		return r;
 	if (!ARRAY_RESERVE(excerpt->rows, excerpt->rows_room, excerpt->n_rows + 1))
 		return -ENOMEM;
@@ -35,4 +49,21 @@ int excerpt_add_span(struct excerpt *excerpt, json_object *object)
 		return -ENOMEM;
 	excerpt->spans[excerpt->n_spans++] = span;
 	return 0;
+}
+
+bool excerpt_is_complete(const struct excerpt *excerpt, sd_id128_t boot, uint64_t from_ns, uint64_t to_ns)
+{
+	bool complete = false;
+
+	for (size_t i = 0; i < excerpt->n_spans; i++) {
+		const struct ledger_span *span = &excerpt->spans[i];
+
+		if (!sd_id128_equal(span->boot, boot))
+			continue;
+		if (span->complete)
+			complete |= span->from_ns <= from_ns && to_ns <= span->to_ns;
+		else if (span->from_ns <= to_ns && from_ns <= span->to_ns)
+			return false;
+	}
+	return complete;
 }

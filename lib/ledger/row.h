@@ -12,7 +12,8 @@ struct ledger_row {
 	struct file_id file;
 	int64_t ctime_ns;
 	sd_id128_t boot;
-	uint64_t event_id;
+	uint64_t event_id; /* the records are of some events from this one to the last */
+	uint64_t last_event_id;
 	uint64_t records;
 	uint64_t first_ns;
 	uint64_t last_ns;
@@ -21,6 +22,16 @@ struct ledger_row {
 		uint64_t start;
 		uint64_t time_ns; /* 0 if the daemon missed it */
 	} first_record;
+	/* What ties the row to records. Rows of schema 1 have none of it. */
+	struct record_times {
+		uint64_t first; /* as in the records; 0 if none had a time */
+		uint64_t last;
+		/* These are as in struct sighting_key and struct sighting_counts. */
+		uint32_t clock;
+		uint32_t path_hash;
+		bool untimed;
+		bool sole;
+	} times;
 	struct id_result result;
 };
 

@@ -106,6 +106,7 @@ static const char *outcome(void)
 	struct match_options options = {ORIGIN_DAEMON, world.boot_is_known ? &(sd_id128_t){} : NULL,
 	                                is_still_there};
 
+	first->path = "/app";
 	first->file.inode = 12;
 	first->first_time = world.records[0].trailer.time;
 	first->last_time = world.records[MAX(world.n_records, 1) - 1].trailer.time;
@@ -136,20 +137,118 @@ static void settles_each_history(void **state)
 		/* Two versions at once, as in two snapshots. */
 		{"abab", "rrrr", "????"},
 		/* The daemon started late, stopped early, or was blind in between. */
-		{"aabb", "--rr", "..bb"},
-		{"aabb", "rr--", "aa.."},
-		{"aabaa", "rr-rr", "aa.aa"},
+		{"aabb", "--rr", "...."},
+		{"aabb", "rr--", "...."},
+		{"aabaa", "rr-rr", "....."},
 		/* The recording is one of several files. */
-		{"aaaa", "rrxx", "aa"},
+		{"aaaa", "rrxx", ".."},
 		{"aabb", "rrrx", "???"},
 		{"aaaa", "xxrr", ".."},
 		/* The counts agree by chance. */
-		{"abb", "-rx", ".b"},
+		{"abb", "-rx", ".."},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		play(cases[i].versions, cases[i].fates, false);
 		assert_string_equal(outcome(), cases[i].expected);
+	}
+}
+
+/* Gives the rows what the hook reads from the ring. */
+static void add_times(bool sole)
+{
+	for (size_t i = 0; i < world.excerpt.n_rows; i++) {
+		struct ledger_row *row = &world.sightings[i];
+
+		row->times = (struct record_times){row->first_ns + PERF_CLOCK_AHEAD,
+		                                   row->last_ns + PERF_CLOCK_AHEAD, .sole = sole};
+	}
+}
+
+static void settles_each_history_by_time(void **state)
+{
+	static const struct {
+		const char *versions, *fates;
+		bool sole;
+		const char *expected;
+	} cases[] = {
+		{"aabbbc", "rrrrrr", true, "aabbbc"},
+		{"abbc", "ruur", true, "a!!c"},
+		{"aabb", "--rr", true, "..bb"},
+		{"aabb", "rr--", true, "aa.."},
+		{"aaaaa", "rr-rr", true, "aaaaa"},
+		/* Each part of a recording stands by itself. */
+		{"aabb", "rrrx", true, "aab"},
+		{"aabb", "xxrr", true, "bb"},
+		{"aaaa", "xrrx", true, "aa"},
+		{"abb", "-rx", true, ".b"},
+		/* Two files have the identity at once, or one may have gone unseen. */
+		{"abab", "rrrr", false, "a??b"},
+		{"aabaa", "rr-rr", false, "a???a"},
+		{"aaabb", "rrrrr", false, "aaabb"},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		play(cases[i].versions, cases[i].fates, true);
+		add_times(cases[i].sole);
+		world.boot_is_known = true;
+		assert_string_equal(outcome(), cases[i].expected);
+	}
+}
+
+static void a_row_needs_the_same_clock_path_and_boot(void **state)
+{
+	play("aba", "rrr", true);
+	add_times(false);
+	world.sightings[0].times.path_hash = path_hash("/app");
+	world.sightings[1].times.path_hash = path_hash("/snapshot/app");
+	world.n_records = 1;
+	world.records[0].trailer.time += SECOND;
+	world.boot_is_known = true;
+	assert_string_equal(outcome(), "a");
+
+	play("aa", "rr", true);
+	add_times(true);
+	world.sightings[0].times.clock = CLOCK_MONOTONIC + 1;
+	assert_string_equal(outcome(), "..");
+
+	/* Nothing but a record at one of its ends shows that a row is of this boot. */
+	play("aaa", "xrx", true);
+	add_times(true);
+	assert_string_equal(outcome(), ".");
+}
+
+static void records_without_a_time_need_one_certain_version(void **state)
+{
+	for (int several = 0; several <= 1; several++) {
+		play(several ? "aab" : "aaa", "rrr", false);
+		for (size_t i = 0; i < world.n_records; i++)
+			world.records[i].trailer.time = 0;
+		assert_string_equal(outcome(), several ? "???" : "aaa");
+	}
+}
+
+/* Any versions in any order, of which the daemon misses some, and any part of the recording. */
+static void times_never_give_a_wrong_id(void **state)
+{
+	unsigned int seed = 1;
+
+	for (unsigned int round = 0; round < 50000; round++) {
+		char versions[12] = "", fates[12] = "";
+		size_t n = 1 + rand_r(&seed) % 11, begin = rand_r(&seed) % n;
+		const char *got;
+
+		for (size_t i = 0; i < n; i++) {
+			versions[i] = (char)('a' + rand_r(&seed) % 3);
+			fates[i] = *(i < begin ? "x" : rand_r(&seed) % 6 == 0 ? "-" : "r");
+		}
+		play(versions, fates, true);
+		add_times(false);
+		world.boot_is_known = rand_r(&seed) % 2;
+		got = outcome();
+		for (size_t i = 0; got[i]; i++)
+			if (!strchr(".?", got[i]) && got[i] != versions[begin + i])
+				fail_msg("%s with %s gave %s", versions, fates, got);
 	}
 }
 
@@ -310,6 +409,11 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(settles_each_history),
+		cmocka_unit_test(settles_each_history_by_time),
+		cmocka_unit_test(a_row_needs_the_same_clock_path_and_boot),
+		cmocka_unit_test(records_without_a_time_need_one_certain_version),
+		cmocka_unit_test(times_never_give_a_wrong_id),
+
 		cmocka_unit_test(tells_versions_apart_at_one_address),
 		cmocka_unit_test(a_second_repair_takes_nothing_that_the_first_left),
 		cmocka_unit_test(another_boot_does_not_mislead),

@@ -153,12 +153,18 @@ static void test_rows_of_all_cpus_add_up(void **state)
 
 	for (key.cpu = 0; key.cpu < 3; key.cpu++)
 		model_add_row(&model, &key,
-		              &(struct sighting_counts){2, 3, 20 - key.cpu, 30 + key.cpu, 8 - key.cpu, 8});
+		              &(struct sighting_counts){2, 3, 20 - key.cpu, 30 + key.cpu, 8 - key.cpu,
+		                                        8 + key.cpu, 50 * (uint64_t)key.cpu,
+		                                        60 * (uint64_t)key.cpu});
 	model_commit_rows(&model, ignore_change, NULL);
 	assert_int_equal(sighting->counts.faults, 6);
 	assert_int_equal(sighting->counts.first_ns, 18);
 	assert_int_equal(sighting->counts.last_ns, 32);
 	assert_int_equal(sighting->counts.min_event_id, 6);
+	assert_int_equal(sighting->counts.max_event_id, 10);
+	/* The first CPU's records had no time. */
+	assert_int_equal(sighting->counts.first_time, 50);
+	assert_int_equal(sighting->counts.last_time, 120);
 
 	/* A walk that was cut short takes nothing back. */
 	model_add_row(&model, &key, &(struct sighting_counts){2, 3});

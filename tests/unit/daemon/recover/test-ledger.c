@@ -157,6 +157,56 @@ static void two_ids_for_one_key_prove_nothing(void **state)
 	assert_false(page.rows[0].result.proven);
 }
 
+static void a_row_spans_its_events_and_times(void **state)
+{
+	_cleanup_ledger_ struct ledger *ledger = open_in_boot(1);
+	struct ledger_entry evicted = entry(5), returned = entry(5);
+
+	evicted.row.times = (struct record_times){10, 20, .sole = true};
+	returned.row.event_id = returned.row.last_event_id = 90;
+	returned.row.times = (struct record_times){50, 60, .sole = true};
+	put(ledger, evicted);
+	put(ledger, entry(5));
+	put(ledger, returned);
+
+	assert_int_equal(count(ledger, (struct ledger_query){.after.event_id = 91}), 0);
+	assert_int_equal(count(ledger, (struct ledger_query){.last_event_id = 6}), 0);
+	assert_int_equal(count(ledger, (struct ledger_query){.after.event_id = 40, .last_event_id = 41}), 1);
+	assert_int_equal(page.rows[0].times.first, 10);
+	assert_int_equal(page.rows[0].times.last, 60);
+	assert_true(page.rows[0].times.sole);
+}
+
+/* The tables and a row as release 0.1.0 wrote them. */
+static void opens_schema_1(void **state)
+{
+	_cleanup_ledger_ struct ledger *ledger = NULL;
+
+	assert_int_equal(close(open(LEDGER_FILE, O_WRONLY | O_CREAT, 0600)), 0);
+	change_by_sql(
+		"CREATE TABLE sightings (boot, key, uid, event, device, inode, generation, ctime_ns, records,"
+		" first_ns, last_ns, record_ns, record_pid, record_start, reason, build_id, checksum, proven,"
+		" updated, UNIQUE (boot, key));"
+		"CREATE INDEX sightings_by_event ON sightings (event);"
+		"CREATE INDEX sightings_by_age ON sightings (uid, updated);"
+		"CREATE TABLE spans (boot, complete, from_ns, to_ns, updated, UNIQUE (boot, complete, from_ns));"
+		"INSERT INTO sightings VALUES (zeroblob(16), x'01', 0, 7, 8, 5, 3, 4, 2, 100, 200, 100, 42, 4096,"
+		" 'page-not-cached', x'abcd', 1565758607, 1, strftime('%s'));"
+		"INSERT INTO spans VALUES (zeroblob(16), 1, 1, 300, strftime('%s'));"
+		"PRAGMA user_version = 1",
+		false);
+
+	ledger = open_in_boot(1);
+	assert_int_equal(count(ledger, (struct ledger_query){.after.event_id = 7, .last_event_id = 7}), 1);
+	assert_memory_equal(page.rows[0].result.id.bytes, "\xab\xcd", 2);
+	assert_int_equal(page.rows[0].records, 2);
+	assert_int_equal(page.rows[0].times.first, 0);
+	assert_int_equal(count(ledger, (struct ledger_query){.list = LEDGER_SPANS}), 1);
+	put(ledger, entry(6));
+	assert_int_equal(count_all(ledger), 2);
+	assert_string_equal(logged, "");
+}
+
 static void keeps_boots_apart(void **state)
 {
 	_cleanup_ledger_ struct ledger *ledger = NULL;
@@ -307,7 +357,7 @@ static void leaves_a_later_schema_untouched(void **state)
 
 		unlink(LEDGER_FILE);
 		make_ledger_of_one();
-		change_by_sql("PRAGMA user_version = 2", in_log);
+		change_by_sql("PRAGMA user_version = 3", in_log);
 		size = read_file(LEDGER_FILE, before, sizeof(before));
 
 		ledger = open_in_boot(1);
@@ -316,7 +366,7 @@ static void leaves_a_later_schema_untouched(void **state)
 		assert_int_equal(page.rows[0].file.inode, 6);
 		ledger_close(ledger);
 
-		assert_logged("has schema 2, from a later release");
+		assert_logged("has schema 3, from a later release");
 		assert_int_equal(read_file(LEDGER_FILE, after, sizeof(after)), size);
 		assert_memory_equal(before, after, size);
 		assert_int_equal(count_files(LEDGER_FILE "*"), in_log ? 3 : 1);
@@ -352,6 +402,8 @@ int main(void)
 		scratch_test(merges_counts_and_result_in_either_order),
 		scratch_test(two_ids_for_one_key_prove_nothing),
 		scratch_test(keeps_boots_apart),
+		scratch_test(a_row_spans_its_events_and_times),
+		scratch_test(opens_schema_1),
 		scratch_test(lists_by_user_and_event),
 		scratch_test(drops_old_rows_and_says_so),
 		scratch_test(a_flood_pushes_out_its_own_rows),

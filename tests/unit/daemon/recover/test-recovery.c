@@ -275,7 +275,7 @@ static void pages_through_more_than_the_backlog_holds(void **state)
 
 	for (uint64_t i = 1; i <= 5000; i++) {
 		recovery_seen(recovery, &(struct sighting_key){.version.id.inode = i},
-		              &(struct sighting_counts){.missing = 1});
+		              &(struct sighting_counts){.missing = 1}, &(struct id_result){});
 		/* Lets the thread catch up, however slow the disk is. */
 		if (i % 1000 == 0)
 			json_object_put(call_as(0, "{}"));
