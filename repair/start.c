@@ -48,6 +48,13 @@ static bool is_original(const struct start_evidence *e, int64_t slack)
 	return file_spans_records(e, 0, slack) || file_spans_records(e, e->suspended, slack);
 }
 
+/* perf goes on recording while it rotates its output, so a later part is created after its first records. */
+static bool is_later_part(const struct start_evidence *e, int64_t slack)
+{
+	return e->created > e->first && e->created - e->first <= MAX_STARTUP_NS && e->created <= e->last &&
+	       e->modified + MAX_STALL_NS + slack >= e->last;
+}
+
 struct start start_from_evidence(const struct start_evidence *e)
 {
 	int64_t drift = (e->now - e->first + e->suspended) / DRIFT_DIVISOR;
@@ -58,7 +65,7 @@ struct start start_from_evidence(const struct start_evidence *e)
 		if (is_original(e, 0))
 			return (struct start){START_FILE_TIMES, MAX(e->created, e->first - margin),
 			                      e->modified, true};
-		if (is_original(e, drift) || e->newest_birth > e->boot)
+		if (is_original(e, drift) || is_later_part(e, drift) || e->newest_birth > e->boot)
 			return (struct start){START_BOOT_CLOCK, e->first - margin, e->last + drift, true};
 	}
 	/* A file from the future shows that the clock was set back, and nothing says how far. */

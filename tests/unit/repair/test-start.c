@@ -44,6 +44,14 @@ static void an_original_began_after_its_creation(void **state)
 	expect(original(), START_FILE_TIMES, BEGAN - S / 10, BEGAN);
 }
 
+static void a_later_part_began_before_its_creation(void **state)
+{
+	struct start_evidence evidence = original();
+
+	evidence.created = BEGAN + S;
+	expect(evidence, START_BOOT_CLOCK, BEGAN - S / 10, BEGAN);
+}
+
 static void a_copy_alone_shows_nothing(void **state)
 {
 	struct start_evidence evidence = copy();
@@ -124,6 +132,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_original_began_after_its_creation),
+		cmocka_unit_test(a_later_part_began_before_its_creation),
 		cmocka_unit_test(a_copy_alone_shows_nothing),
 		cmocka_unit_test(a_mapped_file_born_in_this_boot_dates_a_copy),
 		cmocka_unit_test(an_older_mapped_file_gives_only_its_own_birth),
