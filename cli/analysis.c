@@ -49,8 +49,38 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 	return analysis_resolve(analysis, options);
 }
 
+int analysis_take_stock(struct analysis *analysis, const struct finder *places)
+{
+	analysis->finder = *places;
+	analysis->finder.scan = &analysis->scan;
+	analysis->finder.start = &analysis->start;
+	finder_connect(&analysis->finder);
+	return inventory_make(&analysis->inventory, &analysis->scan, &analysis->start);
+}
+
+struct build_id analysis_cached_vdso(const struct analysis *analysis)
+{
+	const struct build_id *id = &analysis->inventory.vdso;
+
+	return perf_cache_has_copy(analysis->finder.cache, id, CACHE_VDSO) ? *id : (struct build_id){};
+}
+
+/* The start goes in because the new file's times no longer show it. */
+const struct stats *analysis_update_stats(const struct analysis *analysis)
+{
+	struct stats *stats = &analysis->recording.perfdata->stats;
+
+	if (analysis->outcome.with_id == 0)
+		return NULL;
+	stats->fixed += analysis->outcome.with_id;
+	start_store(&analysis->start, stats);
+	return stats;
+}
+
 void analysis_done(struct analysis *analysis)
 {
+	finder_done(&analysis->finder);
+	inventory_done(&analysis->inventory);
 	outcome_done(&analysis->outcome);
 	scan_done(&analysis->scan);
 	recording_close(&analysis->recording);

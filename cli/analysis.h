@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All that `report` says about a recording, and all that `fix` and `record` know before they write. */
+/* All that `report` says about a recording, and all that the other verbs know before they write. */
 #pragma once
 
 #include "cli/show/outcome.h"
+#include "names/finder.h"
 #include "repair/resolve.h"
+#include "repair/write.h"
 
 struct analysis {
 	struct recording recording;
 	struct scan scan;
 	struct start start;
 	struct outcome outcome;
+
+	/* Set by analysis_take_stock(). */
+	struct inventory inventory;
+	struct finder finder;
 };
 
 #define ANALYSIS_INIT \
@@ -25,6 +31,16 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
  */
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
                  const struct resolve_options *options);
+
+/* After resolving: lists the files that the samples need. `places` says where they may be looked for. */
+int analysis_take_stock(struct analysis *analysis, const struct finder *places);
+
+/* The ID of the vdso if perf's cache has it. A row in the table would otherwise cost its samples their names.
+ */
+struct build_id analysis_cached_vdso(const struct analysis *analysis);
+
+/* Adds this repair to the recording's stats. Returns them, or NULL if nothing was repaired. */
+const struct stats *analysis_update_stats(const struct analysis *analysis);
 
 void analysis_done(struct analysis *analysis);
 #define _cleanup_analysis_ _cleanup_(analysis_done)

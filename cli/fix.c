@@ -3,114 +3,140 @@
 
 #include "cli/analysis.h"
 #include "cli/repair-options.h"
-#include "repair/perf-cache.h"
-#include "repair/write.h"
+#include "cli/show/names.h"
+#include "names/keep.h"
 
 enum {
 	OPTION_ALL = OPTION_FIRST_FREE,
 	OPTION_CACHE,
 };
 
-/* Returns NULL if nothing changes. The start goes in because the new file's times no longer show it. */
-static const struct stats *update_stats(const struct analysis *analysis)
-{
-	struct stats *stats = &analysis->recording.perfdata->stats;
+struct job {
+	struct repair_options options;
+	const char *output;
+	bool cache;
+};
 
-	if (analysis->outcome.with_id == 0)
-		return NULL;
-	stats->fixed += analysis->outcome.with_id;
-	if (analysis->start.this_boot) {
-		stats->start_ns = analysis->start.ns;
-		stats->end_ns = analysis->start.end_ns;
-		stats->boot = boot_id_current();
-	}
-	return stats;
+static void job_done(struct job *job)
+{
+	repair_options_done(&job->options);
 }
 
-/* `cached` is negative without --cache. */
-static int print_result(const struct analysis *analysis, int cached, FILE *out)
+static void print_json(const struct job *job, const struct analysis *analysis, int cached, FILE *out)
+{
+	_cleanup_json_ json_object *object = json_new_object();
+
+	json_set_text(object, "path", analysis->recording.name);
+	outcome_set_repair_json(&analysis->outcome, object);
+	start_set_json(&analysis->start, object);
+	json_set_u64(object, "cached", (uint64_t)MAX(cached, 0));
+	if (job->cache)
+		names_set_json(&analysis->inventory, object);
+	fprintf(out, "%s\n", json_format(object));
+}
+
+static int print_text(const struct job *job, const struct analysis *analysis, int cached, FILE *out)
 {
 	const struct outcome *outcome = &analysis->outcome;
-
-	if (arg_json) {
-		_cleanup_json_ json_object *object = json_new_object();
-
-		outcome_set_repair_json(outcome, object);
-		start_set_json(&analysis->start, object);
-		json_set_u64(object, "cached", (uint64_t)MAX(cached, 0));
-		fprintf(out, "%s\n", json_format(object));
-		return 0;
-	}
+	char headline[HEADLINE_SIZE];
+	int r;
 
 	fprintf(out, "Fixed %" PRIu64 " of %" PRIu64 "\n", outcome->with_id,
 	        outcome->with_id + outcome->without_id);
-	if (cached >= 0)
+	if (job->cache && cached >= 0)
 		fprintf(out, "Files in perf's build ID cache: %d\n", cached);
-	return outcome_print(outcome, out);
+	r = outcome_print(outcome, out);
+	if (r < 0 || !job->cache)
+		return r;
+	fprintf(out, "\n%s.\n", names_headline(&analysis->inventory, headline));
+	r = names_print_risks(&analysis->inventory, out);
+	return MIN(r, 0);
 }
 
-static int fix(const char *input, const char *output, const struct resolve_options *options, bool cache)
+static int fix(const char *input, void *userdata)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
-	FILE *out = output_is_stdout(output) ? stderr : stdout;
-	int r, cached = -1;
+	const struct job *job = userdata;
+	const struct repair_options *options = &job->options;
+	FILE *out = output_is_stdout(job->output) ? stderr : stdout;
+	int r, cached = 0;
 
-	r = analysis_run(&analysis, input, cache ? SCAN_SAMPLES_ALL : SCAN_MAPPINGS, options);
+	r = analysis_run(&analysis, input, job->cache ? SCAN_SAMPLES_ALL : SCAN_MAPPINGS, &options->resolve);
 	if (r < 0)
 		return r;
-	if (!output && analysis.recording.spooled)
+	if (!job->output && analysis.recording.spooled)
 		return usage_error("%s is a stream and cannot be replaced; give -o", input);
-	r = write_repaired(&analysis.scan, update_stats(&analysis), input, output);
+	if (job->cache) {
+		r = analysis_take_stock(&analysis, &(struct finder){.options = &options->resolve,
+		                                                    .cache = options->cache,
+		                                                    .downloader = options->downloader});
+		if (r < 0)
+			return r;
+		cached = names_keep(&analysis.finder, &analysis.inventory);
+	}
+
+	r = write_recording(&analysis.scan, &(struct write_options){
+						    .input = input,
+						    .output = job->output,
+						    .stats = analysis_update_stats(&analysis),
+						    .id_table = job->cache || options->resolve.plain,
+						    .vdso = analysis_cached_vdso(&analysis),
+					    });
 	if (r < 0)
 		return r;
-	if (cache)
-		cached = cache_add_sampled(&analysis.scan);
-	r = print_result(&analysis, cached, out);
-	return cache && cached < 0 ? cached : r;
+	if (arg_json)
+		print_json(job, &analysis, cached, out);
+	else
+		r = print_text(job, &analysis, cached, out);
+	return cached < 0 ? cached : r;
 }
 
 static int run(int argc, char **argv)
 {
 	static const struct option long_options[] = {
-		RESOLVE_OPTIONS,
+		REPAIR_OPTIONS,
+		DEBUGINFOD_OPTION,
 		{"output", required_argument, NULL, 'o'},
 		{"all", no_argument, NULL, OPTION_ALL},
 		{"cache", no_argument, NULL, OPTION_CACHE},
 		{},
 	};
-	const char *input = "perf.data", *output = NULL;
-	struct resolve_options options = {};
-	bool cache = false;
+	_cleanup_(job_done) struct job job = {};
 	int r;
 
 	while ((r = verb_getopt(argc, argv, "i:o:v", long_options)) >= 0) {
 		if (r == 'o')
-			output = optarg;
+			job.output = optarg;
 		else if (r == OPTION_ALL)
-			options.plain = true;
+			job.options.resolve.plain = true;
 		else if (r == OPTION_CACHE)
-			cache = true;
+			job.cache = true;
 		else
-			resolve_options_take(&options, &input, r);
+			repair_options_take(&job.options, r);
 	}
-	r = resolve_options_finish(&options, argc, argv);
+	if (job.options.debuginfod && !job.cache)
+		return usage_error("--debuginfod needs --cache");
+	r = repair_options_finish(&job.options, argc, argv, job.cache);
 	if (r != 0)
 		return r;
 
-	if (!output && streq(input, "-"))
-		output = "-";
-	if (output && streq(output, "-") && isatty(STDOUT_FILENO))
+	if (job.output && job.options.n_inputs > 1)
+		return usage_error("-o cannot be used with several recordings");
+	if (!job.output && streq(job.options.inputs[0], "-"))
+		job.output = "-";
+	if (job.output && streq(job.output, "-") && isatty(STDOUT_FILENO))
 		return usage_error("Will not write a recording to a terminal; give -o FILE");
-	return fix(input, output, &options, cache);
+	return for_each_input(&job.options, fix, &job);
 }
 
 const struct verb verb_fix = {
 	.name = "fix",
-	.summary = "Put the missing build IDs into a recording",
-	.arguments = "[-i FILE] [-o FILE] [OPTIONS]",
+	.summary = "Put the missing build IDs into recordings",
+	.arguments = "[-i FILE] [-o FILE] [OPTIONS] [FILE...]",
 	.help = INPUT_HELP
 	"  -o, --output=FILE    Write here and leave the input; - is standard output\n"
 	"      --all            Also turn MMAP records into MMAP2 records with IDs\n"
-	"      --cache          Add the sampled binaries to perf's build ID cache\n" RESOLVE_HELP,
+	"      --cache          Add the sampled binaries to perf's build ID cache\n" DEBUGINFOD_HELP
+		RESOLVE_HELP,
 	.run = run,
 };

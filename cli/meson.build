@@ -3,8 +3,8 @@ subdir('show')
 
 buildidctl = executable(
   'buildidctl',
-  'analysis.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
-  'main.c', 'metrics.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
+  'analysis.c', 'archive.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
+  'main.c', 'metrics.c', 'parts.c', 'perf-arguments.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
   'specimen.c', 'status.c', 'vault.c', 'watch.c',
   'selftest-stacks.c',
   dependencies: [loader, prometheus, show],

@@ -8,6 +8,28 @@
 
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "lib/ring.h"
+#include "names/ask-perf.h"
+#include "repair/host.h"
+
+/* With --buildid-mmap, perf takes a refusal for an old kernel and tells the user to update that. */
+int perf_check_rights(void)
+{
+	_cleanup_(ring_freep) struct ring *ring = NULL;
+	int r = ring_open_for_names(&ring);
+	char answer[1];
+
+	if (r != -EACCES && r != -EPERM)
+		return 0;
+	/* perf may have capabilities that we lack. */
+	r = ask_perf((char *[]){"perf", "stat", "-e", "cpu-clock:u", "true", NULL}, answer, sizeof(answer));
+	if (r <= 0)
+		return 0;
+	log_error(
+		"You have no permission to use perf events. Run this as root or with CAP_PERFMON, or set the "
+		"sysctl kernel.perf_event_paranoid to 2 or less. In a container, seccomp must allow perf_event_open().");
+	return r;
+}
 
 static _Noreturn void become_perf(const struct perf_child *child, char **argv, int output_fd, int error_fd)
 {
@@ -30,15 +52,18 @@ int perf_child_start(struct perf_child *child, const char *output, int output_fd
 	                               "-o",   output};
 	_cleanup_free_ char **argv = NULL;
 	int ends[2], error = 0;
-	size_t n = 0;
+	size_t n = 0, used = ARRAY_SIZE(command);
 
 	while (arguments[n])
 		n++;
-	argv = calloc(ARRAY_SIZE(command) + n + 1, sizeof(*argv));
+	argv = calloc(ARRAY_SIZE(command) + n + 2, sizeof(*argv));
 	if (!argv)
 		return log_oom();
 	memcpy(argv, command, sizeof(command));
-	memcpy(argv + ARRAY_SIZE(command), arguments, n * sizeof(*argv));
+	/* With it, the repair knows which processes had our own view of the files. */
+	if (host_may_record_namespaces())
+		argv[used++] = "--namespaces";
+	memcpy(argv + used, arguments, n * sizeof(*argv));
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return log_error_errno(errno, "Cannot create a pipe: %m");
 
@@ -79,6 +104,7 @@ bool perf_child_wait(struct perf_child *child, int timeout_ms)
 			kill(child->pid, number);
 	}
 
+	child->ended = true;
 	/* What has come so far was meant to end the recording. From here on, a signal ends us. */
 	while (sigtimedwait(&child->signals, NULL, &(struct timespec){}) > 0)
 		;

@@ -8,9 +8,13 @@
 
 struct perf_child {
 	pid_t pid;
+	bool ended;
 	int status; /* as from waitpid(), once it has ended */
 	sigset_t signals, signals_before;
 };
+
+/* Returns 0, or perf's exit status after saying that the user may not record. */
+int perf_check_rights(void);
 
 /* `arguments` ends with NULL. If `output_fd` is not negative, it becomes perf's standard output. Logs its
  * error. */

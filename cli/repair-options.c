@@ -5,32 +5,85 @@
 
 #include "lib/log.h"
 
-void resolve_options_take(struct resolve_options *options, const char **input, int option)
+void repair_options_take(struct repair_options *options, int option)
 {
 	if (option == 'i')
-		*input = optarg;
+		options->input = optarg;
 	else if (option == OPTION_LEDGER)
-		options->ledger = optarg;
+		options->resolve.ledger = optarg;
 	else if (option == OPTION_SYMFS)
-		options->symfs = optarg;
+		options->resolve.symfs = optarg;
 	else if (option == OPTION_TRUST_PATH)
-		options->trust_path = true;
+		options->resolve.trust_path = true;
+	else if (option == OPTION_DEBUGINFOD)
+		options->debuginfod = true;
 	else if (option == 'v')
 		log_show_debug();
 }
 
-int resolve_options_finish(struct resolve_options *options, int argc, char **argv)
+static int collect_inputs(struct repair_options *options, int argc, char **argv)
 {
-	struct stat status;
+	bool standard_input = options->input && streq(options->input, "-");
 
-	if (optind < argc)
-		return usage_error("Unexpected argument '%s'; name the recording with -i", argv[optind]);
-	if (options->symfs && stat(options->symfs, &status) < 0)
-		return log_error_errno(errno, "Cannot use %s for --symfs: %m", options->symfs);
-	if (options->symfs && !S_ISDIR(status.st_mode))
-		return usage_error("--symfs needs a directory");
-	if (options->ledger && access(options->ledger, R_OK) < 0)
-		return log_error_errno(errno, "Cannot read the ledger %s: %m", options->ledger);
-	options->socket = arg_socket;
+	options->inputs = calloc((size_t)argc + 1, sizeof(*options->inputs));
+	if (!options->inputs)
+		return log_oom();
+	if (options->input || optind == argc)
+		options->inputs[options->n_inputs++] = options->input ?: "perf.data";
+	for (; optind < argc; optind++) {
+		standard_input |= streq(argv[optind], "-");
+		options->inputs[options->n_inputs++] = argv[optind];
+	}
+	if (standard_input && options->n_inputs > 1)
+		return usage_error("Standard input cannot be one of several recordings");
 	return 0;
+}
+
+int repair_options_finish(struct repair_options *options, int argc, char **argv, bool find_cache)
+{
+	struct resolve_options *resolve = &options->resolve;
+	struct stat status;
+	int r;
+
+	r = collect_inputs(options, argc, argv);
+	if (r != 0)
+		return r;
+	if (resolve->symfs && stat(resolve->symfs, &status) < 0)
+		return log_error_errno(errno, "Cannot use %s for --symfs: %m", resolve->symfs);
+	if (resolve->symfs && !S_ISDIR(status.st_mode))
+		return usage_error("--symfs needs a directory");
+	if (resolve->ledger && access(resolve->ledger, R_OK) < 0)
+		return log_error_errno(errno, "Cannot read the ledger %s: %m", resolve->ledger);
+	resolve->socket = arg_socket;
+
+	if (find_cache && perf_cache_find(&options->cache) < 0)
+		return log_oom();
+	return options->debuginfod ? downloader_new(&options->downloader) : 0;
+}
+
+void repair_options_done(struct repair_options *options)
+{
+	downloader_free(options->downloader);
+	free(options->inputs);
+	free(options->cache);
+}
+
+int for_each_input(const struct repair_options *options, input_handler handler, void *userdata)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < options->n_inputs; i++) {
+		_cleanup_free_ char *name = text_escape(options->inputs[i]);
+		int r;
+
+		if (!name)
+			return log_oom();
+		if (options->n_inputs > 1 && !arg_json) {
+			printf("%s==> %s <==\n", i > 0 ? "\n" : "", name);
+			fflush(stdout);
+		}
+		r = handler(options->inputs[i], userdata);
+		result = result ?: r;
+	}
+	return result;
 }

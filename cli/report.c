@@ -3,14 +3,34 @@
 
 #include "cli/analysis.h"
 #include "cli/repair-options.h"
+#include "cli/show/names.h"
+#include "lib/log.h"
+#include "names/keep.h"
+
+enum {
+	OPTION_FAIL_UNDER = OPTION_FIRST_FREE,
+};
+
+struct job {
+	struct repair_options options;
+	double fail_under; /* in percent */
+};
+
+static void job_done(struct job *job)
+{
+	repair_options_done(&job->options);
+}
 
 static void print_json(const struct analysis *analysis)
 {
 	const struct stats *stats = &analysis->recording.perfdata->stats;
 	const struct record_counts *counts = &analysis->scan.counts;
 	_cleanup_json_ json_object *object = json_new_object();
-	json_object *records = json_set_object(object, "records"), *files;
+	json_object *records, *files;
 
+	json_set_text(object, "path", analysis->recording.name);
+	names_set_json(&analysis->inventory, object);
+	records = json_set_object(object, "records");
 	json_set_u64(records, "total", counts->records);
 	json_set_u64(records, "mmap", counts->mmap);
 	json_set_u64(records, "mmap2", counts->mmap2);
@@ -42,12 +62,33 @@ static void print_count(const char *label, bool known, uint64_t count)
 		printf("%s unknown, ", label);
 }
 
+static int print_names(const struct analysis *analysis)
+{
+	const struct inventory *inventory = &analysis->inventory;
+	char headline[HEADLINE_SIZE];
+	bool in_vault = false;
+	int r;
+
+	printf("%s.\n", names_headline(inventory, headline));
+	for (size_t i = 0; i < inventory->n_files; i++)
+		in_vault |= inventory->files[i].only_in_vault;
+	if (in_vault)
+		puts("Some binaries are only in the daemon's vault. 'buildidctl fix --cache' hands them to perf.");
+	r = names_print_risks(inventory, stdout);
+	putchar('\n');
+	return MIN(r, 0);
+}
+
 static int print_text(const struct analysis *analysis)
 {
 	const struct stats *stats = &analysis->recording.perfdata->stats;
 	const struct record_counts *counts = &analysis->scan.counts;
 	uint64_t missing = counts_missing(counts);
+	int r;
 
+	r = print_names(analysis);
+	if (r < 0)
+		return r;
 	printf("# build id mmap stats: ");
 	print_count("FAULTS", stats->has_faults, stats->faults);
 	print_count("LOST", stats->has_lost, stats->lost);
@@ -79,32 +120,74 @@ static int print_text(const struct analysis *analysis)
 	return outcome_print(&analysis->outcome, stdout);
 }
 
-static int run(int argc, char **argv)
+static int judge(const struct analysis *analysis, double fail_under)
 {
-	static const struct option long_options[] = {RESOLVE_OPTIONS, {}};
+	const struct inventory *inventory = &analysis->inventory;
+
+	if (100.0 * (double)inventory_kept(inventory) >= fail_under * (double)inventory->samples)
+		return 0;
+	fflush(stdout);
+	log_error("%s: fewer than %g%% of the samples will keep their names", analysis->recording.name,
+	          fail_under);
+	return EXIT_FAILURE;
+}
+
+static int report(const char *input, void *userdata)
+{
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
-	struct resolve_options options = {};
-	const char *input = "perf.data";
+	const struct job *job = userdata;
 	int r;
 
-	while ((r = verb_getopt(argc, argv, "i:v", long_options)) >= 0)
-		resolve_options_take(&options, &input, r);
-	r = resolve_options_finish(&options, argc, argv);
-	if (r == 0)
-		r = analysis_run(&analysis, input, SCAN_SAMPLES_MISSING, &options);
-	if (r != 0)
+	r = analysis_run(&analysis, input, SCAN_SAMPLES_ALL, &job->options.resolve);
+	if (r < 0)
 		return r;
+	r = analysis_take_stock(
+		&analysis, &(struct finder){.options = &job->options.resolve, .cache = job->options.cache});
+	if (r < 0)
+		return r;
+	names_assess(&analysis.finder, &analysis.inventory);
 
-	if (!arg_json)
-		return print_text(&analysis);
-	print_json(&analysis);
-	return 0;
+	if (arg_json)
+		print_json(&analysis);
+	else
+		r = print_text(&analysis);
+	return r < 0 ? r : judge(&analysis, job->fail_under);
+}
+
+static bool parse_percent(const char *text, double *ret)
+{
+	char *end;
+
+	*ret = strtod(text, &end);
+	return end > text && (streq(end, "") || streq(end, "%")) && *ret >= 0 && *ret <= 100;
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option long_options[] = {
+		REPAIR_OPTIONS,
+		{"fail-under", required_argument, NULL, OPTION_FAIL_UNDER},
+		{},
+	};
+	_cleanup_(job_done) struct job job = {};
+	int r;
+
+	while ((r = verb_getopt(argc, argv, "i:v", long_options)) >= 0) {
+		if (r != OPTION_FAIL_UNDER)
+			repair_options_take(&job.options, r);
+		else if (!parse_percent(optarg, &job.fail_under))
+			return usage_error("--fail-under needs a percentage from 0 to 100, not '%s'", optarg);
+	}
+	r = repair_options_finish(&job.options, argc, argv, true);
+	return r != 0 ? r : for_each_input(&job.options, report, &job);
 }
 
 const struct verb verb_report = {
 	.name = "report",
-	.summary = "Show which build IDs a recording lacks",
-	.arguments = "[-i FILE] [OPTIONS]",
-	.help = INPUT_HELP RESOLVE_HELP,
+	.summary = "Show how many samples will keep their names, and which build IDs are missing",
+	.arguments = "[-i FILE] [OPTIONS] [FILE...]",
+	.help = INPUT_HELP
+	"      --fail-under=PERCENT\n"
+	"                       Exit with 1 if fewer samples will keep their names\n" RESOLVE_HELP,
 	.run = run,
 };

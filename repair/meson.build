@@ -3,7 +3,7 @@ repair = declare_dependency(
   link_with: static_library(
     'repair',
     'faults.c', 'from-file.c', 'from-ledger.c', 'from-path.c', 'from-process.c', 'from-stats.c',
-    'from-table.c', 'host.c', 'id-table.c', 'match-counts.c', 'match-times.c', 'match.c', 'perf-cache.c', 'progress.c', 'query.c',
+    'from-table.c', 'host.c', 'id-table.c', 'match-counts.c', 'match-times.c', 'match.c', 'progress.c', 'query.c',
     'ranges.c', 'recording.c', 'resolve.c', 'scan.c', 'spaces.c', 'start.c', 'timeline.c', 'write.c',
     'tasks.c', 'withhold.c',
     'from-vault.c',

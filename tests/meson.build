@@ -2,6 +2,7 @@
 cmocka = dependency('cmocka')
 
 subdir('helpers')
+subdir('system/names')
 subdir('unit')
 subdir('host')
 subdir('bpf')

@@ -2,8 +2,8 @@
 show = declare_dependency(
   link_with: static_library(
     'show',
-    'listing.c', 'outcome.c', 'output.c', 'render-status.c', 'render.c', 'table.c',
-    dependencies: [repair, smartcols],
+    'listing.c', 'names.c', 'outcome.c', 'output.c', 'render-status.c', 'render.c', 'table.c',
+    dependencies: [names, smartcols],
   ),
-  dependencies: [repair, smartcols],
+  dependencies: [names, smartcols],
 )

@@ -5,6 +5,9 @@
 #include "lib/log.h"
 #include "repair/resolve.h"
 
+/* A recording of a whole machine can have hundreds, which would hide the files that are left. */
+#define MAX_REPAIRED_ROWS 10
+
 static int compare_fates(const void *left, const void *right)
 {
 	const struct mapping *a = ((const struct outcome_row *)left)->mapping;
@@ -65,6 +68,7 @@ int outcome_print(const struct outcome *outcome, FILE *out)
 {
 	_cleanup_table_ struct table *table = NULL;
 	char hex[BUILD_ID_HEX_SIZE];
+	size_t repaired = 0;
 	bool linked = false;
 	int r;
 
@@ -76,6 +80,8 @@ int outcome_print(const struct outcome *outcome, FILE *out)
 	for (size_t i = 0; i < outcome->n_rows; i++) {
 		const struct outcome_row *row = &outcome->rows[i];
 
+		if (row->mapping->id.size > 0 && repaired++ >= MAX_REPAIRED_ROWS)
+			continue;
 		if (outcome->samples_known)
 			table_add_u64(table, row->samples);
 		table_add_u64(table, row->records);
@@ -86,6 +92,9 @@ int outcome_print(const struct outcome *outcome, FILE *out)
 		linked |= row->mapping->reason == REASON_LINKED;
 	}
 	r = table_print(table, out);
+	if (r >= 0 && repaired > MAX_REPAIRED_ROWS)
+		fprintf(out, "More files that get an ID, which --json lists: %zu\n",
+		        repaired - MAX_REPAIRED_ROWS);
 	if (r >= 0 && linked)
 		fprintf(out,
 		        "\nlinked: probably by perf's own cache, which 'perf record -N' turns off. If the file "

@@ -11,10 +11,11 @@ buildidctl - show the build IDs that perf's records lack, and put them back
 *buildidctl* [_OPTIONS_] [*status*]++
 *buildidctl* *events*|*files*|*cgroups*|*watch* [_FILTERS_]++
 *buildidctl* *check*|*selftest*|*metrics* [_OPTIONS_]++
-*buildidctl record* [*-o* _FILE_] [_OPTIONS_] *--* _PERF-RECORD-ARGS_++
-*buildidctl report* [*-i* _FILE_] [_OPTIONS_]++
-*buildidctl fix* [*-i* _FILE_] [*-o* _FILE_] [_OPTIONS_]++
 *buildidctl vault* [*--wait*]++
+*buildidctl record* [_OPTIONS_] [_PERF-RECORD-OPTIONS_] [*--*] [_COMMAND_...]++
+*buildidctl report* [*-i* _FILE_] [_OPTIONS_] [_FILE_...]++
+*buildidctl fix* [*-i* _FILE_] [*-o* _FILE_] [_OPTIONS_] [_FILE_...]++
+*buildidctl archive* [*-i* _FILE_] [*-o* _BUNDLE_] [_OPTIONS_]++
 *buildidctl ledger export*
 
 # DESCRIPTION
@@ -216,12 +217,13 @@ also work without a daemon.
 
 ## record
 
-Runs *perf record --buildid-mmap* with the arguments after *--*, then says how
-many faults there were, repairs the recording and stores the counts in it.
+Takes the place of *perf record*, and takes its options. It copies binaries into
+perf's build ID cache while they still exist, repairs the recording, and says how
+many samples will keep their names. With *--switch-output* it does so for each
+file as perf closes it. After a leading *--*, all options but *-o* are perf's.
 
 *-o*, *--output*=_FILE_
-	The recording. The default is _perf.data_, and *-* is standard output. Give
-	this to *buildidctl*, not to perf.
+	The recording. The default is _perf.data_, and *-* is standard output.
 
 *--no-fix*
 	Store the counts, but leave the records as they are.
@@ -231,8 +233,12 @@ many faults there were, repairs the recording and stores the counts in it.
 
 ## report
 
-Shows how many records of a recording lack their ID, for which files, and which
-of them *fix* can repair. It changes nothing.
+Shows how many samples will keep their names and what puts the others at risk.
+Then it shows which records lack their ID, and which of them *fix* can repair. It
+changes nothing. With several recordings, the JSON has a line for each.
+
+*--fail-under*=_PERCENT_
+	Exit with 1 if fewer samples than that will keep their names.
 
 *-i*, *--input*=_FILE_
 	The recording. The default is _perf.data_, and *-* is standard input.
@@ -250,12 +256,14 @@ of them *fix* can repair. It changes nothing.
 *--symfs*=_DIR_
 	Likewise, with the files below _DIR_.
 
-JSON: *records* with *mmap*, *mmap2*, *sample*, *lost* and *lost_samples*; and
+JSON: *names* with *samples* and *kept*; *at_risk*;
+*records* with *mmap*, *mmap2*, *sample*, *lost* and *lost_samples*; and
 *eligible*, *missing*, *faults*, *lost* and *fixed*.
 
 ## fix
 
-Puts the missing IDs into a recording. It takes the options of *report*, and:
+Puts the missing IDs into a recording. It takes the options of *report* but
+*--fail-under*, and:
 
 *-o*, *--output*=_FILE_
 	Write here, where *-* is standard output. Without it the input is replaced.
@@ -264,7 +272,12 @@ Puts the missing IDs into a recording. It takes the options of *report*, and:
 	Also turn MMAP records, which have no room for an ID, into MMAP2 records.
 
 *--cache*
-	Add the sampled binaries to perf's build ID cache.
+	Add the sampled binaries to perf's build ID cache, from the daemon's vault
+	or from this host.
+
+*--debuginfod*
+	With *--cache*, fetch what is still missing from the servers in
+	*DEBUGINFOD_URLS*.
 
 JSON: *fixed*, and *unfixed*, each with *path*, *reason* and *records*.
 
@@ -278,6 +291,17 @@ that it has not. *fix --cache* and *archive* take binaries from there.
 
 JSON: *vault* with the totals, or null if it is off, and *binaries*.
 
+## archive
+
+Writes a bundle: a tar file with the repaired recording and all that is needed to
+name its samples. It prints the commands to use on the other machine, which needs
+only tar and perf. It takes *-i*, *--ledger*, *--trust-path*, *--symfs*,
+*--debuginfod* and *-v* as *fix* does, and leaves the recording as it is.
+
+*-o*, *--output*=_BUNDLE_
+	The default is _FILE.tar.zst_, and *-* is standard output. A name that ends
+	in _.tar_, _.gz_, _.tgz_, _.xz_ or _.bz2_ chooses another compression.
+
 ## ledger export
 
 Prints the IDs that the daemon has recovered, for *fix --ledger* on another
@@ -290,6 +314,9 @@ a perf that failed. When the reader of a pipe leaves, *buildidctl* ends without 
 message.
 
 # ENVIRONMENT
+
+*DEBUGINFOD_URLS*
+	The servers that *--debuginfod* asks. Without that option none is asked.
 
 *NO_COLOR*
 	If not empty, tables have no colour. They have none off a terminal either.
@@ -310,7 +337,13 @@ buildidctl files --cgroup nginx.service
 Record the whole machine for ten seconds, and repair the recording:
 
 ```
-buildidctl record -- -a -g sleep 10
+buildidctl record -a -g sleep 10
+```
+
+Pack it for another machine:
+
+```
+buildidctl archive -o profile.tar.zst
 ```
 
 Repair a recording on another machine:

@@ -18,6 +18,8 @@ foreach name, command : {
   'cli-habits': ['bash', 'bash', files('test-habits.sh')],
   'cli-rules': ['promtool', 'promtool', 'test', 'rules', files('rules.test.yml')],
   'cli-verbs': ['python3', 'python3', files('test_verbs.py')],
+  'names-bundle': ['python3 tar zstd', 'python3', files('test_names.py')],
+  'names-debuginfod': ['python3 debuginfod', 'python3', files('test_debuginfod.py')],
   'repair-formats': ['python3', 'python3', files('test_formats.py')],
   'repair-identity': ['python3', 'python3', files('test_identity.py')],
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],

@@ -92,6 +92,36 @@ class Live(support.TestCase):
             change(app)
             self.assertEqual(self.functions("in.data"), {f"spin_0{number + 1}"})
 
+    def test_versions_that_come_and_go_during_the_recording(self):
+        ids = [bytes([first]) * 20 for first in (1, 2, 3)]
+        first, second, third = (support.compiled(build_id) for build_id in ids)
+        # Each waits for its copy, so that a busy machine cannot fail the test.
+        wait = "until [ -e .debug/.build-id/{0}/*/elf ]; do ./app; done; ./app".format
+        script = f"cp {first} app; {wait('01')}; cp {second} app; {wait('02')}; rm app; cp {third} app; {wait('03')}; rm app"
+        self.record("timeout", "60", "sh", "-c", script)
+        self.assertEqual(self.functions("in.data"), {"spin_01", "spin_02", "spin_03"})
+
+    def test_perfs_options_need_no_separator(self):
+        result = self.run_tool("record", "-gF", "999", "--json", *EVENT, "--no-bpf-event", "-qo", "own.data", self.app)
+        self.assertEqual(json.loads(result.stdout)["names"]["samples"], len(self.perf(PERF, "script", "own.data", "-G").splitlines()))
+        self.assertIn("CALLCHAIN", self.perf(PERF, "evlist", "own.data", "-v"))
+
+    def test_the_table_has_the_binary_and_perf_archive_has_its_files(self):
+        self.record(self.app)
+        self.assertIn(f"{ID_A.hex()} {self.app}", self.perf(PERF, "buildid-list", "in.data"))
+        vdso = re.search(r"(\w\w)(\w+) \[vdso\]", self.perf(PERF, "buildid-list", "in.data"))
+        self.assertTrue(Path(".debug/.build-id", *vdso.groups(), "vdso").is_file())
+
+    def test_each_part_is_finished_as_it_closes(self):
+        # The workload goes on only when the first part has its stats.
+        script = "./app; kill -USR2 $0; until grep -qs buildidctl-stats:v[1] in.data.*; do sleep 0.1; done; ./app"
+        result = self.record("--switch-output", "sh", "-c", f"timeout 60 sh -c '{script}' $PPID", own=["--json"])
+        parts = [json.loads(line)["path"] for line in result.stdout.splitlines()]
+        self.assertEqual((len(parts), parts), (2, sorted(path.name for path in Path().glob("in.data.*"))))
+        self.app.unlink()
+        for part in parts:
+            self.assertEqual(self.functions(part), {"spin_a0"})
+
     def test_without_the_cache_they_do_not(self):
         self.record(self.app, own=["--no-cache"])
         self.app.unlink()
@@ -139,6 +169,19 @@ class Live(support.TestCase):
                 result = json.loads(record.communicate(timeout=60)[0])
         self.assertEqual([row["origin"] for row in result["repaired"]], ["map-files"])
         self.assertEqual(Parsed("in.data").ids(f"{self.app} (deleted)"), [ID_A])
+        self.assertEqual(content(f".debug/.build-id/a0/{ID_A.hex()[2:]}/elf"), content(support.compiled(ID_A)))
+
+    def test_a_bundle_gets_a_deleted_program_with_no_id_from_its_process(self):
+        bare = self.program("bare", b"")
+        with subprocess.Popen([bare, "600000"]) as process:
+            try:
+                bare.unlink()
+                subprocess.check_call(self.plain("-p", str(process.pid), "sleep", "0.5"))
+                self.run_tool("archive", "in.data", "-o", "b.tar")
+            finally:
+                process.kill()
+        packed = subprocess.check_output(["tar", "-xOf", "b.tar", f"{bare} (deleted)".lstrip("/")])
+        self.assertEqual(packed, content(support.compiled(b"")))
 
     def wait_until(self, condition):
         deadline = time.monotonic() + 60
@@ -167,7 +210,7 @@ class Live(support.TestCase):
         subprocess.check_call(self.plain(self.app))
         before = content("in.data")
         self.assertNotEqual(self.record("--no-such-option", status=None).returncode, 0)
-        self.assertIn("Give -o to buildidctl", self.record("-o", "other.data", "true", status=1).stderr)
+        self.assertIn("perf has not written in.data", self.record("--dry-run", "true", status=1).stderr)
         self.assertEqual(content("in.data"), before)
 
     def test_no_perf(self):

@@ -4,6 +4,7 @@ linked_id = '00112233445566778899aabbccddeeff01234567'
 
 foreach path, deps : {
   'cli/show/test-render.c': [prometheus, show],
+  'cli/test-perf-arguments.c': [names, declare_dependency(sources: '../../cli/perf-arguments.c')],
   'daemon/model/test-cgroup-path.c': [model],
   'daemon/model/test-model.c': [serve],
   'daemon/model/test-pods.c': [model],

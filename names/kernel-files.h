@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What names the samples in the running kernel. The functions that open return a descriptor or an errno. */
+#pragma once
+
+#include "lib/build-id.h"
+
+/* A snapshot of /proc/kallsyms. Gives -ESTALE for another kernel, and -EACCES if it hides the addresses. */
+int kallsyms_open(const struct build_id *kernel);
+
+/* Whether kallsyms_open() would work, without the time that it takes. Returns 0 or its error. */
+int kallsyms_check(const struct build_id *kernel);
+
+int vdso_open(void);
+
+/* The size is 0 if it cannot be read. */
+struct build_id vdso_build_id(void);
+
+/* Opens the module's file, and unpacks it if it is compressed. */
+int module_open(const char *path);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Paths that come from a recording, which may be anything. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "lib/macro.h"
+
+/* snprintf() into an array. Returns 0 or -ENAMETOOLONG. */
+#define format_path(path, ...) \
+	(snprintf(path, sizeof(path), __VA_ARGS__) < (int)sizeof(path) ? 0 : -ENAMETOOLONG)
+
+/*
+ * Whether the path can be put below a cache or a bundle as it is. It must be absolute, stay below its
+ * root, and keep clear of the names that have a meaning there.
+ */
+bool path_is_tame(const char *path);
+
+/* The length without the " (deleted)" that the kernel appends. */
+int path_length_when_linked(const char *path);
+
+/* Creates the directories that lead to `path`. Returns 0 or a negative errno. */
+int make_parents(const char *path, mode_t mode);
+
+/* Opens a regular file for reading, with `root_fd` as the root directory. Returns it or a negative errno. */
+int open_in_root(int root_fd, const char *path, int flags);
+
+/* Returns an O_PATH descriptor of the process's root directory, or of ours for pid 0, or a negative errno. */
+int open_root_of(uint32_t pid);
+
+/*
+ * Opens what the process has mapped at `address`, or else what it sees at `path`. Nothing shows that this is
+ * the file of a record, so the caller must go by its ID. Returns it or a negative errno.
+ */
+int open_as_mapped(uint32_t pid, uint64_t address, const char *path);

@@ -1,0 +1,71 @@
+# shellcheck shell=bash
+# SPDX-License-Identifier: GPL-2.0-only
+# What names.test needs of the host. Source it after tools/vm/images.sh.
+
+# Go 1.24 writes a GNU build ID where the kernel does not look for it, and -B none writes none.
+make_go_programs() {
+	local go=$1/go/usr/lib/go-1.24 name flags version
+	log "Building the Go programs"
+	suite_fetch trixie "$1/go" golang-1.24-go golang-1.24-src
+	for name in go_id go_no_id; do
+		flags=
+		[[ $name == go_id ]] || flags='-B none'
+		for version in v1 v2; do
+			sed "s/HOT/${name}_$version/" "$TOP/tests/system/names/spin.go" >"$1/go/main.go"
+			GOROOT=$go GOCACHE=$1/go/cache GOTOOLCHAIN=local GOPROXY=off CGO_ENABLED=0 HOME=$1/go \
+				"$go/bin/go" build -ldflags "-w $flags" -o "$1/${name}_$version" "$1/go/main.go"
+		done
+	done
+	rm -rf "$1/go"
+}
+
+get_go_programs() {
+	get "go-programs-$(digest <"$TOP/tests/system/names/spin.go")" make_go_programs
+}
+
+# Installing hotspot would bring much of KDE, and its parser needs none of that.
+make_perfparser() {
+	log "Fetching hotspot's perfparser"
+	suite_fetch bookworm "$1" hotspot
+	suite_unpack bookworm "$1" libqt5network5 libdw1
+	cat >"$1/perfparser" <<-'EOF'
+		#!/bin/sh
+		lib=${0%/*}/usr/lib/x86_64-linux-gnu
+		exec "$lib/ld-linux-x86-64.so.2" --library-path "$lib" "$lib/libexec/hotspot-perfparser" "$@"
+	EOF
+	chmod +x "$1/perfparser"
+}
+
+# Holds the program `perfparser`.
+get_perfparser() {
+	get perfparser make_perfparser
+}
+
+make_debuginfod() {
+	log "Fetching debuginfod"
+	suite_fetch bookworm "$1" debuginfod
+}
+
+# Holds usr/bin/debuginfod. Installing it on the host would point every shell at Debian's server.
+get_debuginfod() {
+	get debuginfod make_debuginfod
+}
+
+# prepare_names DIR: fills the directory that a guest gets as /mnt/share.
+prepare_names() {
+	local programs
+	programs=$(get_go_programs)
+	cp -r "$programs" "$1/go"
+}
+
+# check_bundles DIR KERNEL: checks what the guest has left there, and prints TAP for tools/vm/tally.awk.
+check_bundles() {
+	local perf perfparser status=0
+	need_packages jq zstd
+	perf=$(get_perf "$2")
+	perfparser=$(get_perfparser)
+	echo "@begin names-on-host"
+	SECONDS=0
+	"$TOP/tests/system/names/on-host" "$1" "$perf/perf" "$perfparser/perfparser" 2>&1 || status=$?
+	echo "@end $status $SECONDS"
+}
