@@ -4,7 +4,7 @@ buildid-statd(8)
 
 # NAME
 
-buildid-statd - count the build IDs that perf's records lack, and recover them
+buildid-statd - count and recover missing build IDs, and keep profiled binaries
 
 # SYNOPSIS
 
@@ -18,6 +18,9 @@ without the build ID that a profiler asked for. It counts by event, recorder,
 file and cgroup, and also counts the records that perf's rings lose. It reads the
 ID of each such file while the file exists, and keeps it in a ledger from which
 *buildidctl*(1) repairs recordings. That page defines the terms.
+
+It also copies the binaries that recorders see into a vault, and counts and
+prevents the build ID faults of BPF profilers' stacks.
 
 It needs a kernel with BTF, and *CAP_BPF* and *CAP_PERFMON*. *buildidctl check*
 says whether this kernel will do. The unit runs it as the user *buildid-statd*,

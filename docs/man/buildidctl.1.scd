@@ -4,7 +4,7 @@ buildidctl(1)
 
 # NAME
 
-buildidctl - show the build IDs that perf's records lack, and put them back
+buildidctl - keep the function names of perf recordings across deploys
 
 # SYNOPSIS
 
@@ -20,11 +20,10 @@ buildidctl - show the build IDs that perf's records lack, and put them back
 
 # DESCRIPTION
 
-A profiler can ask the kernel to put the ELF build ID of each mapped file into
-its MMAP2 records. The kernel may not wait for I/O there, so when the page is not
-in memory the record goes out without an ID. *buildid-statd*(8) counts these
-faults and reads the IDs while the files still exist. *buildidctl* shows the
-counts and repairs recordings.
+A recording names each binary by its ELF build ID. Its samples lose their names
+when that binary is gone, or when a record lacks the ID. *buildidctl* records with
+perf, puts missing IDs back, keeps the binaries, and packs both for another
+machine. It also shows what *buildid-statd*(8) has counted and kept.
 
 Anyone may read the totals. Everything else shows root all, and any other user
 only what that user's own recorders saw.
