@@ -34,7 +34,7 @@ static void print_help(void)
 		       current_verb->help ?: "");
 	} else {
 		printf("Usage: buildidctl [OPTIONS] [VERB]\n\n"
-		       "Show the build IDs that perf's records lack, and put them back.\n\nVerbs:\n");
+		       "Keep the function names of perf recordings, after a deploy and on another machine.\n\nVerbs:\n");
 		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 			printf("  %-10s %s\n", verbs[i]->name, verbs[i]->summary);
 		printf("\nOptions:\n");
