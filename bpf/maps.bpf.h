@@ -21,6 +21,8 @@ DEFINE_MAP(cpus, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct cpu_state);
 DEFINE_MAP(watching, BPF_MAP_TYPE_ARRAY, 1, __u32, __u32);
 DEFINE_MAP(watch_skipped, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, __u64);
 DEFINE_MAP(cgroups, BPF_MAP_TYPE_LRU_HASH, 1024, __u64, struct cgroup_names);
+/* These two are too large for the stack. The marker's counts stay 0. */
+DEFINE_MAP(marker_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct sighting_row);
 DEFINE_MAP(note_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct sighting_note);
 
 /* The loader sizes these. They are preallocated, so that only being full makes an insert fail. */

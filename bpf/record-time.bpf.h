@@ -52,10 +52,14 @@ static __always_inline bool record_is_at(const struct ring_search *search, __u64
 	       ring_word(search, offset + MMAP2_START, direct_loads) == search->start;
 }
 
-/* Returns how many words lie between the record and the head, or 0 if it is not found. */
-static __noinline int look_further(const struct ring_search *search)
+/*
+ * Returns how many words lie between the record and the head, or 0 if it is not found. It is global so that
+ * the verifier goes through the loop once, and not once for each way to get here.
+ */
+int look_further(const struct ring_search *search);
+__noinline int look_further(const struct ring_search *search)
 {
-	for (int words = 1; words <= MAX_WORDS_BETWEEN; words++)
+	for (int words = 1; search && words <= MAX_WORDS_BETWEEN; words++)
 		if (record_is_at(search, search->offset + (__s64)words * search->step, false))
 			return words;
 	return 0;

@@ -61,12 +61,14 @@ static __always_inline bool is_shared_memory(struct perf_mmap_event *mmap, struc
 	return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC;
 }
 
-static __noinline __u32 hash_recorded_path(struct perf_mmap_event *mmap)
+/* Global, so that the verifier goes through the loop once. `path` is a kernel address. */
+__u32 hash_recorded_path(__u64 path);
+__noinline __u32 hash_recorded_path(__u64 path)
 {
 	struct sighting_note *scratch = only_value(&note_scratch);
 
-	if (!scratch || bpf_probe_read_kernel_str(scratch->path, PATH_HASH_BYTES + 1,
-	                                          BPF_CORE_READ(mmap, file_name)) <= 0)
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	if (!scratch || bpf_probe_read_kernel_str(scratch->path, PATH_HASH_BYTES + 1, (void *)path) <= 0)
 		return 0;
 	return path_hash(scratch->path);
 }
@@ -87,7 +89,7 @@ static __always_inline void read_version(struct perf_mmap_event *mmap, struct in
 	miss->filesystem_magic = READ(filesystem, s_magic);
 	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
 	if (miss->filesystem_magic == BTRFS_SUPER_MAGIC)
-		miss->key.path_hash = hash_recorded_path(mmap);
+		miss->key.path_hash = hash_recorded_path((__u64)READ(mmap, file_name));
 	version->disk_sequence = 0;
 	if (bpf_core_type_exists(struct gendisk)) {
 		struct block_device *device = READ(filesystem, s_bdev);
@@ -137,13 +139,16 @@ static __noinline bool describe(struct perf_mmap_event *mmap, const struct miss 
 /* Returns false if the next record should try again. */
 static __noinline bool announce(struct perf_mmap_event *mmap, const struct miss *miss)
 {
-	struct sighting_row marker = {.key = miss->key};
+	struct sighting_row *marker = only_value(&marker_scratch);
 	__u64 hash;
 	int error;
 
-	marker.key.cpu = SIGHTING_ANNOUNCED;
-	hash = hash_key(&marker.key);
-	error = add_entry(&sightings, &hash, &marker);
+	if (!marker)
+		return false;
+	marker->key = miss->key;
+	marker->key.cpu = SIGHTING_ANNOUNCED;
+	hash = hash_key(&marker->key);
+	error = add_entry(&sightings, &hash, marker);
 	if (error == -EEXIST || describe(mmap, miss))
 		return true;
 	if (error == 0)
