@@ -50,3 +50,4 @@ foreach name : ['stack-profiler', 'stack-service']
     dependencies: [base, libbpf],
   )
 endforeach
+executable('torture', 'torture.c', dependencies: base, link_with: image)
