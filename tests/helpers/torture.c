@@ -18,7 +18,7 @@
 #include "lib/text.h"
 #include "tests/helpers/image.h"
 
-#define FILES 3
+#define FILES 5
 #define NUMBER_SIZE 4
 
 /* Longer than a tick of the clock that stamps files. */

@@ -4,6 +4,7 @@
 import os
 import shutil
 import struct
+import subprocess
 import time
 from pathlib import Path
 
@@ -173,6 +174,32 @@ class Identity(support.TestCase):
         jitted.unlink()
         self.fix()
         self.assertEqual(Parsed("out.data").ids(jitted), [ID_A])
+
+    def test_a_program_at_a_fixed_address_that_is_deleted_while_it_runs(self):
+        flags = ["-no-pie", "-DNAME=spin", f"-Wl,--build-id=0x{ID_A.hex()}"]
+        subprocess.run(["cc", "-xc", "-", "-o", "app", *flags], input=support.PROGRAM, text=True, check=True)
+        with subprocess.Popen(["./app", "0", "600000"]) as app:
+            try:
+                record = [support.perfs()[0], "record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "in.data"]
+                old_style = [*record, "--no-buildid-mmap"]
+                if subprocess.run([*old_style, "true"], capture_output=True, check=False).returncode == 0:
+                    record = old_style
+                subprocess.run([*record, "-p", str(app.pid), "true"], capture_output=True, check=True)
+                os.unlink("app")
+                self.fix()
+            finally:
+                app.kill()
+        self.assertEqual(Parsed("out.data").ids(self.home / "app"), [ID_A])
+
+    def test_no_rights_is_not_file_gone(self):
+        os.mkdir("private")
+        app = self.program("private/app")
+        self.record((app, identity(app)))
+        os.chmod("private", 0)
+        self.addCleanup(os.chmod, self.home / "private", 0o700)
+        without_rights = [] if os.geteuid() else ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+        said = subprocess.check_output([*without_rights, *self.command("fix", "-i", "in.data")], text=True)
+        self.assertIn("no-permission", said)
 
     def test_a_stale_id_bit_hides_nothing(self):
         app = self.program()
