@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/btrfs_tree.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 
@@ -14,6 +15,7 @@
 #include "worker/handle.h"
 
 #define MAX_NEIGHBOURS 8
+#define MAX_SUBVOLUMES 1024
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -208,6 +210,28 @@ static bool by_handle(struct search *search)
 	return fd >= 0 || fd == -ESTALE;
 }
 
+/*
+ * Reaches the snapshot of a container that has ended. The hook does not tell the subvolume, and listing them
+ * takes CAP_SYS_ADMIN. But btrfs numbers them in order, so the first ones can be tried.
+ */
+static bool by_subvolume(struct search *search)
+{
+	const struct file_version *version = &search->note->key.version;
+	_cleanup_close_ int mount_fd = -1;
+
+	if (search->note->filesystem_magic != BTRFS_SUPER_MAGIC)
+		return false;
+	mount_fd = open_backing_mount(version);
+	for (uint64_t i = 0; mount_fd >= 0 && i < MAX_SUBVOLUMES; i++) {
+		uint64_t subvolume = i == 0 ? BTRFS_FS_TREE_OBJECTID : BTRFS_FIRST_FREE_OBJECTID + i - 1;
+		int fd = open_in_subvolume(mount_fd, version, subvolume);
+
+		if (fd >= 0 && try_file(search, fd, ROUTE_NAME))
+			return true;
+	}
+	return false;
+}
+
 /* A memfd or a deleted file that is no longer mapped may still be open. */
 static bool by_descriptor(struct search *search)
 {
@@ -234,7 +258,7 @@ static bool by_descriptor(struct search *search)
 struct found_file find_file(const struct sighting_note *note)
 {
 	static bool (*const routes[])(struct search *) = {
-		by_mapping, by_path, by_other_mapping, by_descriptor, by_handle, by_namespace,
+		by_mapping, by_path, by_other_mapping, by_descriptor, by_handle, by_namespace, by_subvolume,
 	};
 	struct search search = {.note = note, .result = {.fd = -1, .why_not = REASON_FILE_GONE}};
 
