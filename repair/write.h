@@ -17,9 +17,3 @@ struct write_options {
 
 /* Writes the recording with the IDs of the scan's mappings. Returns 0, or an error that it has logged. */
 int write_recording(struct scan *scan, const struct write_options *options);
-
-static inline int write_repaired(struct scan *scan, const struct stats *stats, const char *input,
-                                 const char *output)
-{
-	return write_recording(scan, &(struct write_options){input, output, stats});
-}
