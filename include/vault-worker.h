@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-#include "lib/vault/binary.h"
+#include "lib/build-id.h"
+#include "lib/content-hash.h"
 
 /* Copying. A request brings two descriptors: the file, opened with O_PATH, and the empty copy. */
 #define COPY_IDLE_PROTOCOL "copy-idle-1"

@@ -4,19 +4,13 @@
 
 #include "include/file-id.h"
 #include "lib/build-id.h"
+#include "lib/content-hash.h"
 #include "lib/json.h"
 #include "lib/reason.h"
 
 #define VAULT_INTERFACE "io.buildid.Vault"
 #define VAULT_MAX_EVENTS 64
 #define VAULT_OWNER_UNKNOWN UINT32_MAX
-
-/* BLAKE2b-256 of a file's content. */
-struct content_hash {
-	uint8_t bytes[32];
-};
-
-#define CONTENT_HASH_HEX_SIZE (2 * sizeof(struct content_hash) + 1)
 
 /* Whether a binary's ID may be written into a recording. */
 enum proof {
@@ -45,18 +39,6 @@ struct vault_binary {
 	uint32_t pid;       /* the first process that was seen to map it */
 	uint64_t address;
 };
-
-static inline const char *content_hash_format(const struct content_hash *hash,
-                                              char hex[static CONTENT_HASH_HEX_SIZE])
-{
-	return hex_encode(hash->bytes, sizeof(hash->bytes), hex);
-}
-
-/* Returns 0 or -EINVAL. */
-static inline int content_hash_parse(const char *hex, struct content_hash *ret)
-{
-	return hex_decode(hex, ret->bytes, sizeof(ret->bytes)) == sizeof(ret->bytes) ? 0 : -EINVAL;
-}
 
 json_object *vault_binary_to_json(const struct vault_binary *binary);
 

@@ -135,7 +135,7 @@ static void one_large_file_cannot_take_the_others_share(void **state)
 static void many_user_ids_leave_root_half(void **state)
 {
 	keep(0, "01234567");
-	for (uint8_t name = 'a'; name <= 'z'; name++)
+	for (int name = 'a'; name <= 'z'; name++)
 		keep_entry(entry_of(name, name, 1));
 	assert_memory_equal(on_disk(), "34567", 5);
 }
@@ -143,7 +143,7 @@ static void many_user_ids_leave_root_half(void **state)
 static void what_root_records_counts_against_its_owner(void **state)
 {
 	keep(0, "123");
-	for (uint8_t name = 'a'; name <= 'z'; name++) {
+	for (int name = 'a'; name <= 'z'; name++) {
 		struct store_entry entry = entry_of(0, name, 1);
 
 		entry.binary.owner = ALICE;
