@@ -27,7 +27,7 @@ struct bpf_iter__task_vma {
 #pragma clang attribute pop
 
 #define VM_EXEC 4
-#define SEEN_SLOTS 65536
+#define SEEN_BITS 16
 
 struct event_owner {
 	__u64 recorder;
@@ -54,7 +54,7 @@ struct {
 } vault_notes SEC(".maps");
 
 /* Hashes of a recorder and a version. One that is pushed out costs only a second note. */
-static __u64 seen[SEEN_SLOTS];
+static __u64 seen[1 << SEEN_BITS];
 
 /* Counts the records of which the daemon could not be told. */
 struct {
@@ -200,46 +200,81 @@ static __noinline bool announce_binary(struct perf_mmap_event *mmap, struct inod
 	return bpf_ringbuf_output(&vault_notes, note, length, 0) == 0;
 }
 
-static __always_inline __u64 mix(__u64 hash, __u64 value)
+/* Returns false if the next record of the file should try again. */
+static __always_inline bool announce(struct perf_event *event, struct perf_mmap_event *mmap)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 32;
-}
-
-/* Runs with preemption off, so no other program on this CPU uses the scratch note meanwhile. */
-SEC("fexit/perf_event_mmap_output")
-int BPF_PROG(vault_on_record, struct perf_event *event, void *data)
-{
-	struct perf_mmap_event *mmap = data;
+	struct inode *inode = regular_inode(BPF_CORE_READ(mmap, vma));
 	struct event_owner *owner;
-	struct inode *inode;
-	__u64 id, hash, *slot;
+	__u64 id = event->id;
 
-	if (!reports_code(event) || !(BPF_CORE_READ(mmap, prot) & PROT_EXEC))
-		return 0;
-	inode = regular_inode(BPF_CORE_READ(mmap, vma));
 	if (!inode)
-		return 0;
-
-	event = event->parent ?: event;
-	id = event->id;
+		return true;
 	owner = bpf_map_lookup_elem(&vault_events, &id);
 	if (!owner) {
 		announce_event(event, true);
 		owner = bpf_map_lookup_elem(&vault_events, &id);
-		if (!owner)
-			return count_missed();
 	}
+	return owner && announce_binary(mmap, inode, id, owner);
+}
 
-	/* The record's device tells apart the overlays that share one inode. */
-	hash = mix(mix(owner->recorder, (__u64)inode), INODE_TIME_NS(BPF_CORE_READ, inode, ctime));
-	hash = mix(mix(hash, BPF_CORE_READ(mmap, ino)), BPF_CORE_READ(mmap, min));
-	slot = &seen[hash % SEEN_SLOTS];
+static __always_inline __u64 mix(__u64 hash, __u64 value)
+{
+	return (hash + value) * 0x9e3779b97f4a7c15;
+}
+
+/* Runs with preemption off, so no other program on this CPU uses the scratch note meanwhile. */
+static __always_inline int take_record(struct perf_event *event, void *data, bool direct_loads)
+{
+	struct perf_mmap_event *mmap;
+	struct vm_area_struct *vma;
+	struct task_struct *opener;
+	struct inode *inode;
+	struct file *file;
+	__u64 hash, place, *slot;
+
+	if (!reports_code(event))
+		return 0;
+	mmap = CAST(struct perf_mmap_event, data);
+	if (!(READ(mmap, prot) & PROT_EXEC))
+		return 0;
+	vma = READ(mmap, vma);
+	file = READ(vma, vm_file);
+	if (!file)
+		return 0;
+	inode = READ(file, f_inode);
+	event = event->parent ?: event;
+	opener = event->owner;
+
+	/*
+	 * The opener's start stands for the recorder without a lookup. The record's device tells apart the
+	 * overlays that share one inode.
+	 */
+	hash = event->id;
+	barrier_var(hash); /* so that the two loads stay apart, as the verifier needs them */
+	hash = mix(opener ? opener->start_time : hash, (__u64)READ(mmap, min) << 44);
+	hash = mix(mix(hash, READ(mmap, ino)), INODE_TIME_NS(READ, inode, ctime));
+	/* The verifier lets no pointer be multiplied, but it does let the difference of two. */
+	place = (__u64)inode - (__u64)READ(inode, i_sb);
+	barrier_var(place);
+	hash = mix(hash, place);
+	slot = &seen[hash >> (64 - SEEN_BITS)];
 	if (*slot == hash)
 		return 0;
-	if (announce_binary(mmap, inode, id, owner))
-		*slot = hash;
-	else
-		count_missed();
+	if (!announce(event, data))
+		return count_missed();
+	*slot = hash;
 	return 0;
+}
+
+/* The loader takes one of these two. */
+SEC("fexit/perf_event_mmap_output")
+int BPF_PROG(vault_on_record, struct perf_event *event, void *data)
+{
+	return take_record(event, data, true);
+}
+
+SEC("fexit/perf_event_mmap_output")
+int BPF_PROG(vault_on_record_probed, struct perf_event *event, void *data)
+{
+	return take_record(event, data, false);
 }

@@ -339,6 +339,10 @@ static struct store_entry entry_for(struct sighting_note *note, const struct bui
 
 	/* Each container's overlay gives the same inode another name. */
 	entry.key.version.id = (struct file_id){};
+	/* Snapshots share their identities, and two may be written within one tick of the clock. */
+	if (note->filesystem_magic != EXT4_SUPER_MAGIC && note->filesystem_magic != XFS_SUPER_MAGIC &&
+	    note->filesystem_magic != TMPFS_MAGIC)
+		entry.key.version.id.generation = path_hash(note->path);
 	return entry;
 }
 
