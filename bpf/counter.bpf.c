@@ -65,7 +65,7 @@ static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct f
 	filesystem = READ(inode, i_sb);
 	magic = READ(filesystem, s_magic);
 	if (magic == TMPFS_MAGIC)
-		return first_page_is_in_swap(file, direct_loads);
+		return first_page_is_in_swap(file);
 	if (magic == HUGETLBFS_MAGIC)
 		return false;
 

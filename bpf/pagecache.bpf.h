@@ -27,9 +27,10 @@ static __always_inline void *first_page_entry(struct file *file, bool direct_loa
 }
 
 /* For a file on tmpfs, where a value in place of a page is always a swap entry. */
-static __always_inline bool first_page_is_in_swap(struct file *file, bool direct_loads)
+static __always_inline bool first_page_is_in_swap(struct file *file)
 {
-	return (__u64)first_page_entry(file, direct_loads) & XA_TAG_VALUE;
+	/* A direct load would yield a pointer, and recent verifiers refuse a 32-bit test of its bits. */
+	return (__u64)first_page_entry(file, false) & XA_TAG_VALUE;
 }
 
 static __always_inline bool first_page_is_absent(struct file *file, bool direct_loads)
