@@ -44,6 +44,38 @@ class Live(support.TestCase):
     def functions(self, recording):
         return set(re.findall(r"spin_\w+", "\n".join(self.perf_samples(PERF, recording))))
 
+    def export_first_version(self):
+        """Writes the ledger of a daemon that read the first mapping of the app, and missed any later one."""
+        text = self.perf(PERF, "script", "in.data", "--show-mmap-events", "--ns", "-F", "time")
+        pattern = rf"(\d+)\.(\d+): .* (\w+):(\w+) (\d+) (\d+)\]: \S+ {re.escape(str(self.app))}$"
+        seconds, ns, major, minor, inode, generation = re.search(pattern, text, re.MULTILINE).groups()
+        when = int(seconds + ns)
+        row = {
+            "boot_id": Path("/proc/sys/kernel/random/boot_id").read_text().strip(),
+            **{"event": 0, "last_event": 1 << 62, "records": 1, "ctime_ns": 1, "first_ns": 1, "last_ns": 1},
+            **{"major": int(major, 16), "minor": int(minor, 16), "inode": int(inode), "generation": int(generation)},
+            **{"reason": "page-not-cached", "build_id": ID_A.hex(), "proven": True},
+            "times": {"first": when, "last": when, "untimed": False, "sole": True},
+        }
+        lines = [{"format": "buildid-ledger", "version": 1}, {"sighting": row}, {"rows": 1}]
+        Path("ids").write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+    def test_repairing_one_of_two_versions_leaves_the_other_its_names(self):
+        self.program("next", ID_B)
+        subprocess.check_call(self.plain("-B", "sh", "-c", "./app; mv next app; ./app"))
+        self.export_first_version()
+        before = self.perf_samples(PERF, "in.data")
+        self.assertIn("spin_10", self.functions("in.data"))
+
+        result = self.fix("--ledger", "ids")
+        self.assertIn("would-mislead", [row["reason"] for row in result["unfixed"]])
+        self.assertEqual(self.perf_samples(PERF, "out.data"), before)
+
+        # With the second version gone too, there are no names to spoil.
+        self.app.unlink()
+        self.fix("--ledger", "ids")
+        self.assertEqual(self.perf_ids(PERF, "out.data", self.app)[0], ID_A)
+
     def test_every_way_to_record(self):
         ways = ("-g", "-z", "-kmonotonic", "--threads", "--threads -z", "-d --all-cgroups -e dummy:u")
         for number, way in enumerate(ways):
