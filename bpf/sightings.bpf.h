@@ -89,7 +89,7 @@ static __always_inline void read_version(struct perf_mmap_event *mmap, struct in
 	miss->filesystem_magic = READ(filesystem, s_magic);
 	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
 	if (miss->filesystem_magic == BTRFS_SUPER_MAGIC)
-		miss->key.path_hash = hash_recorded_path((__u64)READ(mmap, file_name));
+		miss->key.path_hash = hash_recorded_path((__u64)BPF_CORE_READ(mmap, file_name));
 	version->disk_sequence = 0;
 	if (bpf_core_type_exists(struct gendisk)) {
 		struct block_device *device = READ(filesystem, s_bdev);
