@@ -4,6 +4,7 @@
 #include <getopt.h>
 #include <inttypes.h>
 #include <stddef.h>
+#include <sys/sysinfo.h>
 
 #include "include/protocol.h"
 #include "lib/log.h"
@@ -17,11 +18,12 @@ static const struct number_flag {
 	size_t offset;
 	uint64_t preset, min, max;
 	const char *help;
+	uint64_t preset_per_cpu; /* raises the preset on a large host */
 } numbers[] = {
-	{"max-events", "N", AT(max_events), 32768, 1, 1 << 22, "Open events counted one by one"},
-	{"max-files", "N", AT(max_files), 16384, 2, 1 << 22,
-         "Rows for files: one each, and one for each CPU"},
-	{"keep-events", "N", AT(keep_events), 4096, 1, 1 << 22, "Closed events kept"},
+	{"max-events", "N", AT(max_events), 32768, 1, 1 << 22, "Open events counted one by one", 1024},
+	{"max-files", "N", AT(max_files), 16384, 2, 1 << 22, "Rows for files: one each, and one for each CPU",
+         512},
+	{"keep-events", "N", AT(keep_events), 4096, 1, 1 << 22, "Closed events kept", 1024},
 	{"summary-interval", "SECONDS", AT(summary_interval), 60, 1, 86400, "Time between summaries"},
 	{"journal-burst", "N", AT(journal_burst), 100, 0, 1000000,
          "Entries of a kind for a user in that time"},
@@ -61,6 +63,11 @@ static uint64_t *number_in(struct settings *settings, const struct number_flag *
 	return (uint64_t *)((char *)settings + flag->offset);
 }
 
+static uint64_t preset_of(const struct number_flag *flag)
+{
+	return MIN(MAX(flag->preset, flag->preset_per_cpu * (uint64_t)get_nprocs()), flag->max);
+}
+
 static void print_help(void)
 {
 	printf("Usage: buildid-statd [OPTIONS]\n\n"
@@ -71,7 +78,7 @@ static void print_help(void)
 	       "  --state-dir=PATH             Where the ledger is ($STATE_DIRECTORY, or else in memory)\n");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		printf("  --%s=%-*s %s (%" PRIu64 ")\n", numbers[i].name, 25 - (int)strlen(numbers[i].name),
-		       numbers[i].unit, numbers[i].help, numbers[i].preset);
+		       numbers[i].unit, numbers[i].help, preset_of(&numbers[i]));
 	printf("  -h, --help                   Show this help\n"
 	       "  --version                    Show the version\n");
 }
@@ -142,7 +149,7 @@ int settings_parse(int argc, char **argv, struct settings *ret)
 	ret->stacks = true;
 	memcpy(options, named_options, sizeof(named_options));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		*number_in(ret, &numbers[i]) = numbers[i].preset;
+		*number_in(ret, &numbers[i]) = preset_of(&numbers[i]);
 		options[ARRAY_SIZE(named_options) + i] =
 			(struct option){numbers[i].name, required_argument, NULL, OPTION_NUMBERS + (int)i};
 	}

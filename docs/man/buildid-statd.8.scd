@@ -58,13 +58,13 @@ Defaults are in parentheses. A change of *--source*, *--max-events* or
 
 What a full table costs in detail shows as *dropped*.
 
-*--max-events*=_N_ (32768)
+*--max-events*=_N_ (32768, or 1024 for each CPU if that is more)
 	Open events that are counted one by one.
 
-*--keep-events*=_N_ (4096)
+*--keep-events*=_N_ (4096, or 1024 for each CPU if that is more)
 	Closed events that are kept. The oldest go first.
 
-*--max-files*=_N_ (16384)
+*--max-files*=_N_ (16384, or 512 for each CPU if that is more)
 	Rows for files. For each recorder and cgroup, a file takes one, and one
 	more for each CPU on which it was mapped. The least recently active go
 	first.
