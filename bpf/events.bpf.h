@@ -127,7 +127,8 @@ int on_close_spare(void *context)
 	struct perf_event *event;
 	void *head = NULL;
 
-	bpf_get_func_arg(context, 0, (__u64 *)&head);
+	/* Read this way, the argument is a plain number that the verifier lets us subtract from. */
+	bpf_probe_read_kernel(&head, sizeof(head), context);
 	event = head - bpf_core_field_offset(struct perf_event, callback_head);
 	if (!BPF_CORE_READ(event, parent))
 		close_slot(event);
@@ -170,7 +171,10 @@ static __always_inline bool is_perf_file(struct file *file)
 	if (BPF_CORE_READ(file, f_inode, i_sb, s_magic) != ANON_INODE_FS_MAGIC)
 		return false;
 	bpf_probe_read_kernel_str(name, sizeof(name), BPF_CORE_READ(file, f_path.dentry, d_name.name));
-	return bpf_strncmp(name, sizeof(name), expected) == 0;
+	for (unsigned int i = 0; i < sizeof(expected); i++)
+		if (name[i] != expected[i])
+			return false;
+	return true;
 }
 
 /* Run once, for the events that are older than the hooks. */

@@ -259,6 +259,11 @@ int counter_attach(const struct counter_config *config, int fds[COUNTER_FD_COUNT
 	r = attach(skeleton, parse, fds);
 	if (r < 0) {
 		counter_close(fds);
+		if (r != -EPERM && !features.direct_calls)
+			return problem_set(
+				problem, r,
+				"This kernel cannot attach BPF programs to its functions, since it lacks "
+				"CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS. On arm64, that takes Linux 6.4 or later.");
 		return refused(problem, r, "attach");
 	}
 	return 0;

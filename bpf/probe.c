@@ -67,6 +67,7 @@ int probe_kernel(struct kernel_features *ret, struct problem *problem)
 		.parser = parser,
 		.parser_id = function_id(btf, parser),
 		.rdonly_cast_id = function_id(btf, "bpf_rdonly_cast"),
+		.direct_calls = function_id(btf, "register_ftrace_direct") != 0,
 		.kernel_counter = perf_event_has(btf, "build_id_faults"),
 	};
 	return 0;

@@ -10,6 +10,7 @@ struct kernel_features {
 	const char *parser; /* the function that perf calls */
 	int parser_id;      /* BTF IDs; 0 for a function that is not there */
 	int rdonly_cast_id;
+	bool direct_calls; /* ftrace can call a BPF trampoline */
 	bool kernel_counter;
 };
 

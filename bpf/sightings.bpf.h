@@ -91,7 +91,7 @@ static __always_inline void read_version(struct perf_mmap_event *mmap, struct in
 	if (miss->filesystem_magic == BTRFS_SUPER_MAGIC)
 		miss->key.path_hash = hash_recorded_path((__u64)BPF_CORE_READ(mmap, file_name));
 	version->disk_sequence = 0;
-	if (bpf_core_type_exists(struct gendisk)) {
+	if (bpf_core_field_exists(struct gendisk, diskseq)) {
 		struct block_device *device = READ(filesystem, s_bdev);
 
 		if (device) {

@@ -91,7 +91,7 @@ static __noinline void describe(struct task_struct *task, struct vm_area_struct 
 	file->version.backing.device = BPF_CORE_READ(inode, i_sb, s_dev);
 	file->version.backing.generation = BPF_CORE_READ(inode, i_generation);
 	file->version.ctime_ns = INODE_TIME_NS(BPF_CORE_READ, inode, ctime);
-	if (bpf_core_type_exists(struct gendisk))
+	if (bpf_core_field_exists(struct gendisk, diskseq))
 		file->version.disk_sequence = BPF_CORE_READ(inode, i_sb, s_bdev, bd_disk, diskseq);
 	file->start = BPF_CORE_READ(vma, vm_start);
 	file->end = BPF_CORE_READ(vma, vm_end);
