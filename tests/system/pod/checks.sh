@@ -32,6 +32,13 @@ is_kept() {
 	on_node vault --wait --json | jq -e '.binaries[] | select(.path == "/app/lib.so") | .hash' >/dev/null
 }
 
+# bundled_lib BUNDLE
+bundled_lib() {
+	mkdir "$1.d"
+	tar -xf "$1" -C "$1.d"
+	cat "$1.d/.debug/.build-id/${LIB_ID:0:2}/${LIB_ID:2}/elf"
+}
+
 # capabilities PID
 capabilities() {
 	awk '$1 == "CapEff:" { print $2 }' "/proc/$1/status"
@@ -89,6 +96,10 @@ check_repair() {
 	check_eq "with the same ID" "$LIB_ID" "$(shown_id from-node.data)"
 	check "the vault has the very file" cmp "$BUILD/pod/app/lib.so" <("$BUILD/tests/helpers/vault-get" hash "$(
 		on_node vault --json | jq -r 'first(.binaries[] | select(.path == "/app/lib.so")).hash')")
+	check "archive works on the node" on_node archive -i perf.data -o node.tar.zst
+	check "and the bundle has that file" cmp "$BUILD/pod/app/lib.so" <(bundled_lib node.tar.zst)
+	check "archive works in the pod" in_pod buildidctl archive -i "/proc/1/root$PWD/perf.data" -o "/proc/1/root$PWD/pod.tar.zst"
+	check "and that bundle has it too" cmp "$BUILD/pod/app/lib.so" <(bundled_lib pod.tar.zst)
 }
 
 check_daemonset() {
