@@ -12,7 +12,8 @@ prepare_pod() {
 	"$TOP/tools/image" >/dev/null
 	rm -rf "$dir"
 	install -D -t "$dir/app" "$helpers/subject"
-	install "$helpers/payload.so" "$dir/app/lib.so"
+	"$helpers/subject" stamp "$helpers/payload.so" "$dir/app/lib.so"
+	chmod 755 "$dir/app/lib.so"
 	"$helpers/subject" hide "$dir/app/lib.so"
 	yq . "$TOP/deploy/daemonset.yaml" >"$dir/daemonset.json"
 }
