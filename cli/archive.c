@@ -56,7 +56,7 @@ static int write_bundle(struct analysis *analysis, const char *input, const char
                         struct bundle_contents *ret)
 {
 	_cleanup_staging_ struct staging staging = STAGING_INIT;
-	_cleanup_free_ char *resolved = realpath(output, NULL);
+	_cleanup_free_ char *resolved = staging_follow_links(output);
 	struct stat status, recording;
 	int r;
 

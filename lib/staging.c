@@ -72,6 +72,18 @@ static int start_janitor(struct staging *staging)
 	_exit(0);
 }
 
+char *staging_follow_links(const char *path)
+{
+	_cleanup_free_ char *resolved = realpath(path, NULL);
+	struct stat named, found;
+
+	/* realpath() takes /proc/PID/root for our own root, where another file may have that name. */
+	if (!resolved || stat(path, &named) < 0 || stat(resolved, &found) < 0 ||
+	    named.st_dev != found.st_dev || named.st_ino != found.st_ino)
+		return NULL;
+	return TAKE_PTR(resolved);
+}
+
 int staging_open(struct staging *staging, const char *target, bool directory)
 {
 	int r;

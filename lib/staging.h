@@ -20,6 +20,10 @@ struct staging {
 		.fd = -1, .janitor_fd = -1 \
 	}
 
+/* Returns the name of the file that `path` leads to, so that a link is not replaced; or NULL to use `path`.
+ */
+char *staging_follow_links(const char *path);
+
 int staging_open(struct staging *staging, const char *target, bool directory);
 
 /* With `durable`, the content is on the disk before the name is. */

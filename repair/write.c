@@ -209,7 +209,7 @@ static int write_to(struct job *job, const char *output, bool is_input)
 	if (stat(output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
 		return write_stream(job, output);
 
-	resolved = realpath(output, NULL);
+	resolved = staging_follow_links(output);
 	in_place = is_file(&status, job->recording->fd) || (is_input && !job->recording->spooled);
 	if (in_place && !rewrite_changes_anything(&job->rewrite))
 		return 0;

@@ -41,6 +41,21 @@ class Mishaps(support.TestCase):
         self.assertEqual(sorted(os.listdir()), ["app", "in.data"])
         self.assertEqual(content("in.data"), data)
 
+    def test_output_in_another_mount_namespace_leaves_our_file_of_that_name(self):
+        if subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL):
+            self.skipTest("this takes a mount namespace")
+        Recording().write("in.data")
+        os.mkdir("inner")
+        Path("inner/out.data").write_text("ours")
+        script = "mount -t tmpfs none inner && echo old >inner/out.data && echo ready && exec cat"
+        command = ["unshare", "--mount", "sh", "-c", script]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+            self.assertEqual(other.stdout.readline(), b"ready\n")
+            theirs = f"/proc/{other.pid}/root{self.home}/inner/out.data"
+            self.run_tool("fix", "-i", "in.data", "-o", theirs)
+            self.assertTrue(content(theirs) == content("in.data"))
+        self.assertEqual(Path("inner/out.data").read_text(), "ours")
+
     def test_the_message_has_the_offset_and_the_cause(self):
         r = self.good()
         data, begin = bytes(r), 104 + 8 + 144
