@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "include/protocol.h"
+#include "lib/vault/binary.h"
 #include "tests/bpf/service/service.h"
 
 #define CGROUP_ROOT "/sys/fs/cgroup/"
@@ -114,7 +115,8 @@ static unsigned int check_interface(const char *interface)
 
 		line += strlen("\nmethod ");
 		must(asprintf(&method, "%s.%.*s", interface, (int)strcspn(line, "("), line));
-		if (!streq(method, STATS_INTERFACE ".Watch"))
+		/* These two list nothing. The subtest below and tests/system/vault.test try them. */
+		if (!streq(method, STATS_INTERFACE ".Watch") && !streq(method, VAULT_INTERFACE ".Open"))
 			check_method(method);
 	}
 	return methods;
