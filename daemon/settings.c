@@ -78,9 +78,10 @@ static void print_help(void)
 	       "  --state-dir=PATH             Where the ledger is ($STATE_DIRECTORY, or else in memory)\n");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		printf("  --%s=%-*s %s (%" PRIu64 ")\n", numbers[i].name, 25 - (int)strlen(numbers[i].name),
-		       numbers[i].unit, numbers[i].help, preset_of(&numbers[i]));
+		       numbers[i].unit, numbers[i].help, numbers[i].preset);
 	printf("  -h, --help                   Show this help\n"
-	       "  --version                    Show the version\n");
+	       "  --version                    Show the version\n\n"
+	       "On a host with many CPUs, the defaults for events and files are larger.\n");
 }
 
 static int parse_source(const char *text, enum source *ret)

@@ -58,16 +58,19 @@ Defaults are in parentheses. A change of *--source*, *--max-events* or
 
 What a full table costs in detail shows as *dropped*.
 
-*--max-events*=_N_ (32768, or 1024 for each CPU if that is more)
+*--max-events*=_N_ (32768)
 	Open events that are counted one by one.
+	The default is 1024 for each CPU if that is more.
 
-*--keep-events*=_N_ (4096, or 1024 for each CPU if that is more)
+*--keep-events*=_N_ (4096)
 	Closed events that are kept. The oldest go first.
+	The default is 1024 for each CPU if that is more.
 
-*--max-files*=_N_ (16384, or 512 for each CPU if that is more)
+*--max-files*=_N_ (16384)
 	Rows for files. For each recorder and cgroup, a file takes one, and one
 	more for each CPU on which it was mapped. The least recently active go
 	first.
+	The default is 512 for each CPU if that is more.
 
 ## Journal
 
