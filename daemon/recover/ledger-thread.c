@@ -2,12 +2,12 @@
 #include "daemon/recover/ledger-thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "lib/thread.h"
 
 /* The entries of one transaction. No more than this wait while the ledger cannot be written. */
 #define BATCH 1024
@@ -246,7 +246,6 @@ static int on_answered(sd_event_source *source, int fd, uint32_t events, void *u
 
 static int start(struct ledger_thread *thread, sd_event *event)
 {
-	sigset_t all, before;
 	int r;
 
 	thread->answered_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -256,11 +255,7 @@ static int start(struct ledger_thread *thread, sd_event *event)
 	if (r < 0)
 		return r;
 
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	r = pthread_create(&thread->handle, NULL, run_thread, thread);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	r = thread_start(&thread->handle, run_thread, thread);
 	thread->started = r == 0;
 	return -r;
 }

@@ -3,10 +3,10 @@
 
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "lib/log.h"
+#include "lib/thread.h"
 
 STAILQ_HEAD(tasks, vault_task);
 
@@ -109,7 +109,6 @@ struct store_usage vault_thread_usage(struct vault_thread *thread)
 
 static int start(struct vault_thread *thread, sd_event *event)
 {
-	sigset_t all, before;
 	int r;
 
 	thread->finished_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -119,11 +118,7 @@ static int start(struct vault_thread *thread, sd_event *event)
 	if (r < 0)
 		return r;
 
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	r = pthread_create(&thread->handle, NULL, run_thread, thread);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	r = thread_start(&thread->handle, run_thread, thread);
 	thread->started = r == 0;
 	return -r;
 }

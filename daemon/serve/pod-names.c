@@ -5,10 +5,10 @@
 #include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/inotify.h>
 
 #include "lib/log.h"
+#include "lib/thread.h"
 
 #define NEW_ENTRIES (IN_CREATE | IN_MOVED_TO | IN_ONLYDIR)
 
@@ -71,15 +71,10 @@ static void *follow(void *path)
 
 void pod_names_follow(const char *directory)
 {
-	sigset_t all, before;
 	pthread_t thread;
 	int r;
 
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	r = pthread_create(&thread, NULL, follow, (void *)directory);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	r = thread_start(&thread, follow, (void *)directory);
 	if (r == 0)
 		pthread_detach(thread);
 	else
