@@ -211,7 +211,8 @@ SUBTEST(outage, another_layout)
 	map_code(fd, 2);
 	verify();
 	journal_mark();
-	service_restart_with("--max-files=1000");
+	/* The hook for stacks does not depend on that size, so it goes only when it is turned off. */
+	service_restart_with("--max-files=1000 --stacks=no");
 	wait_until_detached(&old);
 
 	event_forget_mmaps(event);

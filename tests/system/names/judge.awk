@@ -15,6 +15,9 @@ function count(workload, is_named, is_wrong) {
 	wrong[workload] += is_named && is_wrong
 }
 
+# perf records each BPF trampoline as a page long, so away from the host it takes one for its neighbour.
+$3 ~ /^bpf_trampoline_/ { next }
+
 $1 ~ /^(go_id|go_no_id|[a-z_]+_v[0-9])$/ {
 	named = $3 != "[unknown]"
 	if ($2 ~ /^ffff/ && length($2) == 16) {
