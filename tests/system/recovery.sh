@@ -34,6 +34,12 @@ settle() {
 	buildidctl ledger export >/dev/null
 }
 
+# The same, and the vault has closed the files that it copied, so that their mounts and inodes are free.
+settle_all() {
+	settle
+	buildidctl vault --wait >/dev/null
+}
+
 daemon_pid() {
 	systemctl show -P MainPID buildid-statd.service
 }
