@@ -43,9 +43,9 @@ struct {
 	__type(value, struct stack_mailbox);
 } stack_mailbox SEC(".maps");
 
-/* The loader makes this one page. */
+/* This ring stays empty, and serves only to wake the daemon. The loader makes it one page. */
 struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(type, BPF_MAP_TYPE_USER_RINGBUF);
 } stack_bell SEC(".maps");
 
 /* Before 6.12 the function took the frames' addresses as its second argument. */
@@ -160,15 +160,21 @@ static __always_inline __u32 count_missing(const struct bpf_stack_build_id *fram
 	return sum - count;
 }
 
-/* Only the run that takes `listening` touches the ring, so the ring's own lock is always free. */
+static long ignore_record(struct bpf_dynptr *record, void *context)
+{
+	return 0;
+}
+
+/*
+ * Writing to a ring buffer takes its spinlock. Draining one takes no lock, and wakes its pollers all the same.
+ * The call fails only while another CPU is in it, and that one has yet to wake the daemon.
+ */
 static __always_inline void wake_daemon(struct stack_mailbox *mailbox)
 {
-	__u64 nothing = 0;
-
-	if (!mailbox->listening || __sync_val_compare_and_swap(&mailbox->listening, 1, 0) != 1)
+	if (!mailbox->listening)
 		return;
-	if (bpf_ringbuf_output(&stack_bell, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP))
-		mailbox->listening = 1;
+	__sync_lock_test_and_set(&mailbox->listening, 0);
+	bpf_user_ringbuf_drain(&stack_bell, ignore_record, NULL, BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void describe_task(struct stack_sample *sample)

@@ -40,7 +40,7 @@ enum slot_state {
 
 /* The daemon maps this into its memory. */
 struct stack_mailbox {
-	/* The daemon sets this before it sleeps. The one hook that clears it rings the bell. */
+	/* The daemon sets this before it sleeps. A hook that clears it rings the bell. */
 	__u64 listening;
 	struct stack_slot {
 		__u64 state;

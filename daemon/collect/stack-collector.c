@@ -2,7 +2,6 @@
 #include "daemon/collect/stack-collector.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/mman.h>
 
 #include "daemon/collect/map.h"
@@ -18,12 +17,8 @@ struct stack_collector {
 	struct stack_collector_config config;
 	struct stack_holder *holder;
 	struct stack_mailbox *mailbox;
-	struct ring_buffer *bell;
 	sd_event_source *bell_source, *drain_timer, *idle_timer;
 
-	/* From asking for the bell until it has rung. Asking again meanwhile could make two hooks ring at
-	 * once. */
-	bool awaits_bell;
 	uint64_t shared_out; /* failed frames that a sample stands for */
 	uint64_t frames_at_last_check;
 	unsigned int idle_checks;
@@ -133,17 +128,10 @@ static int on_drain_timer(sd_event_source *source, uint64_t usec, void *userdata
 {
 	struct stack_collector *collector = userdata;
 
-	if (drain(collector) || collector->awaits_bell)
+	if (drain(collector))
 		return 0;
-	collector->awaits_bell = true;
 	__atomic_store_n(&collector->mailbox->listening, 1, __ATOMIC_SEQ_CST);
 	drain(collector);
-	return 0;
-}
-
-static int on_ring(void *userdata, void *data, size_t size)
-{
-	((struct stack_collector *)userdata)->awaits_bell = false;
 	return 0;
 }
 
@@ -151,7 +139,6 @@ static int on_bell(sd_event_source *source, int fd, uint32_t events, void *userd
 {
 	struct stack_collector *collector = userdata;
 
-	ring_buffer__consume(collector->bell);
 	drain(collector);
 	start_timer(collector->drain_timer, DRAIN_USEC);
 	return 0;
@@ -199,12 +186,10 @@ static int add_timer(sd_event *event, struct stack_collector *collector, sd_even
 
 static int add_sources(sd_event *event, struct stack_collector *collector)
 {
-	int bell = collector->config.fds[FD_STACK_BELL], r;
+	/* The bell is an empty ring, which is always writable. Each time it is rung, that is an edge. */
+	int r = sd_event_add_io(event, &collector->bell_source, collector->config.fds[FD_STACK_BELL],
+	                        EPOLLOUT | EPOLLET, on_bell, collector);
 
-	collector->bell = ring_buffer__new(bell, on_ring, collector, NULL);
-	if (!collector->bell)
-		return -errno;
-	r = sd_event_add_io(event, &collector->bell_source, bell, EPOLLIN, on_bell, collector);
 	if (r < 0)
 		return r;
 	r = add_timer(event, collector, on_drain_timer, &collector->drain_timer);
@@ -238,9 +223,6 @@ int stack_collector_new(sd_event *event, const struct stack_collector_config *co
 	if (r < 0)
 		return log_error_errno(r, "Cannot watch the samples of BPF stacks: %m");
 
-	/* The last daemon may have asked for the bell, and it may have rung. */
-	__atomic_store_n(&collector->mailbox->listening, 0, __ATOMIC_SEQ_CST);
-	ring_buffer__consume(collector->bell);
 	hold_again(collector);
 	start_timer(collector->drain_timer, 0);
 	*ret = TAKE_PTR(collector);
@@ -254,7 +236,6 @@ void stack_collector_free(struct stack_collector *collector)
 	sd_event_source_disable_unref(collector->bell_source);
 	sd_event_source_disable_unref(collector->drain_timer);
 	sd_event_source_disable_unref(collector->idle_timer);
-	ring_buffer__free(collector->bell);
 	if (collector->mailbox)
 		munmap(collector->mailbox, sizeof(*collector->mailbox));
 	stack_holder_free(collector->holder);
