@@ -6,6 +6,7 @@
 #include <fcntl.h>
 
 #include "bpf/loader.h"
+#include "include/stacks.h"
 #include "lib/macro.h"
 
 #include "stacks.skel.h"
@@ -22,9 +23,8 @@ static bool has_parameter(const struct btf *btf, const struct btf_type *prototyp
 	       streq(btf__name_by_offset(btf, btf_params(prototype)[index].name_off), name);
 }
 
-/* Returns 1 if the function takes the frames' addresses before their number, 0 if not, or a negative errno.
- */
-static int probe_function(struct problem *problem)
+/* Returns 1 if the function takes the frames' addresses before their number, 0 if not, or an error. */
+static int probe_function(const struct kernel_features *features, struct problem *problem)
 {
 	_cleanup_(btf__freep) struct btf *btf = btf__parse_raw(KERNEL_BTF);
 	const struct btf_type *prototype;
@@ -39,7 +39,8 @@ static int probe_function(struct problem *problem)
 		                   "() to hook: it was inlined or renamed.");
 
 	prototype = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
-	for (int shift = 0; shift <= 1; shift++)
+	/* No kernel has the newer arguments and lacks direct loads, so there is no program for that. */
+	for (int shift = features->rdonly_cast_id ? 0 : 1; shift <= 1; shift++)
 		if (has_parameter(btf, prototype, 0, "id_offs") &&
 		    has_parameter(btf, prototype, 1 + shift, "trace_nr") &&
 		    has_parameter(btf, prototype, 2 + shift, "user"))
@@ -48,28 +49,36 @@ static int probe_function(struct problem *problem)
 	                   "This kernel's " HOOKED "() takes arguments that this version does not know.");
 }
 
-static int load(struct stacks_bpf *skeleton, const struct kernel_features *features, struct bpf_program **ret)
+static struct bpf_program *choose_program(const struct stacks_bpf *skeleton,
+                                          const struct kernel_features *features, bool takes_addresses)
 {
-	bool direct_loads = features->rdonly_cast_id != 0;
+	if (!features->rdonly_cast_id)
+		return skeleton->progs.on_stack_probed;
+	return takes_addresses ? skeleton->progs.on_stack_shifted : skeleton->progs.on_stack;
+}
+
+static int load(struct stacks_bpf *skeleton, const struct kernel_features *features,
+                struct bpf_program *chosen)
+{
+	struct bpf_program *program;
 	int r;
 
-	bpf_program__set_autoload(skeleton->progs.on_stack, direct_loads);
-	bpf_program__set_autoload(skeleton->progs.on_stack_probed, !direct_loads);
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, program == chosen);
 	bpf_map__set_max_entries(skeleton->maps.stack_bell, (uint32_t)sysconf(_SC_PAGESIZE));
-	if (direct_loads) {
-		r = enable_direct_loads(skeleton->progs.on_stack, features->rdonly_cast_id);
+	if (features->rdonly_cast_id) {
+		bpf_map__set_autocreate(skeleton->maps.stack_copy, false);
+		r = enable_direct_loads(chosen, features->rdonly_cast_id);
 		if (r < 0)
 			return r;
 	}
-	*ret = direct_loads ? skeleton->progs.on_stack : skeleton->progs.on_stack_probed;
 	return stacks_bpf__load(skeleton);
 }
 
 static int attach(const struct stacks_bpf *skeleton, int program, int fds[STACK_HOOK_FD_COUNT])
 {
 	const int shared[FD_STACK_LINK] = {
-		[FD_STACK_TOTALS] = bpf_map__fd(skeleton->maps.stack_totals),
-		[FD_STACK_MAILBOX] = bpf_map__fd(skeleton->maps.stack_mailbox),
+		[FD_STACK_MAILBOX] = bpf_map__fd(skeleton->maps.bss),
 		[FD_STACK_BELL] = bpf_map__fd(skeleton->maps.stack_bell),
 		[FD_STACK_PROGRAM] = program,
 	};
@@ -98,15 +107,17 @@ int stack_hook_attach(int fds[STACK_HOOK_FD_COUNT], struct stack_hook_info *ret,
 	r = probe_kernel(&features, problem);
 	if (r < 0)
 		return r;
-	takes_addresses = probe_function(problem);
+	takes_addresses = probe_function(&features, problem);
 	if (takes_addresses < 0)
 		return takes_addresses;
 
 	skeleton = stacks_bpf__open_opts(&options);
 	if (!skeleton)
 		return problem_set(problem, errno, "Cannot open the program for BPF stacks: %m.");
-	skeleton->rodata->takes_addresses = takes_addresses;
-	r = load(skeleton, &features, &program);
+	program = choose_program(skeleton, &features, takes_addresses);
+	r = load(skeleton, &features, program);
+	if (r == -EINVAL && libbpf_probe_bpf_map_type(BPF_MAP_TYPE_USER_RINGBUF, NULL) == 0)
+		return problem_set(problem, ENOSYS, "The program for BPF stacks needs Linux 6.1 or later.");
 	if (r < 0)
 		return problem_set(problem, r,
 		                   "Cannot load the program for BPF stacks: %m. "

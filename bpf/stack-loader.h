@@ -7,7 +7,6 @@
 #include "bpf/probe.h"
 
 enum stack_fd {
-	FD_STACK_TOTALS,
 	FD_STACK_MAILBOX,
 	FD_STACK_BELL,
 	FD_STACK_PROGRAM,

@@ -16,40 +16,34 @@ struct task_struct___exec {
 	__u64 self_exec_id;
 };
 
-struct trace_seq {
-	char buffer[1];
+struct group_info {
+	int ngroups;
 };
 
 #pragma clang attribute pop
 
-#define FRAME_SIZE sizeof(struct bpf_stack_build_id)
-/* As many frames as the BPF stack has room for. */
-#define COPIED_FRAMES 8
+#define FRAMES(arguments) (*(const struct bpf_stack_build_id *const *)(arguments))
+/* Stacks are read in straight runs of this many frames, and the rest in runs of 8, 4, 2 and 1. */
+#define RUN_FRAMES 16
 /* kernel.perf_event_max_stack is 127, unless it was raised. */
-#define UNROLLED_FRAMES 127
+#define UNROLLED_FRAMES 128
 
+/* A variable is reached without a lookup. */
+struct stack_mailbox mailbox;
+
+/* Without direct loads, the stack is copied here. The kernel never runs a program twice at once on one CPU.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct stack_totals);
-} stack_totals SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct stack_mailbox);
-} stack_mailbox SEC(".maps");
+	__type(value, struct bpf_stack_build_id[UNROLLED_FRAMES]);
+} stack_copy SEC(".maps");
 
 /* This ring stays empty, and serves only to wake the daemon. The loader makes it one page. */
 struct {
 	__uint(type, BPF_MAP_TYPE_USER_RINGBUF);
 } stack_bell SEC(".maps");
-
-/* Before 6.12 the function took the frames' addresses as its second argument. */
-const volatile bool takes_addresses;
 
 /* What the two loops over a stack work on. */
 struct walk {
@@ -82,82 +76,86 @@ static long pick_frame(__u32 index, void *context)
 	return walk->to_pass-- == 0;
 }
 
-/* The verifier allows plain loads within any kernel type, and this one holds a page of bytes. */
-static __always_inline const void *as_readable(const void *frames)
+static __noinline __u32 sum_by_loop(const struct bpf_stack_build_id *frames, __u32 count)
 {
-	__u64 offset = bpf_core_field_offset(struct trace_seq, buffer);
+	struct walk walk = {.frames = frames};
 
-	/* The compiler must not turn the first status into a relocated load of `buffer`. */
-	barrier_var(offset);
-	return rdonly_cast(frames - offset, bpf_core_type_id_kernel(struct trace_seq)) + offset;
+	bpf_loop(count, add_status, &walk, 0);
+	return walk.sum;
 }
 
-static __always_inline __u32 sum_of_copies(const struct bpf_stack_build_id *frames, const __u32 count)
+/* Returns NULL if the stack is empty or does not fit. */
+static __always_inline const struct bpf_stack_build_id *copy_frames(const struct bpf_stack_build_id *frames,
+                                                                    __u32 count)
 {
-	const __u32 batch = count < COPIED_FRAMES ? count : COPIED_FRAMES;
-	struct bpf_stack_build_id copy[COPIED_FRAMES];
-	__u32 sum = 0;
+	__u32 zero = 0;
+	__u64 last = (__u64)count - 1;
+	void *copy = bpf_map_lookup_elem(&stack_copy, &zero);
 
-#pragma unroll
-	for (__u32 done = 0; done < count; done += batch) {
-		/* The copy ends with the last status, which spares the helper its slow tail. */
-		bpf_probe_read_kernel(copy, (batch - 1) * FRAME_SIZE + sizeof(__u64), frames + done);
-#pragma unroll
-		for (__u32 i = 0; i < batch; i++)
-			sum += copy[i].status;
-		/* Or else the compiler keeps all the statuses until the end, and runs out of stack. */
-		barrier_var(sum);
-	}
+	/* The verifier must see the bound on the very number that is used below. */
+	barrier_var(last);
+	if (!copy || last >= UNROLLED_FRAMES)
+		return NULL;
+	/* The copy ends with the word that holds the last status. */
+	bpf_probe_read_kernel(copy, last * sizeof(*frames) + sizeof(__u64), frames);
+	return copy;
+}
+
+/* Adds the statuses of `length` frames to `sum`, and moves on. Only a macro gives the loop a constant length.
+ */
+/* clang-format off */
+#define ADD_RUN(sum, frames, length) \
+	do { \
+		_Pragma("unroll") \
+		for (int i = 0; i < (length); i++) { \
+			(sum) += (__u32)(frames)[i].status; \
+			/* Or else the compiler loads all before it adds any, and runs out of registers. */ \
+			barrier_var(sum); \
+		} \
+		(frames) += (length); \
+	} while (0)
+/* clang-format on */
+
+static __always_inline __u64 add_last_runs(__u64 sum, const struct bpf_stack_build_id *frames, __u32 count)
+{
+	if (count & 8)
+		ADD_RUN(sum, frames, 8);
+	if (count & 4)
+		ADD_RUN(sum, frames, 4);
+	if (count & 2)
+		ADD_RUN(sum, frames, 2);
+	if (count & 1)
+		ADD_RUN(sum, frames, 1);
 	return sum;
 }
 
-_Static_assert(BPF_STACK_BUILD_ID_VALID == 1 && BPF_STACK_BUILD_ID_IP == 2, "the statuses are added up");
-
-/*
- * Each status is 1 with an ID and 2 without, so their sum gives the count with no branch for a frame.
- * A stack of 21 frames is read as straight runs of 16, 4 and 1.
- */
-/* clang-format off */
-#define ADD_RUN(length) \
-	if (count & (length)) { \
-		if (direct_loads) { \
-			_Pragma("unroll") \
-			for (int i = 0; i < (length); i++) { \
-				sum += frames[i].status; \
-				barrier_var(sum); \
-			} \
-		} else { \
-			sum += sum_of_copies(frames, length); \
-		} \
-		frames += (length); \
-	}
-/* clang-format on */
-
-static __always_inline __u32 count_missing(const struct bpf_stack_build_id *frames, __u32 count,
-                                           bool direct_loads)
+static __always_inline __u64 sum_of_statuses(const __u64 *arguments, int count_at, bool direct_loads)
 {
-	__u32 sum = 0;
+	const struct bpf_stack_build_id *frames;
+	__u64 sum = 0;
+	__u32 count;
 
-	if (count > UNROLLED_FRAMES) {
-		struct walk walk = {.frames = frames};
-
-		bpf_loop(count, add_status, &walk, 0);
-		return walk.sum - count;
-	}
+	/* The verifier allows plain loads within a kernel type, and this one is an endless row of integers.
+	 */
 	if (direct_loads)
-		frames = as_readable(frames);
-	if (count >= 32) {
-		ADD_RUN(64);
-		ADD_RUN(32);
+		frames = rdonly_cast(FRAMES(arguments), bpf_core_type_id_kernel(struct group_info));
+	else
+		frames = copy_frames(FRAMES(arguments), arguments[count_at]);
+	count = arguments[count_at];
+	if (!direct_loads && !frames)
+		return sum_by_loop(FRAMES(arguments), count);
+
+#pragma unroll UNROLLED_FRAMES / RUN_FRAMES
+	for (__u32 end = RUN_FRAMES; end <= UNROLLED_FRAMES; end += RUN_FRAMES) {
+		if (count < end)
+			break;
+		ADD_RUN(sum, frames, RUN_FRAMES);
+		if (count == end)
+			return sum;
 	}
-	ADD_RUN(16);
-	if (count % 16 != 0) {
-		ADD_RUN(8);
-		ADD_RUN(4);
-		ADD_RUN(2);
-		ADD_RUN(1);
-	}
-	return sum - count;
+	if (count >= UNROLLED_FRAMES)
+		return sum_by_loop(FRAMES(arguments), count);
+	return add_last_runs(sum, frames, count);
 }
 
 static long ignore_record(struct bpf_dynptr *record, void *context)
@@ -166,14 +164,14 @@ static long ignore_record(struct bpf_dynptr *record, void *context)
 }
 
 /*
- * Writing to a ring buffer takes its spinlock. Draining one takes no lock, and wakes its pollers all the same.
- * The call fails only while another CPU is in it, and that one has yet to wake the daemon.
+ * Writing to a ring buffer takes its spinlock. Draining one takes no lock, and wakes its pollers all the
+ * same. The call fails only while another CPU is in it, and that one has yet to wake the daemon.
  */
-static __always_inline void wake_daemon(struct stack_mailbox *mailbox)
+static __always_inline void wake_daemon(void)
 {
-	if (!mailbox->listening)
+	if (!mailbox.listening)
 		return;
-	__sync_lock_test_and_set(&mailbox->listening, 0);
+	__sync_lock_test_and_set(&mailbox.listening, 0);
 	bpf_user_ringbuf_drain(&stack_bell, ignore_record, NULL, BPF_RB_FORCE_WAKEUP);
 }
 
@@ -194,14 +192,9 @@ static __always_inline void describe_task(struct stack_sample *sample)
 /* This is not static, so that the verifier goes through it once and not for each path that leads here. */
 __noinline int take_sample(__u64 turn, __u64 frames, __u32 count, __u32 missing)
 {
-	__u32 zero = 0;
-	struct stack_mailbox *mailbox = bpf_map_lookup_elem(&stack_mailbox, &zero);
 	struct walk walk = {.frames = (void *)frames}; /* NOLINT(performance-no-int-to-ptr) */
-	struct stack_slot *slot;
+	struct stack_slot *slot = &mailbox.slots[turn % STACK_SLOTS];
 
-	if (!mailbox)
-		return 0;
-	slot = &mailbox->slots[turn % STACK_SLOTS];
 	if (slot->state != SLOT_FREE ||
 	    __sync_val_compare_and_swap(&slot->state, SLOT_FREE, SLOT_BUSY) != SLOT_FREE)
 		return 0;
@@ -215,60 +208,71 @@ __noinline int take_sample(__u64 turn, __u64 frames, __u32 count, __u32 missing)
 
 	/* This is a full barrier: the daemon sees the whole sample, or we see that it listens. */
 	__sync_val_compare_and_swap(&slot->state, SLOT_BUSY, SLOT_FULL);
-	wake_daemon(mailbox);
+	wake_daemon();
 	return 0;
 }
 
-/* `index` is its place since 6.12. Both are loaded, since the verifier wants each load at a fixed offset. */
-#define ARGUMENT(arguments, index) \
-	({ \
-		__u64 now = (arguments)[index], before = (arguments)[(index) + 1]; \
-		barrier_var(now); \
-		barrier_var(before); \
-		takes_addresses ? before : now; \
-	})
-
-/* The kernel never runs a program twice at once on one CPU, so the totals need no atomics. */
-static __always_inline int count_stack(const __u64 *arguments, bool direct_loads)
+static __always_inline struct stack_totals *count_frames(__u64 count)
 {
-	const struct bpf_stack_build_id *frames =
-		(void *)arguments[0]; /* NOLINT(performance-no-int-to-ptr) */
-	__u32 count, missing, zero = 0;
-	struct stack_totals *totals;
-	bool is_user_stack;
+	struct stack_totals *totals = &mailbox.stripes[bpf_get_smp_processor_id() % STACK_STRIPES];
 
-	count = ARGUMENT(arguments, 1);
-	missing = count_missing(frames, count, direct_loads);
+	__sync_fetch_and_add(&totals->frames, count);
+	return totals;
+}
 
-	totals = bpf_map_lookup_elem(&stack_totals, &zero);
-	if (!totals)
+/* This stands apart, so that a stack with all its IDs does not pay for the registers that it needs. */
+static __noinline int count_failed_stack(const __u64 *arguments, __u32 count, __u32 missing,
+                                         bool is_user_stack)
+{
+	struct stack_totals *totals = count_frames(count);
+	__u64 frames;
+
+	if (!is_user_stack) {
+		__sync_fetch_and_add(&totals->missing_in_kernel, missing);
 		return 0;
-	totals->frames += count;
-	if (missing == 0)
-		return 0;
-	is_user_stack = (__u8)ARGUMENT(arguments, 2);
-	if (is_user_stack) {
-		__u64 address;
-
-		/* Such a function takes only numbers, and the verifier knows `frames` for a pointer. */
-		bpf_probe_read_kernel(&address, sizeof(address), arguments);
-		totals->missing_in_user += missing;
-		take_sample(totals->failed_stacks++, address, count, missing);
-	} else {
-		totals->missing_in_kernel += missing;
 	}
+	__sync_fetch_and_add(&totals->missing_in_user, missing);
+	/* A function that is not static takes only numbers, and the verifier knows this argument for a
+	 * pointer. */
+	bpf_probe_read_kernel(&frames, sizeof(frames), arguments);
+	return take_sample(totals->next_slot++, frames, count, missing);
+}
+
+_Static_assert(BPF_STACK_BUILD_ID_VALID == 1 && BPF_STACK_BUILD_ID_IP == 2, "the statuses are added up");
+
+/*
+ * Each status is 1 with an ID and 2 without, so their sum gives the count with no branch for a frame.
+ * The number of frames is the argument at `count_at`, and the next says whether this is a user stack.
+ */
+static __always_inline int count_stack(const __u64 *arguments, int count_at, bool direct_loads)
+{
+	__u64 sum = sum_of_statuses(arguments, count_at, direct_loads);
+	__u32 count = arguments[count_at];
+
+	if (__builtin_expect((__u32)sum == count, true))
+		count_frames(sum);
+	else
+		count_failed_stack(arguments, count, sum - count, (__u8)arguments[count_at + 1]);
 	return 0;
 }
 
-/* The loader takes one of these two. */
+/* The loader takes one of these three. */
 SEC("fexit/stack_map_get_build_id_offset")
 int on_stack(__u64 *arguments)
 {
-	return count_stack(arguments, true);
+	return count_stack(arguments, 1, true);
 }
 
+/* Before 6.12 the function took the frames' addresses as its second argument. */
+SEC("fexit/stack_map_get_build_id_offset")
+int on_stack_shifted(__u64 *arguments)
+{
+	return count_stack(arguments, 2, true);
+}
+
+/* Before 6.2 there were no direct loads either. */
 SEC("fexit/stack_map_get_build_id_offset")
 int on_stack_probed(__u64 *arguments)
 {
-	return count_stack(arguments, false);
+	return count_stack(arguments, 2, false);
 }

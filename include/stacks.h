@@ -4,13 +4,15 @@
 
 #include "include/counters.h"
 
-/* One copy a CPU. */
+/* CPUs count in stripes of a cache line each. With more CPUs than stripes some share one, and stay exact. */
+#define STACK_STRIPES 256
+
 struct stack_totals {
 	__u64 frames;
 	__u64 missing_in_user;
 	__u64 missing_in_kernel; /* every frame of a kernel stack */
-	__u64 failed_stacks;
-};
+	__u64 next_slot;
+} __attribute__((aligned(64)));
 
 /* One frame without an ID, picked at random from its stack. */
 struct stack_sample {
@@ -38,8 +40,9 @@ enum slot_state {
 
 #define STACK_SLOTS 32
 
-/* The daemon maps this into its memory. */
+/* This is the hook's only variable. The daemon maps it into its memory. */
 struct stack_mailbox {
+	struct stack_totals stripes[STACK_STRIPES];
 	/* The daemon sets this before it sleeps. A hook that clears it rings the bell. */
 	__u64 listening;
 	struct stack_slot {

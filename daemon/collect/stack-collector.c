@@ -4,7 +4,6 @@
 #include <bpf/bpf.h>
 #include <sys/mman.h>
 
-#include "daemon/collect/map.h"
 #include "daemon/recover/stack-holder.h"
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -26,10 +25,20 @@ struct stack_collector {
 
 DEFINE_CLEANUP(struct stack_collector *, stack_collector_free)
 
-static int read_totals(const struct stack_collector *collector, struct stack_totals *ret)
+/* The hook adds the frames before the missing ones. We read them last, so that no more are missing than seen.
+ */
+static struct stack_totals read_totals(const struct stack_collector *collector)
 {
-	return map_sum_cpus(collector->config.fds[FD_STACK_TOTALS], sizeof(*ret), ret,
-	                    sizeof(*ret) / sizeof(__u64));
+	struct stack_totals sum = {};
+
+	for (size_t i = 0; i < STACK_STRIPES; i++) {
+		const struct stack_totals *stripe = &collector->mailbox->stripes[i];
+
+		sum.missing_in_user += __atomic_load_n(&stripe->missing_in_user, __ATOMIC_ACQUIRE);
+		sum.missing_in_kernel += __atomic_load_n(&stripe->missing_in_kernel, __ATOMIC_ACQUIRE);
+		sum.frames += __atomic_load_n(&stripe->frames, __ATOMIC_ACQUIRE);
+	}
+	return sum;
 }
 
 int stack_collector_read(const struct stack_collector *collector, struct stack_counts *ret)
@@ -42,7 +51,8 @@ int stack_collector_read(const struct stack_collector *collector, struct stack_c
 		return r;
 	ret->skipped = info.recursion_misses;
 	ret->held = stack_holder_count(collector->holder);
-	return read_totals(collector, &ret->totals);
+	ret->totals = read_totals(collector);
+	return 0;
 }
 
 static void start_timer(sd_event_source *timer, uint64_t usec)
@@ -61,13 +71,10 @@ static void start_idle_timer(struct stack_collector *collector)
 static int on_idle_timer(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct stack_collector *collector = userdata;
-	struct stack_totals totals = {};
-	int r = read_totals(collector, &totals);
+	struct stack_totals totals = read_totals(collector);
 	/* Kernel stacks gain nothing from a header. */
 	uint64_t frames = totals.frames - totals.missing_in_kernel;
 
-	if (r < 0)
-		log_debug_errno(r, "Cannot read the count of frames: %m");
 	collector->idle_checks = frames == collector->frames_at_last_check ? collector->idle_checks + 1 : 0;
 	collector->frames_at_last_check = frames;
 	if (collector->idle_checks < IDLE_CHECKS) {
@@ -96,13 +103,8 @@ static size_t take_samples(struct stack_mailbox *mailbox, struct stack_sample re
 static uint64_t newly_failed(struct stack_collector *collector)
 {
 	uint64_t before = collector->shared_out;
-	struct stack_totals totals;
-	int r = read_totals(collector, &totals);
 
-	if (r < 0)
-		log_debug_errno(r, "Cannot read the count of frames: %m");
-	else
-		collector->shared_out = MAX(before, totals.missing_in_user);
+	collector->shared_out = MAX(before, read_totals(collector).missing_in_user);
 	return collector->shared_out - before;
 }
 
