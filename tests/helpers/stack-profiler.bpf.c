@@ -32,7 +32,7 @@ const volatile __u32 depth = 1;
 const volatile __u64 flags;
 const volatile bool of_task;
 
-__u64 frames, missing;
+__u64 stacks, frames, missing;
 /* Of the latest sample. */
 __u64 helper_ns;
 __s64 stack_id;
@@ -68,6 +68,7 @@ int into_buffer(void *context)
 	helper_ns = bpf_ktime_get_ns() - start;
 	if (size > 0 && (flags & BPF_F_USER_BUILD_ID))
 		bpf_loop((__u64)size / sizeof(struct bpf_stack_build_id), tally_frame, &stack, 0);
+	__sync_fetch_and_add(&stacks, 1);
 	return 0;
 }
 
@@ -78,5 +79,12 @@ int into_map(void *context)
 
 	stack_id = bpf_get_stackid(context, &stack_map, flags);
 	helper_ns = bpf_ktime_get_ns() - start;
+	return 0;
+}
+
+/* What any hook in the daemon's place costs. */
+SEC("fexit/stack_map_get_build_id_offset")
+int empty_hook(void *context)
+{
 	return 0;
 }

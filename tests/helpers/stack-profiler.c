@@ -3,13 +3,18 @@
  * A BPF profiler whose own tally is the truth. It prints "FRAMES MISSING", and for itself also the median
  * nanoseconds in the helper and in a whole sample.
  *
- *   stack-profiler pid PID SECONDS            samples a process 100 times a second, 8 frames deep
+ *   stack-profiler pid PID N                  takes N stacks of a process, 100 a second and 8 frames deep
  *   stack-profiler self WAY DEPTH EVERY N     takes N stacks of its own, in which each EVERYth frame is in
  *                                             anonymous memory (0: none)
+ *   stack-profiler hooked WAY DEPTH EVERY N   the same, with an empty program where the daemon has its hook
+ *   stack-profiler files FILE...              maps each FILE as code and puts it in a stack, until all have
+ *                                             an ID; then prints "ready" and waits
  */
 #include <bpf/bpf.h>
 #include <err.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -21,6 +26,8 @@
 
 #define MAX_FRAMES 200
 #define MAX_SAMPLES 4096
+/* The daemon samples 32 failed stacks in a tenth of a second. */
+#define FILE_PAUSE_USEC 4000
 #define WITH_IDS (BPF_F_USER_STACK | BPF_F_USER_BUILD_ID)
 
 static const struct way {
@@ -39,7 +46,9 @@ static const struct way {
 static struct stack_profiler_bpf *profiler;
 static const struct way *way = ways;
 static unsigned int depth = 8, every, samples;
+static bool with_empty_hook;
 static char *anonymous;
+static void *planted; /* the address of each `every`th frame */
 static int event;
 static uint64_t helper_ns[MAX_SAMPLES], sample_ns[MAX_SAMPLES];
 
@@ -52,8 +61,11 @@ static void attach(struct perf_event_attr attr, pid_t pid)
 	profiler->rodata->flags = way->flags;
 	profiler->rodata->of_task = way->of_task;
 	bpf_map__set_value_size(profiler->maps.stack_map, depth * sizeof(struct bpf_stack_build_id));
+	bpf_program__set_autoload(profiler->progs.empty_hook, with_empty_hook);
 	if (stack_profiler_bpf__load(profiler) < 0)
 		err(1, "load");
+	if (with_empty_hook && !bpf_program__attach(profiler->progs.empty_hook))
+		err(1, "attach");
 
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.size = sizeof(attr);
@@ -109,7 +121,7 @@ static __attribute__((noinline)) void descend(unsigned int level)
 	void *caller = frame[1];
 
 	if (every != 0 && level % every == 0)
-		frame[1] = anonymous;
+		frame[1] = planted;
 	/* Levels 1 and 2 lie beyond the depth, so this gives the last two frames, as in a real thread. */
 	if (way->ends_in_libc && level <= 4)
 		frame[1] = (void *)getpid;
@@ -131,6 +143,17 @@ static unsigned int number(const char *text)
 	return (unsigned int)strtoul(text, NULL, 10);
 }
 
+static void attach_to_own_faults(void)
+{
+	attach((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = 1}, 0);
+	/* No other page may fault while the event counts. */
+	if (mlockall(MCL_CURRENT) < 0)
+		err(1, "mlockall");
+	anonymous = mmap(NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (anonymous == MAP_FAILED)
+		err(1, "mmap");
+}
+
 static void profile_self(char **words)
 {
 	while (!streq(way->name, words[0]))
@@ -140,37 +163,74 @@ static void profile_self(char **words)
 	every = number(words[2]);
 	samples = MIN(number(words[3]), MAX_SAMPLES);
 
-	attach((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS, .sample_period = 1}, 0);
-	/* No other page may fault while the event counts. */
-	if (mlockall(MCL_CURRENT) < 0)
-		err(1, "mlockall");
-	anonymous = mmap(NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (anonymous == MAP_FAILED)
-		err(1, "mmap");
+	attach_to_own_faults();
+	planted = anonymous;
 	descend(1);
 	printf("%llu %llu %llu %llu\n", profiler->bss->frames, profiler->bss->missing,
 	       (unsigned long long)median(helper_ns), (unsigned long long)median(sample_ns));
 }
 
-static void profile_process(char **words)
+static void *map_as_code(const char *path)
+{
+	_cleanup_close_ int fd = open(path, O_RDONLY);
+	void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+
+	if (code == MAP_FAILED)
+		errx(1, "cannot map %s", path);
+	return code;
+}
+
+static void profile_files(char **paths, int count)
+{
+	_cleanup_free_ void **mappings = calloc(count, sizeof(*mappings));
+	uint64_t missing;
+
+	if (!mappings)
+		err(1, "calloc");
+	depth = every = 3;
+	samples = 1;
+	attach_to_own_faults();
+	for (int i = 0; i < count; i++)
+		mappings[i] = map_as_code(paths[i]);
+	do {
+		missing = profiler->bss->missing;
+		for (int i = 0; i < count; i++) {
+			planted = mappings[i];
+			descend(1);
+			usleep(FILE_PAUSE_USEC);
+		}
+	} while (profiler->bss->missing != missing);
+	puts("ready");
+	fflush(stdout);
+	pause();
+}
+
+static void profile_process(pid_t pid, unsigned int stacks)
 {
 	const struct perf_event_attr attr = {
 		.config = PERF_COUNT_SW_CPU_CLOCK, .sample_period = 10 * NS_PER_MS, .exclude_kernel = true};
 
-	attach(attr, (pid_t)number(words[0]));
+	attach(attr, pid);
 	ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
-	sleep(number(words[1]));
+	while (profiler->bss->stacks < stacks) {
+		if (kill(pid, 0) < 0)
+			err(1, "process %d", pid);
+		usleep(100000);
+	}
 	close(event);
 	printf("%llu %llu\n", profiler->bss->frames, profiler->bss->missing);
 }
 
 int main(int argc, char **argv)
 {
-	if (argc == 6 && streq(argv[1], "self"))
+	with_empty_hook = argc == 6 && streq(argv[1], "hooked");
+	if (argc == 6 && (with_empty_hook || streq(argv[1], "self")))
 		profile_self(argv + 2);
 	else if (argc == 4 && streq(argv[1], "pid"))
-		profile_process(argv + 2);
+		profile_process((pid_t)number(argv[2]), number(argv[3]));
+	else if (argc > 2 && streq(argv[1], "files"))
+		profile_files(argv + 2, argc - 2);
 	else
-		errx(2, "Usage: stack-profiler pid PID SECONDS | self WAY DEPTH EVERY N");
+		errx(2, "Usage: stack-profiler pid PID N | {self|hooked} WAY DEPTH EVERY N | files FILE...");
 	return 0;
 }

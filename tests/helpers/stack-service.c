@@ -2,9 +2,12 @@
 /*
  * A service to profile. It spins, deep in its own calls, in code that lies far behind its ELF header.
  *
- *   stack-service [FILE...]     also maps each FILE as code, unread, and puts them in its stack in turn,
- *                               until SIGUSR1 unmaps them; "-" is anonymous memory
- *   stack-service --write OFFSET FILE...   writes libraries whose note is at OFFSET (0: after the headers)
+ *   stack-service [FILE...]                also maps each FILE as code, unread, and puts them in its stack
+ *                                          in turn, until SIGUSR1 unmaps them; "-" is anonymous memory
+ *   stack-service --write OFFSET FILE...   writes uncached libraries whose note is at OFFSET (0: after the
+ *                                          headers)
+ *   stack-service --cached FILE            prints whether the first page of FILE is in memory
+ *   stack-service --scan FILE              reads FILE through a mapping, over and over
  */
 #include <err.h>
 #include <fcntl.h>
@@ -62,23 +65,51 @@ static int open_or_die(const char *path, int flags)
 	return fd;
 }
 
-int main(int argc, char **argv)
+static void *map_data(const char *path, size_t *ret_size)
 {
-	if (argc > 2 && streq(argv[1], "--write")) {
-		for (int i = 3; i < argc; i++) {
-			_cleanup_close_ int fd = open_or_die(argv[i], O_RDWR | O_CREAT);
+	_cleanup_close_ int fd = open_or_die(path, O_RDONLY);
+	void *data;
 
-			image_write(fd, &(struct image){.note_at = strtoul(argv[2], NULL, 10),
-			                                .id_size = 20,
-			                                .seed = i});
-		}
-		return 0;
-	}
+	*ret_size = (size_t)lseek(fd, 0, SEEK_END);
+	data = mmap(NULL, *ret_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (data == MAP_FAILED)
+		err(1, "%s", path);
+	return data;
+}
 
-	mappings = calloc(argc, sizeof(*mappings));
-	for (; mappings && count < argc - 1; count++) {
-		_cleanup_close_ int fd =
-			streq(argv[count + 1], "-") ? -1 : open_or_die(argv[count + 1], O_RDONLY);
+static void print_if_cached(const char *path)
+{
+	unsigned char state;
+	size_t size;
+
+	if (mincore(map_data(path, &size), 1, &state) < 0)
+		err(1, "%s", path);
+	puts(state & 1 ? "yes" : "no");
+}
+
+static void scan(const char *path)
+{
+	size_t size, page = (size_t)sysconf(_SC_PAGESIZE);
+	const volatile char *data = map_data(path, &size);
+
+	for (size_t at = 0;; at = (at + page) % size)
+		(void)data[at];
+}
+
+static void write_library(const char *path, size_t note_at, uint8_t seed)
+{
+	_cleanup_close_ int fd = open_or_die(path, O_RDWR | O_CREAT);
+
+	image_write(fd, &(struct image){.note_at = note_at, .id_size = 20, .seed = seed});
+	if (fdatasync(fd) < 0 || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED) != 0)
+		errx(1, "cannot drop %s from the page cache", path);
+}
+
+static void serve(char **paths, int path_count)
+{
+	mappings = calloc(path_count + 1, sizeof(*mappings));
+	for (; mappings && count < path_count; count++) {
+		_cleanup_close_ int fd = streq(paths[count], "-") ? -1 : open_or_die(paths[count], O_RDONLY);
 
 		mappings[count] = mmap(NULL, 1, PROT_READ | PROT_EXEC,
 		                       MAP_PRIVATE | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
@@ -89,5 +120,18 @@ int main(int argc, char **argv)
 	puts("ready");
 	fflush(stdout);
 	descend(DEPTH);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc == 3 && streq(argv[1], "--cached"))
+		print_if_cached(argv[2]);
+	else if (argc == 3 && streq(argv[1], "--scan"))
+		scan(argv[2]);
+	else if (argc > 2 && streq(argv[1], "--write"))
+		for (int i = 3; i < argc; i++)
+			write_library(argv[i], strtoul(argv[2], NULL, 10), (uint8_t)i);
+	else
+		serve(argv + 1, argc - 1);
 	return 0;
 }

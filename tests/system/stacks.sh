@@ -41,7 +41,30 @@ reclaim() {
 	done
 }
 
-# share UNIT SECONDS: the frames with an ID, in hundredths of a percent, by the profiler's own tally.
+header_is_gone() {
+	[[ $("$SERVICE" --cached "/proc/$(pid_of "$1")/exe") == no ]]
+}
+
+# lose_header UNIT [UNIT...]: reclaims once, and succeeds if that took the header of the first unit's program.
+lose_header() {
+	reclaim "$@"
+	header_is_gone "$1"
+}
+
+# share UNIT STACKS: the frames with an ID, in hundredths of a percent, by the profiler's own tally.
 share() {
-	"$PROFILER" pid "$(pid_of "$1")" "$2" | awk '{ print $1 ? int(($1 - $2) * 10000 / $1) : "no frames" }'
+	"$PROFILER" pid "$(pid_of "$1")" "$2" | awk '{ print int(($1 - $2) * 10000 / $1) }'
+}
+
+cached_pages() {
+	fincore -nro PAGES -- "$@" | awk '{ sum += $1 } END { print sum }'
+}
+
+holder_pid() {
+	pgrep -f 'buildid-statd-worker hold-'
+}
+
+# The kernel's own count.
+locked_pages() {
+	awk -v size="$(getconf PAGESIZE)" '$1 == "VmLck:" { print $2 * 1024 / size }' "/proc/$(holder_pid)/status"
 }
