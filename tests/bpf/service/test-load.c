@@ -9,6 +9,9 @@
 
 #define PARALLEL_RECORDERS 8
 
+/* An idle worker may end at any moment. */
+#define FOR_EACH_PROCESS(command) "for pid in $(cat " UNIT_CGROUP "/cgroup.procs); do " command " || :; done"
+
 static struct {
 	double seconds;
 	uint64_t cpu_usec;
@@ -22,7 +25,7 @@ static uint64_t service_cpu_usec(void)
 static void begin(void)
 {
 	/* Resets the peak, which would be that of loading the kernel's BTF. */
-	shell_run("for pid in $(cat " UNIT_CGROUP "/cgroup.procs); do echo 5 >/proc/$pid/clear_refs; done");
+	shell_run(FOR_EACH_PROCESS("echo 5 >/proc/$pid/clear_refs"));
 	start.cpu_usec = service_cpu_usec();
 	start.seconds = seconds_now();
 }
@@ -31,8 +34,9 @@ static void begin(void)
 static void report(const char *name, unsigned int size)
 {
 	double seconds = seconds_now() - start.seconds;
-	uint64_t peak_kib = shell_number("sed 's|.*|/proc/&/status|' " UNIT_CGROUP "/cgroup.procs | "
-	                                 "xargs awk '/^VmHWM:/ { sum += $2 } END { print sum }'");
+	uint64_t peak_kib = shell_number(
+		FOR_EACH_PROCESS("cat /proc/$pid/status") " | "
+							  "awk '/^VmHWM:/ { sum += $2 } END { print sum }'");
 
 	note("load: %-10s %9u %9.1f %11.2f %9.1f %9" PRIu64, name, size, seconds,
 	     (double)(service_cpu_usec() - start.cpu_usec) / 1e6, (double)peak_kib / 1024,
