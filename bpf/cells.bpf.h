@@ -16,7 +16,11 @@ static struct cell {
 
 static __always_inline struct cell *cell_for(__u64 id)
 {
-	return &cells[id % CELL_COUNT];
+	struct cell *cell = &cells[id % CELL_COUNT];
+
+	/* Or else the compiler works the address out again at each use. */
+	barrier_var(cell);
+	return cell;
 }
 
 static __always_inline void claim_cell(__u64 id, const struct event_counts *counts)

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Counts the MMAP2 records that perf writes, and those among them that have no build ID. */
+/* Counts the MMAP2 records that perf writes and those that have no build ID, and offers their files to the
+ * vault. */
 #include "bpf/events.bpf.h"
 #include "bpf/pagecache.bpf.h"
 #include "bpf/parse.bpf.h"
 #include "bpf/record-time.bpf.h"
+#include "bpf/running.bpf.h"
 #include "bpf/sightings.bpf.h"
+#include "bpf/vault.bpf.h"
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -44,12 +47,10 @@ static __noinline bool seems_written(struct perf_event *event, struct event_coun
 	return ring->lost.a.counter == 0;
 }
 
-static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct file *file, bool direct_loads)
+static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct file *file, __u32 magic,
+                                     bool direct_loads)
 {
 	enum verdict verdict = VERDICT_NONE;
-	struct super_block *filesystem;
-	struct inode *inode;
-	unsigned long magic;
 
 	if (parse_source) {
 		verdict = parser_verdict((__u64)data);
@@ -61,9 +62,6 @@ static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct f
 
 	/* A JIT maps shared memory before it writes to it, and then has no ID to lose. A page that was
 	 * written can be absent only if it is in swap. The kernel patch has the same rule. */
-	inode = READ(file, f_inode);
-	filesystem = READ(inode, i_sb);
-	magic = READ(filesystem, s_magic);
 	if (magic == TMPFS_MAGIC)
 		return first_page_is_in_swap(file);
 	if (magic == HUGETLBFS_MAGIC)
@@ -72,130 +70,189 @@ static __always_inline bool is_fault(struct cpu_state *cpu, void *data, struct f
 	return verdict == VERDICT_FAULT || first_page_is_absent(file, direct_loads);
 }
 
-static __always_inline void count_miss(struct cpu_state *cpu, struct event_counts *counts,
-                                       struct perf_event *event, __u64 id, void *data, struct file *file,
-                                       struct inode *inode, bool direct_loads)
-{
-	struct perf_mmap_event *mmap = CAST(struct perf_mmap_event, data);
-	struct miss miss;
+/* One call of the hook. */
+struct record {
+	struct cpu_state *cpu;
+	struct perf_event *event; /* the parent, if the event is inherited */
+	struct perf_mmap_event *mmap;
+	void *address; /* of `mmap`, as a plain number */
+	__u64 event_id;
+	bool first_writer;
+};
 
-	miss.fault = is_fault(cpu, data, file, direct_loads);
-	miss.time_ns = bpf_ktime_get_ns();
-	miss.event_id = id;
-	miss.key.clock = record_clock(event);
-	miss.key.path_hash = 0;
-	miss.record_time = 0;
-	miss.key.cgroup_id = bpf_get_current_cgroup_id();
-	miss.key.cpu = bpf_get_smp_processor_id();
-	miss.key.uid = counts ? counts->uid : 0;
-	miss.key.recorder = counts ? counts->recorder : ~id;
-	miss.recorder_pid = counts ? counts->pid : 0;
-	if (is_shared_memory(mmap, inode, direct_loads)) {
-		miss.key.version = (struct file_version){};
-		miss.filesystem_magic = 0;
+static __always_inline void count_miss(const struct record *record, struct event_counts *counts,
+                                       struct file *file, struct miss *miss, bool shared_memory,
+                                       bool direct_loads)
+{
+	struct cpu_state *cpu = record->cpu;
+
+	miss->fault = is_fault(cpu, record->address, file, miss->filesystem_magic, direct_loads);
+	miss->time_ns = bpf_ktime_get_ns();
+	miss->event_id = record->event_id;
+	miss->key.clock = record_clock(record->event);
+	miss->key.cgroup_id = bpf_get_current_cgroup_id();
+	miss->key.cpu = bpf_get_smp_processor_id();
+	miss->key.uid = counts ? counts->uid : 0;
+	miss->key.recorder = counts ? counts->recorder : ~record->event_id;
+	miss->recorder_pid = counts ? counts->pid : 0;
+	if (shared_memory) {
+		miss->key.version = (struct file_version){};
+		miss->filesystem_magic = 0;
+		miss->record_time = 0;
 		cpu->totals.missing_shared_memory++;
 	} else {
-		read_version(mmap, inode, &miss, direct_loads);
-		miss.record_time = record_time(event, mmap, miss.key.clock, direct_loads);
+		miss->record_time = record_time(record->event, record->mmap, miss->key.clock, direct_loads);
 	}
-	count_sighting(mmap, &miss);
+	count_sighting(record->mmap, miss);
 
 	if (counts) {
 		counts->missing++;
-		counts->faults += miss.fault;
+		counts->faults += miss->fault;
 	}
 	cpu->totals.missing++;
-	cpu->totals.faults += miss.fault;
+	cpu->totals.faults += miss->fault;
 }
 
-static __always_inline void count_any_record(struct cpu_state *cpu, struct perf_event *event, __u64 id,
-                                             void *data, bool first_writer, bool direct_loads)
+/* Returns false if the ring did not take the record. */
+static __always_inline bool count_for_event(const struct record *record, struct event_counts *counts,
+                                            bool direct_loads)
 {
-	struct perf_mmap_event *mmap = CAST(struct perf_mmap_event, data);
-	struct event_counts *counts;
-	struct inode *inode = NULL;
-	struct file *file = NULL;
-	__u32 tid;
-
-	if (!(READ(mmap, prot) & PROT_EXEC))
-		return;
-	if (READ(mmap, build_id_size) == 0) {
-		struct vm_area_struct *vma = READ(mmap, vma);
-
-		file = READ(vma, vm_file);
-		if (!file)
-			return;
-		inode = READ(file, f_inode);
-		if ((READ(inode, i_mode) & S_IFMT) != S_IFREG)
-			return;
-	}
-
+	struct perf_mmap_event *mmap = record->mmap;
 	/* The function does not say whether it wrote, but it fills in the tid only once a ring has given
 	 * space. */
-	tid = READ(mmap, event_id.tid);
-	counts = counts_for(event, id);
-	if (!(first_writer && tid != 0) && !seems_written(event, counts, tid))
-		return;
+	__u32 tid = READ(mmap, event_id.tid);
+
+	if (!(record->first_writer && tid != 0) && !seems_written(record->event, counts, tid))
+		return false;
 	if (counts)
 		counts->mmaps++;
 	else
-		__sync_fetch_and_add(&cpu->totals.dropped_events, 1);
-	if (file)
-		count_miss(cpu, counts, event, id, data, file, inode, direct_loads);
-
-	/* Last, since the daemon reads the tables only when this has moved. */
-	barrier();
-	cpu->totals.mmaps++;
-}
-
-/* A shortcut for the first writer, if it takes only executable mappings. Returns false if it does not apply.
- */
-static __always_inline bool count_good_record(struct cpu_state *cpu, __u64 id, struct perf_mmap_event *mmap,
-                                              bool direct_loads)
-{
-	struct cell *cell = cell_for(id);
-
-	if (READ(mmap, build_id_size) == 0 || READ(mmap, event_id.tid) == 0 || cell->id != id)
-		return false;
-	cell->counts.mmaps++;
-	barrier();
-	cpu->totals.mmaps++;
+		__sync_fetch_and_add(&record->cpu->totals.dropped_events, 1);
 	return true;
 }
 
-/* Runs with preemption off, so the kernel never skips it, and per-CPU data needs no atomics. */
-static __always_inline int count_record(struct perf_event *event, void *data, bool direct_loads)
+/* This comes last, since the daemon reads the tables only when the total has moved. */
+static __always_inline void count_in_total(struct cpu_state *cpu)
+{
+	barrier();
+	cpu->totals.mmaps++;
+}
+
+/* The first bytes of the build ID. They are 0 without one. */
+static __always_inline __u64 id_start(struct perf_mmap_event *mmap, bool direct_loads)
+{
+	const __u64 *start = (const __u64 *)mmap->build_id;
+
+	return direct_loads ? *start : read_word(start, false);
+}
+
+static __always_inline void take_record_with_id(const struct record *record, bool direct_loads)
+{
+	struct event_counts *counts = counts_for(record->event, record->event_id);
+
+	if (count_for_event(record, counts, direct_loads))
+		count_in_total(record->cpu);
+	offer_to_vault(record->event, record->mmap,
+	               mark_by_id(counts ? counts->recorder : record->event_id,
+	                          id_start(record->mmap, direct_loads), record->mmap, record->address,
+	                          direct_loads));
+}
+
+/* An event that asks for no IDs counts nothing, but the vault wants its binaries too. */
+static __always_inline void take_record_without_id(const struct record *record, bool wants_id,
+                                                   bool direct_loads)
+{
+	struct perf_mmap_event *mmap = record->mmap;
+	struct vm_area_struct *vma = READ(mmap, vma);
+	struct file *file = READ(vma, vm_file);
+	struct inode *inode = regular_inode(file, direct_loads);
+	struct event_counts *counts;
+	bool shared_memory;
+	struct miss miss;
+
+	if (!inode)
+		return;
+	miss.filesystem_magic = read_version(mmap, inode, &miss.key.version, direct_loads);
+	shared_memory = is_shared_memory(mmap, inode, miss.filesystem_magic, direct_loads);
+	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
+	miss.key.path_hash = miss.filesystem_magic == BTRFS_SUPER_MAGIC
+	                             ? hash_recorded_path((__u64)BPF_CORE_READ(mmap, file_name))
+	                             : 0;
+
+	counts = counts_for(record->event, record->event_id);
+	if (wants_id && count_for_event(record, counts, direct_loads)) {
+		count_miss(record, counts, file, &miss, shared_memory, direct_loads);
+		count_in_total(record->cpu);
+	}
+	if (!shared_memory)
+		offer_to_vault(record->event, record->mmap,
+		               mark_by_version(counts ? counts->recorder : record->event_id, &miss.key));
+}
+
+/*
+ * The shortcut for nearly every record: one with an ID, written by the event that also came last on this CPU.
+ * Returns false if it does not apply. Each load from the kernel costs eight instructions, so it has few.
+ */
+static __always_inline bool take_usual_record(struct cpu_state *cpu, struct perf_event *event, void *data,
+                                              bool direct_loads)
+{
+	struct perf_mmap_event *mmap;
+	__u64 start, id = cpu->previous_event;
+	struct cell *cell = cell_for(id);
+
+	if (event->id != cpu->usual_event || cell->id != id)
+		return false;
+	mmap = CAST(struct perf_mmap_event, data);
+	start = id_start(mmap, direct_loads);
+	if (start == 0 || READ(mmap, event_id.tid) == 0)
+		return false;
+
+	cpu->previous_mapping = (__u64)data;
+	cell->counts.mmaps++;
+	count_in_total(cpu);
+	offer_to_vault(event, mmap, mark_by_id(cell->counts.recorder, start, mmap, data, direct_loads));
+	return true;
+}
+
+static __always_inline void take_any_record(struct cpu_state *cpu, struct perf_event *event, void *data,
+                                            bool direct_loads)
 {
 	const __u64 wanted = ATTR_FLAG(mmap2) | ATTR_FLAG(build_id);
 	__u64 flags = ((__u64 *)&event->attr)[ATTR_FLAGS_WORD], id;
 	struct perf_mmap_event *mmap;
-	struct cpu_state *cpu;
-	bool first_writer;
+	struct record record;
 
-	if (!(flags & (ATTR_FLAG(mmap) | ATTR_FLAG(mmap2) | ATTR_FLAG(mmap_data))))
-		return 0;
-	mmap = CAST(struct perf_mmap_event, data);
-	cpu = only_value(&cpus);
-	if (!cpu)
-		return 0;
-	if (flags & ATTR_FLAG(inherit))
-		event = event->parent ?: event;
+	if (!(flags & (ATTR_REPORTS_CODE | ATTR_FLAG(mmap_data))))
+		return;
 	id = event->id;
+	cpu->usual_event = (flags & (wanted | ATTR_FLAG(mmap_data))) == wanted ? id : 0;
+	if (flags & ATTR_FLAG(inherit)) {
+		event = event->parent ?: event;
+		id = event->id;
+	}
 
 	/* The calls for one mapping follow each other on one CPU, one for each event. */
-	if (cpu->previous_event == id) {
-		cpu->previous_mapping = (__u64)data;
-		if ((flags & (wanted | ATTR_FLAG(mmap_data))) == wanted &&
-		    count_good_record(cpu, id, mmap, direct_loads))
-			return 0;
-		first_writer = true;
-	} else {
-		first_writer = cpu->previous_mapping != (__u64)data;
-		cpu->previous_event = id;
-		cpu->previous_mapping = (__u64)data;
-	}
-	if ((flags & wanted) == wanted)
-		count_any_record(cpu, event, id, data, first_writer, direct_loads);
+	mmap = CAST(struct perf_mmap_event, data);
+	record = (struct record){cpu, event, mmap, data, id};
+	record.first_writer = cpu->previous_event == id || cpu->previous_mapping != (__u64)data;
+	cpu->previous_event = id;
+	cpu->previous_mapping = (__u64)data;
+
+	if (!(flags & ATTR_REPORTS_CODE) || !(READ(mmap, prot) & PROT_EXEC))
+		return;
+	if ((flags & wanted) == wanted && READ(mmap, build_id_size) != 0)
+		take_record_with_id(&record, direct_loads);
+	else
+		take_record_without_id(&record, (flags & wanted) == wanted, direct_loads);
+}
+
+/* Runs with preemption off, so the kernel never skips it, and per-CPU data needs no atomics. */
+static __always_inline int take_record(struct perf_event *event, void *data, bool direct_loads)
+{
+	struct cpu_state *cpu = only_value(&cpus);
+
+	if (cpu && !take_usual_record(cpu, event, data, direct_loads))
+		take_any_record(cpu, event, data, direct_loads);
 	return 0;
 }
 
@@ -203,11 +260,11 @@ static __always_inline int count_record(struct perf_event *event, void *data, bo
 SEC("fexit/perf_event_mmap_output")
 int BPF_PROG(on_record, struct perf_event *event, void *data)
 {
-	return count_record(event, data, true);
+	return take_record(event, data, true);
 }
 
 SEC("fexit/perf_event_mmap_output")
 int BPF_PROG(on_record_probed, struct perf_event *event, void *data)
 {
-	return count_record(event, data, false);
+	return take_record(event, data, false);
 }

@@ -6,20 +6,13 @@
 
 #include "bpf/cells.bpf.h"
 #include "bpf/cgroup.bpf.h"
+#include "bpf/vault.bpf.h"
 
 static __always_inline void announce_event(__u64 id)
 {
 	struct event_note note = {.kind = NOTE_EVENT, .id = id};
 
 	send_note(&note, sizeof(note));
-}
-
-static __always_inline __u64 attr_word(struct perf_event *event, int index)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)&event->attr + index);
-	return word;
 }
 
 /* Events that only count have no records to lose. */
@@ -55,7 +48,7 @@ static __noinline bool add_slot(struct perf_event *event, struct task_struct *ho
 		slot.counts.pid = BPF_CORE_READ(owner, tgid);
 		slot.counts.uid = BPF_CORE_READ(owner, real_cred, euid.val);
 		slot.recorder_start_ns = BPF_CORE_READ(leader, start_time);
-		slot.counts.recorder = slot.recorder_start_ns ^ (__u64)slot.counts.pid << 41;
+		slot.counts.recorder = recorder_key(slot.recorder_start_ns, slot.counts.pid);
 		slot.cgroup_id = remember_cgroup(owner);
 		BPF_CORE_READ_STR_INTO(&slot.comm, leader, comm);
 	}
@@ -64,7 +57,7 @@ static __noinline bool add_slot(struct perf_event *event, struct task_struct *ho
 	if (error)
 		return error == -EEXIST;
 	/* An event that is already running may have counted in its slot by now. */
-	if (slot.flags == EVENT_WANTS_BUILD_ID)
+	if (!(flags & EVENT_PARTIAL) && attr_word(event, ATTR_FLAGS_WORD) & ATTR_REPORTS_CODE)
 		claim_cell(id, &slot.counts);
 	announce_event(id);
 	return true;
@@ -95,10 +88,26 @@ static __always_inline bool close_slot(struct perf_event *event)
 	return true;
 }
 
+/* Returns false if the table is full. If the vault's ring is, the event's next record tells the vault. */
+static __always_inline bool open_slot(struct perf_event *event)
+{
+	__u64 id = event->id;
+	struct event_slot *slot;
+
+	if (!add_slot(event, NULL, 0))
+		return false;
+	if (vault.secret == 0 || !(attr_word(event, ATTR_FLAGS_WORD) & ATTR_REPORTS_CODE))
+		return true;
+	slot = bpf_map_lookup_elem(&events, &id);
+	if (slot && slot->vault_secret != vault.secret && slot->recorder_start_ns != 0)
+		tell_vault_of_event(event, slot, slot->flags & EVENT_PARTIAL);
+	return true;
+}
+
 SEC("fentry/perf_install_in_context")
 int BPF_PROG(on_open, void *context, struct perf_event *event)
 {
-	if (is_tracked(event) && !add_slot(event, NULL, 0))
+	if (is_tracked(event) && !open_slot(event))
 		ADD_TO_TOTAL(dropped_events, 1);
 	return 0;
 }
@@ -108,7 +117,7 @@ SEC("fentry/perf_install_in_context")
 int BPF_PROG(on_open_spare, void *context, struct perf_event *event)
 {
 	if (is_tracked(event))
-		add_slot(event, NULL, 0);
+		open_slot(event);
 	return 0;
 }
 

@@ -156,6 +156,7 @@ struct file {
 struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
+	unsigned long vm_flags;
 	struct file *vm_file;
 };
 
@@ -205,6 +206,16 @@ struct perf_mmap_event {
 	} event_id;
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task_vma {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+	struct vm_area_struct *vma;
+};
+
 struct bpf_iter__task_file {
 	struct task_struct *task;
 	struct file *file;
@@ -219,6 +230,7 @@ enum pageflags {
 #define EFAULT 14
 #define EEXIST 17
 #define PROT_EXEC 4
+#define VM_EXEC 4
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 #define MAP_SHARED 1
@@ -278,3 +290,14 @@ static __always_inline unsigned long read_word(const void *address, bool direct_
 		} only = {.attr.name = 1}; \
 		only.words[ATTR_FLAGS_WORD]; \
 	})
+
+/* Whether the event gets records of executable mappings. */
+#define ATTR_REPORTS_CODE (ATTR_FLAG(mmap) | ATTR_FLAG(mmap2))
+
+static __always_inline __u64 attr_word(struct perf_event *event, int index)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (__u64 *)&event->attr + index);
+	return word;
+}

@@ -4,7 +4,7 @@
 #include <bpf/bpf.h>
 #include <fcntl.h>
 
-#include "include/counters.h"
+#include "include/vault-notes.h"
 #include "lib/macro.h"
 
 #include "counter.skel.h"
@@ -206,6 +206,9 @@ static int attach(const struct counter *skeleton, bool parse, int fds[COUNTER_FD
 		[FD_WATCHING] = bpf_map__fd(skeleton->maps.watching),
 		[FD_WATCH_NOTES] = bpf_map__fd(skeleton->maps.watch_notes),
 		[FD_WATCH_SKIPPED] = bpf_map__fd(skeleton->maps.watch_skipped),
+		[FD_VAULT_NOTES] = bpf_map__fd(skeleton->maps.vault_notes),
+		[FD_VAULT_CONTROL] = bpf_map__fd(skeleton->maps.data_vault),
+		[FD_LIST_RUNNING] = bpf_program__fd(skeleton->progs.list_running),
 		[FD_REFRESH] = bpf_program__fd(skeleton->progs.refresh),
 	};
 	int r = 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/kernel.bpf.h"
+#include "include/vault-notes.h"
 
 #define DEFINE_MAP(name, map_type, entries, key_type, value_type) \
 	struct { \
@@ -23,7 +24,7 @@ DEFINE_MAP(watch_skipped, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, __u64);
 DEFINE_MAP(cgroups, BPF_MAP_TYPE_LRU_HASH, 1024, __u64, struct cgroup_names);
 /* These two are too large for the stack. The marker's counts stay 0. */
 DEFINE_MAP(marker_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct sighting_row);
-DEFINE_MAP(note_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct sighting_note);
+DEFINE_MAP(note_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct vault_binary_note);
 
 /* The loader sizes these. They are preallocated, so that only being full makes an insert fail. */
 DEFINE_MAP(events, BPF_MAP_TYPE_HASH, 1, __u64, struct event_slot);
@@ -32,6 +33,8 @@ DEFINE_MAP(verdicts, BPF_MAP_TYPE_ARRAY, 1, __u32, __u64);
 
 DEFINE_RING(notes, 512 << 10);
 DEFINE_RING(watch_notes, 128 << 10);
+/* A ring of its own, so that a flood of binaries cannot crowd out the other notes. */
+DEFINE_RING(vault_notes, 256 << 10);
 
 static __always_inline void *only_value(void *map)
 {

@@ -29,7 +29,6 @@ foreach name, struct : {
   'counter': 'counter',
   'stack-camera': 'stack_camera_bpf',
   'stacks': 'stacks_bpf',
-  'vault': 'vault_bpf',
 }
   with_dwarf = custom_target(
     input: name + '.bpf.c',
@@ -53,7 +52,7 @@ endforeach
 loader = declare_dependency(
   link_with: static_library(
     'loader',
-    'loader.c', 'probe.c', 'vault-loader.c',
+    'loader.c', 'probe.c', 'running.c',
     'stack-camera.c', 'stack-loader.c',
     skeletons,
     dependencies: [base, libbpf, libcap],

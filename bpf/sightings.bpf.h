@@ -2,9 +2,8 @@
 /* Counts the records without an ID by file, and describes each file to the daemon once. */
 #pragma once
 
-#include <linux/magic.h>
-
 #include "bpf/cgroup.bpf.h"
+#include "bpf/versions.bpf.h"
 
 /* A record without an ID. */
 struct miss {
@@ -43,97 +42,24 @@ static __always_inline struct sighting_counts *find_row(const struct sighting_ke
 	return difference ? NULL : &row->counts;
 }
 
-/*
- * Each such mapping has an inode of its own, which would flood the table. A JIT maps its memfd shared, so as
- * to write the code through a second mapping. An ELF file in a memfd is mapped private, and keeps its row.
- */
-static __always_inline bool is_shared_memory(struct perf_mmap_event *mmap, struct inode *inode,
-                                             bool direct_loads)
-{
-	unsigned long magic;
-
-	if (!(READ(inode, i_flags) & S_PRIVATE) && !(READ(mmap, flags) & MAP_SHARED))
-		return false;
-	/* A file with a name, as in /dev/shm, is on a mount that user space made. */
-	if (!(BPF_CORE_READ(inode, i_sb, s_flags) & SB_KERNMOUNT))
-		return false;
-	magic = BPF_CORE_READ(inode, i_sb, s_magic);
-	return magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC;
-}
-
-/* Global, so that the verifier goes through the loop once. `path` is a kernel address. */
-__u32 hash_recorded_path(__u64 path);
-__noinline __u32 hash_recorded_path(__u64 path)
-{
-	struct sighting_note *scratch = only_value(&note_scratch);
-
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-	if (!scratch || bpf_probe_read_kernel_str(scratch->path, PATH_HASH_BYTES + 1, (void *)path) <= 0)
-		return 0;
-	return path_hash(scratch->path);
-}
-
-static __always_inline void read_version(struct perf_mmap_event *mmap, struct inode *inode, struct miss *miss,
-                                         bool direct_loads)
-{
-	struct file_version *version = &miss->key.version;
-	struct super_block *filesystem = READ(inode, i_sb);
-
-	version->id.inode = READ(mmap, ino);
-	version->id.device = READ(mmap, maj) << DEVICE_MINOR_BITS | READ(mmap, min);
-	version->id.generation = READ(mmap, ino_generation);
-	version->backing.inode = READ(inode, i_ino);
-	version->backing.device = READ(filesystem, s_dev);
-	version->backing.generation = READ(inode, i_generation);
-	version->ctime_ns = INODE_TIME_NS(READ, inode, ctime);
-	miss->filesystem_magic = READ(filesystem, s_magic);
-	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
-	if (miss->filesystem_magic == BTRFS_SUPER_MAGIC)
-		miss->key.path_hash = hash_recorded_path((__u64)BPF_CORE_READ(mmap, file_name));
-	version->disk_sequence = 0;
-	if (bpf_core_field_exists(struct gendisk, diskseq)) {
-		struct block_device *device = READ(filesystem, s_bdev);
-
-		if (device) {
-			struct gendisk *disk = READ(device, bd_disk);
-
-			version->disk_sequence = READ(disk, diskseq);
-		}
-	}
-}
-
 static __noinline bool describe(struct perf_mmap_event *mmap, const struct miss *miss)
 {
-	struct sighting_note *note = only_value(&note_scratch);
-	struct task_struct *task = (void *)bpf_get_current_task(); /* NOLINT(performance-no-int-to-ptr) */
-	struct vm_area_struct *vma = BPF_CORE_READ(mmap, vma);
-	struct inode *inode = BPF_CORE_READ(vma, vm_file, f_inode);
-	long length;
+	struct vault_binary_note *scratch = only_value(&note_scratch);
+	struct sighting_note *note;
+	__u64 size;
 
-	if (!note)
+	if (!scratch)
 		return false;
-	remember_cgroup(task);
-	note->kind = NOTE_SIGHTING;
+	remember_cgroup((void *)bpf_get_current_task()); /* NOLINT(performance-no-int-to-ptr) */
+	note = &scratch->sighting;
 	note->key = miss->key;
 	note->key.cpu = SIGHTING_ANNOUNCED;
 	note->time_ns = miss->time_ns;
 	note->event_id = miss->event_id;
-	note->start = BPF_CORE_READ(vma, vm_start);
-	note->end = BPF_CORE_READ(vma, vm_end);
-	note->size = BPF_CORE_READ(inode, i_size);
-	note->mtime_ns = INODE_TIME_NS(BPF_CORE_READ, inode, mtime);
-	note->filesystem_magic = BPF_CORE_READ(inode, i_sb, s_magic);
-	note->mount_namespace = BPF_CORE_READ(task, nsproxy, mnt_ns, ns.inum);
-	note->pid = BPF_CORE_READ(task, tgid);
-	note->record_pid = BPF_CORE_READ(mmap, event_id.pid);
 	note->recorder_pid = miss->recorder_pid;
 	note->fault = miss->fault;
-	bpf_get_current_comm(note->comm, sizeof(note->comm));
-
-	length = bpf_probe_read_kernel_str(note->path, sizeof(note->path), BPF_CORE_READ(mmap, file_name));
-	if (length <= 0 || length > PATH_SIZE)
-		return false;
-	return send_note(note, __builtin_offsetof(struct sighting_note, path) + length);
+	size = describe_mapping(mmap, note);
+	return size > 0 && send_note(note, size);
 }
 
 /* Returns false if the next record should try again. */

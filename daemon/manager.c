@@ -125,7 +125,7 @@ static int set_up_recovery(struct manager *manager)
 static int set_up_vault(struct manager *manager)
 {
 	manager->vault_feed = (struct vault_feed){sync_now, manager};
-	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings);
+	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings, manager->saved.fds);
 }
 
 static void on_recorder_ended(struct journal *journal, const struct recorder *recorder,

@@ -44,15 +44,18 @@ static int on_note(void *userdata, void *data, size_t size)
 
 static void consume(struct vault_feed *feed, unsigned int allowance)
 {
-	uint64_t missed;
+	struct vault_control control = {.missed = feed->missed};
 
 	if (!feed->notes)
 		return;
-	feed->allowance = allowance;
+	if (bpf_map_lookup_elem(feed->control, &(uint32_t){0}, &control) < 0)
+		log_debug("Cannot read how many binaries the vault has missed: %m");
+
+	/* A recorder whose binary was missed may itself be still in the ring. */
+	feed->allowance = control.missed == feed->missed ? allowance : NOTES_PER_DRAIN;
 	ring_buffer__consume(feed->notes);
-	if (bpf_map_lookup_elem(feed->fds[VAULT_FD_MISSED], &(uint32_t){0}, &missed) == 0 &&
-	    missed != feed->missed)
-		vault_count_missed(feed->vault, missed - TAKE_VALUE(feed->missed, missed));
+	if (control.missed != feed->missed)
+		vault_count_missed(feed->vault, control.missed - TAKE_VALUE(feed->missed, control.missed));
 }
 
 static int on_notes(sd_event_source *source, int fd, uint32_t events, void *feed)
@@ -73,12 +76,12 @@ static void on_sync(void *userdata)
 void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t start_ns, uint32_t pid)
 {
 	consume(feed, NOTES_PER_DRAIN);
-	vault_recorder_ended(feed->vault, vault_recorder_key(start_ns, pid));
+	vault_recorder_ended(feed->vault, recorder_key(start_ns, pid));
 }
 
-static int watch_notes(struct vault_feed *feed, sd_event *event)
+static int watch_notes(struct vault_feed *feed, sd_event *event, int fd)
 {
-	int fd = feed->fds[VAULT_FD_NOTES], r;
+	int r;
 
 	feed->notes = ring_buffer__new(fd, on_note, feed, NULL);
 	if (!feed->notes)
@@ -87,7 +90,15 @@ static int watch_notes(struct vault_feed *feed, sd_event *event)
 	return r < 0 ? log_error_errno(r, "Cannot watch the vault's ring: %m") : 0;
 }
 
-int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings)
+static int set_secret(const struct vault_feed *feed, uint64_t secret)
+{
+	int r = bpf_map_update_elem(feed->control, &(uint32_t){0}, &(struct vault_control){secret}, BPF_ANY);
+
+	return r < 0 ? log_error_errno(r, "Cannot turn the vault's hook on or off: %m") : 0;
+}
+
+int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings,
+                     const int fds[COUNTER_FD_COUNT])
 {
 	struct vault_config config = {
 		.state_directory = settings->state_directory,
@@ -95,26 +106,31 @@ int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct sett
 		.max_age_days = settings->vault_max_age,
 		.keep_free_bytes = settings->vault_keep_free << 20,
 		.read_timeout_seconds = settings->read_timeout,
+		.running_program = fds[FD_LIST_RUNNING],
 		.sync = on_sync,
 		.userdata = feed,
 	};
+	uint64_t secret;
 	int r;
 
+	feed->control = fds[FD_VAULT_CONTROL];
 	if (!config.state_directory || config.max_bytes == 0)
-		return 0;
-	r = vault_programs_attach(feed->fds);
-	if (r < 0) {
-		log_warning_errno(r,
-		                  "The vault gets no new binaries, since its BPF programs do not load: %m");
-		vault_programs_close(feed->fds);
-	}
-	config.running_program = feed->fds[VAULT_FD_ITERATOR];
+		return set_secret(feed, 0);
 	r = vault_new(event, &config, &feed->vault);
-	if (r < 0) {
-		vault_programs_close(feed->fds);
+	if (r < 0)
 		return r;
-	}
-	return feed->fds[VAULT_FD_NOTES] < 0 ? 0 : watch_notes(feed, event);
+	r = watch_notes(feed, event, fds[FD_VAULT_NOTES]);
+	if (r < 0)
+		return r;
+	arc4random_buf(&secret, sizeof(secret));
+	r = set_secret(feed, secret | 1);
+	if (r < 0)
+		return r;
+
+	/* The ring holds what came while no daemon ran. How much did not fit in is not known. */
+	consume(feed, NOTES_PER_DRAIN);
+	vault_count_missed(feed->vault, 0);
+	return 0;
 }
 
 void vault_feed_done(struct vault_feed *feed)
@@ -124,5 +140,4 @@ void vault_feed_done(struct vault_feed *feed)
 	sd_event_source_disable_unref(feed->on_notes);
 	ring_buffer__free(TAKE_PTR(feed->notes));
 	vault_free(TAKE_PTR(feed->vault));
-	vault_programs_close(feed->fds);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Sets up the vault as the settings ask, and feeds it from its BPF programs. */
+/* Sets up the vault as the settings ask, and feeds it from the BPF programs. */
 #pragma once
 
-#include "bpf/vault-loader.h"
+#include "bpf/loader.h"
 #include "daemon/recover/vault.h"
 #include "daemon/settings.h"
 
@@ -12,15 +12,16 @@ struct vault_feed {
 	void *userdata;
 
 	struct vault *vault; /* NULL if it is off */
-	int fds[VAULT_FD_COUNT];
+	int control;         /* the map that holds a struct vault_control */
 	struct ring_buffer *notes;
 	sd_event_source *on_notes;
 	unsigned int allowance;
 	uint64_t missed;
 };
 
-/* Returns 0, or an error that it has logged. Programs that the kernel refuses are no error. */
-int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings);
+/* Returns 0, or an error that it has logged.  */
+int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings,
+                     const int fds[COUNTER_FD_COUNT]);
 void vault_feed_done(struct vault_feed *feed);
 
 /* The last event of this process has been closed. */

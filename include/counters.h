@@ -6,7 +6,7 @@
 
 #include "include/file-id.h"
 
-#define COUNTERS_LAYOUT 3
+#define COUNTERS_LAYOUT 4
 
 #define COMM_SIZE 16
 #define PATH_SIZE 4096
@@ -31,6 +31,8 @@ struct cpu_state {
 	/* The last call of perf_event_mmap_output() that could have written a record. */
 	__u64 previous_event;
 	__u64 previous_mapping;
+	/* That event again, but 0 unless it wants IDs and only code, and by its own ID if it is inherited. */
+	__u64 usual_event;
 };
 
 /* A call of this number stands for bpf_rdonly_cast(); see enable_direct_loads(). */
@@ -54,6 +56,12 @@ struct event_counts {
 	__u32 uid;
 };
 
+/* Names a recorder within a boot. */
+static inline __u64 recorder_key(__u64 start_ns, __u32 pid)
+{
+	return start_ns ^ (__u64)pid << 41;
+}
+
 /* Keyed by the event's ID. */
 struct event_slot {
 	struct event_counts counts;
@@ -62,6 +70,7 @@ struct event_slot {
 	__u64 address; /* of the struct perf_event; never leaves the daemon */
 	__u64 recorder_start_ns;
 	__u64 cgroup_id;
+	__u64 vault_secret; /* of the daemon whose vault has been told of the event */
 	__s32 cpu;
 	__u16 flags;
 	__u16 closed;

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What the programs in bpf/vault.bpf.c tell user space. */
+/* What the BPF programs and the vault tell each other. */
 #pragma once
 
 #include "include/counters.h"
+
+struct vault_control {
+	__u64 secret; /* odd, and new for each daemon; 0 while the vault is off */
+	__u64 missed; /* the records of which the daemon could not be told */
+};
 
 enum vault_note_kind {
 	VAULT_NOTE_EVENT,
@@ -41,9 +46,3 @@ struct running_file {
 	__u32 pid;
 	__u32 uid;
 };
-
-/* Names a recorder within a boot, as the counter does. */
-static inline __u64 vault_recorder_key(__u64 start_ns, __u32 pid)
-{
-	return start_ns ^ (__u64)pid << 41;
-}

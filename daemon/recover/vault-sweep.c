@@ -11,7 +11,7 @@
 #include <sys/queue.h>
 #include <sys/socket.h>
 
-#include "bpf/vault-loader.h"
+#include "bpf/running.h"
 #include "daemon/recover/vault-worker.h"
 #include "include/vault-worker.h"
 #include "lib/clock.h"
