@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/recover/ledger-thread.h"
 
-#include <pthread.h>
-#include <sys/eventfd.h>
-
+#include "daemon/recover/side-thread.h"
 #include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "lib/thread.h"
 
 /* The entries of one transaction. No more than this wait while the ledger cannot be written. */
 #define BATCH 1024
@@ -34,24 +31,18 @@ struct ledger_thread {
 	char *directory;
 	ledger_thread_answer answer;
 	void *userdata;
-	int answered_fd;
-	sd_event_source *on_answered;
-	pthread_t handle;
-	bool started;
 
 	/* The thread's, while a query is open. */
 	struct ledger_query query;
 	struct ledger_page page;
 	int error;
 
-	pthread_mutex_t lock; /* guards the rest */
-	pthread_cond_t has_work;
+	struct side_thread side; /* its lock guards the rest */
 	struct backlog *filling;
 	struct backlog *writing; /* the thread's; keeps what could not be written */
 	bool asked;
 	bool failing;
 	char problem[LEDGER_PROBLEM_SIZE];
-	bool stopping;
 	struct backlog backlogs[2];
 };
 
@@ -64,7 +55,7 @@ static bool wait_until(struct ledger_thread *thread, pthread_cond_t *condition, 
 {
 	struct timespec deadline = {deadline_ns / NS_PER_SECOND, deadline_ns % NS_PER_SECOND};
 
-	return pthread_cond_clockwait(condition, &thread->lock, CLOCK_MONOTONIC, &deadline) == 0;
+	return pthread_cond_clockwait(condition, &thread->side.lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
 /* The spans go with the last entries, since they vouch for all of them. */
@@ -114,9 +105,9 @@ static int write_all(struct ledger_thread *thread, struct ledger *ledger)
 			thread->filling = thread->writing;
 			thread->writing = full;
 		}
-		pthread_mutex_unlock(&thread->lock);
+		pthread_mutex_unlock(&thread->side.lock);
 		r = is_empty(thread->writing) ? 0 : write_backlog(ledger, thread->writing);
-		pthread_mutex_lock(&thread->lock);
+		pthread_mutex_lock(&thread->side.lock);
 		thread->failing = r < 0;
 		note_problem(thread, ledger);
 	} while (r >= 0 && !took_new);
@@ -125,7 +116,7 @@ static int write_all(struct ledger_thread *thread, struct ledger *ledger)
 
 static bool is_urgent(const struct ledger_thread *thread)
 {
-	return thread->asked || thread->stopping ||
+	return thread->asked || thread->side.stopping ||
 	       (!thread->failing && thread->filling->n_entries >= BATCH / 2);
 }
 
@@ -137,34 +128,34 @@ static void *run_thread(void *userdata)
 	bool stopping = false;
 
 	(void)ledger_open(&thread->config, &ledger);
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	while (!stopping) {
 		bool asked = TAKE_VALUE(thread->asked, false);
 		int64_t resume_ns;
 		int r;
 
-		stopping = thread->stopping;
+		stopping = thread->side.stopping;
 		r = write_all(thread, ledger);
 		if (asked) {
-			pthread_mutex_unlock(&thread->lock);
+			pthread_mutex_unlock(&thread->side.lock);
 			thread->error = ledger ? ledger_read(ledger, &thread->query, &thread->page) : -EIO;
-			pthread_mutex_lock(&thread->lock);
+			pthread_mutex_lock(&thread->side.lock);
 			note_problem(thread, ledger);
-			eventfd_write(thread->answered_fd, 1);
+			side_thread_call(&thread->side);
 		}
 
 		resume_ns = now_ns(CLOCK_MONOTONIC) + (r < 0 ? MAX_PAUSE_NS : pause_ns);
-		while (!is_urgent(thread) && wait_until(thread, &thread->has_work, resume_ns))
+		while (!is_urgent(thread) && wait_until(thread, &thread->side.has_work, resume_ns))
 			;
 		pause_ns =
 			is_empty(thread->filling) ? MIN_PAUSE_NS : MIN(pause_ns + MIN_PAUSE_NS, MAX_PAUSE_NS);
 		/* After a failure only news brings another try, so that a full disk costs no wake-ups. */
 		while (!is_urgent(thread) && (r < 0 || is_empty(thread->filling))) {
-			pthread_cond_wait(&thread->has_work, &thread->lock);
+			pthread_cond_wait(&thread->side.has_work, &thread->side.lock);
 			r = 0;
 		}
 	}
-	pthread_mutex_unlock(&thread->lock);
+	pthread_mutex_unlock(&thread->side.lock);
 	ledger_close(ledger);
 	return NULL;
 }
@@ -191,7 +182,7 @@ void ledger_thread_put(struct ledger_thread *thread, const struct ledger_entry *
 {
 	struct backlog *backlog;
 
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	backlog = thread->filling;
 	if (backlog->n_entries < (thread->failing ? BATCH : MAX_BACKLOG) &&
 	    ARRAY_RESERVE(backlog->entries, backlog->capacity, backlog->n_entries + 1))
@@ -200,64 +191,47 @@ void ledger_thread_put(struct ledger_thread *thread, const struct ledger_entry *
 		add_span(backlog,
 		         &(struct ledger_span){.from_ns = entry->row.first_ns, .to_ns = entry->row.last_ns});
 	if (backlog->n_entries == 1 || backlog->n_entries == BATCH / 2 || thread->failing)
-		pthread_cond_signal(&thread->has_work);
-	pthread_mutex_unlock(&thread->lock);
+		pthread_cond_signal(&thread->side.has_work);
+	pthread_mutex_unlock(&thread->side.lock);
 }
 
 void ledger_thread_put_span(struct ledger_thread *thread, const struct ledger_span *span)
 {
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	add_span(thread->filling, span);
-	pthread_cond_signal(&thread->has_work);
-	pthread_mutex_unlock(&thread->lock);
+	pthread_cond_signal(&thread->side.has_work);
+	pthread_mutex_unlock(&thread->side.lock);
 }
 
 void ledger_thread_ask(struct ledger_thread *thread, const struct ledger_query *query)
 {
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	thread->query = *query;
 	thread->asked = true;
-	pthread_cond_signal(&thread->has_work);
-	pthread_mutex_unlock(&thread->lock);
+	pthread_cond_signal(&thread->side.has_work);
+	pthread_mutex_unlock(&thread->side.lock);
 }
 
 const char *ledger_thread_problem(struct ledger_thread *thread, char buffer[LEDGER_PROBLEM_SIZE])
 {
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	memcpy(buffer, thread->problem, LEDGER_PROBLEM_SIZE);
-	pthread_mutex_unlock(&thread->lock);
+	pthread_mutex_unlock(&thread->side.lock);
 	return buffer[0] ? buffer : NULL;
 }
 
 static int on_answered(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
 	struct ledger_thread *thread = userdata;
-	eventfd_t count;
 	int error;
 
-	if (eventfd_read(fd, &count) < 0)
+	if (!side_thread_has_called(&thread->side))
 		return 0;
-	pthread_mutex_lock(&thread->lock);
+	pthread_mutex_lock(&thread->side.lock);
 	error = thread->error;
-	pthread_mutex_unlock(&thread->lock);
+	pthread_mutex_unlock(&thread->side.lock);
 	thread->answer(thread->userdata, error, error < 0 ? NULL : &thread->page);
 	return 0;
-}
-
-static int start(struct ledger_thread *thread, sd_event *event)
-{
-	int r;
-
-	thread->answered_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (thread->answered_fd < 0)
-		return -errno;
-	r = sd_event_add_io(event, &thread->on_answered, thread->answered_fd, EPOLLIN, on_answered, thread);
-	if (r < 0)
-		return r;
-
-	r = thread_start(&thread->handle, run_thread, thread);
-	thread->started = r == 0;
-	return -r;
 }
 
 int ledger_thread_new(sd_event *event, const struct ledger_config *config, ledger_thread_answer answer,
@@ -272,13 +246,13 @@ int ledger_thread_new(sd_event *event, const struct ledger_config *config, ledge
 	thread->config.directory = thread->directory = config->directory ? strdup(config->directory) : NULL;
 	thread->answer = answer;
 	thread->userdata = userdata;
-	thread->answered_fd = -1;
+	thread->side = (struct side_thread)SIDE_THREAD_INIT;
 	thread->filling = &thread->backlogs[0];
 	thread->writing = &thread->backlogs[1];
-	pthread_mutex_init(&thread->lock, NULL);
-	pthread_cond_init(&thread->has_work, NULL);
 
-	r = config->directory && !thread->directory ? -ENOMEM : start(thread, event);
+	r = config->directory && !thread->directory
+	            ? -ENOMEM
+	            : side_thread_start(&thread->side, event, run_thread, on_answered, thread);
 	if (r < 0) {
 		ledger_thread_free(thread);
 		return log_error_errno(r, "Cannot start the ledger's thread: %m");
@@ -291,15 +265,7 @@ void ledger_thread_free(struct ledger_thread *thread)
 {
 	if (!thread)
 		return;
-	if (thread->started) {
-		pthread_mutex_lock(&thread->lock);
-		thread->stopping = true;
-		pthread_cond_signal(&thread->has_work);
-		pthread_mutex_unlock(&thread->lock);
-		pthread_join(thread->handle, NULL);
-	}
-	sd_event_source_disable_unref(thread->on_answered);
-	closep(&thread->answered_fd);
+	side_thread_stop(&thread->side);
 	free(thread->backlogs[0].entries);
 	free(thread->backlogs[1].entries);
 	free(thread->directory);

@@ -4,7 +4,7 @@ recover = declare_dependency(
     'recover',
     'stack-holder.c',
     'database.c', 'ledger-thread.c', 'ledger.c', 'pool.c', 'questions.c', 'recovery.c', 'result-cache.c',
-    'worker-process.c',
+    'side-thread.c', 'worker-process.c',
     dependencies: [ledger_rows, sqlite, threads],
   ),
   dependencies: [ledger_rows, sqlite, threads],
