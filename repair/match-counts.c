@@ -5,8 +5,12 @@
  */
 #include "repair/match-group.h"
 
-static int compare_places(const struct seen_record *a, const struct seen_record *b)
+#include "lib/array.h"
+
+static int compare_places(const void *left, const void *right)
 {
+	const struct seen_record *a = left, *b = right;
+
 	return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
 }
 
@@ -37,16 +41,8 @@ const struct seen_record *find_first_record(const struct match_group *group, con
                                             const struct ledger_row *row)
 {
 	const struct seen_record key = {.pid = row->first_record.pid, .start = row->first_record.start};
-	size_t low = 0, high = group->n_records;
+	size_t low = ARRAY_COUNT_BELOW(sorted, group->n_records, &key, compare_places);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_places(&sorted[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (row->first_record.time_ns == 0 || low == group->n_records ||
 	    compare_places(&sorted[low], &key) != 0)
 		return NULL;

@@ -12,16 +12,8 @@ void excerpt_done(struct excerpt *excerpt)
 
 static bool has_event(const struct excerpt *excerpt, uint64_t first, uint64_t last)
 {
-	size_t low = 0, high = excerpt->n_event_ids;
+	size_t low = ARRAY_COUNT_BELOW(excerpt->event_ids, excerpt->n_event_ids, &first, compare_u64);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (excerpt->event_ids[middle] < first)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low < excerpt->n_event_ids && excerpt->event_ids[low] <= last;
 }
 

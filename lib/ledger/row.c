@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/ledger/row.h"
+#include "lib/file-json.h"
 
 static json_object *times_to_json(const struct record_times *times)
 {
@@ -21,11 +22,7 @@ json_object *ledger_row_to_json(const struct ledger_row *row)
 
 	json_set_string(object, "boot_id", SD_ID128_TO_UUID_STRING(row->boot));
 	json_set_u64(object, "event", row->event_id);
-	json_set_u64(object, "major", device_major(row->file.device));
-	json_set_u64(object, "minor", device_minor(row->file.device));
-	json_set_u64(object, "inode", row->file.inode);
-	json_set_u64(object, "generation", row->file.generation);
-	json_set_u64(object, "ctime_ns", (uint64_t)row->ctime_ns);
+	json_set_file(object, &row->file, row->ctime_ns);
 	json_set_u64(object, "records", row->records);
 	json_set_u64(object, "first_ns", row->first_ns);
 	json_set_u64(object, "last_ns", row->last_ns);
@@ -87,20 +84,6 @@ static bool get_boot(json_object *object, sd_id128_t *ret)
 	return json_get_string(object, "boot_id", &text) >= 0 && sd_id128_from_string(text, ret) >= 0;
 }
 
-static bool get_file(json_object *object, struct ledger_row *row)
-{
-	uint64_t major, minor, inode, generation, ctime_ns;
-
-	if (!get_number(object, "major", UINT32_MAX, &major) ||
-	    !get_number(object, "minor", UINT32_MAX, &minor) || json_get_u64(object, "inode", &inode) < 0 ||
-	    json_get_u64(object, "generation", &generation) < 0 ||
-	    json_get_u64(object, "ctime_ns", &ctime_ns) < 0)
-		return false;
-	row->file = file_id_make(major, minor, inode, generation);
-	row->ctime_ns = (int64_t)ctime_ns;
-	return true;
-}
-
 static bool get_result(json_object *object, struct id_result *ret)
 {
 	const char *reason, *hex = "";
@@ -143,10 +126,11 @@ int ledger_row_from_json(json_object *object, struct ledger_row *ret)
 {
 	*ret = (struct ledger_row){};
 	if (json_get_u64(object, "event", &ret->event_id) < 0 || !get_boot(object, &ret->boot) ||
-	    !get_file(object, ret) || !get_number(object, "records", UINT64_C(1) << 40, &ret->records) ||
-	    ret->records == 0 || !get_time(object, "first_ns", &ret->first_ns) ||
-	    !get_time(object, "last_ns", &ret->last_ns) || !get_first_record(object, &ret->first_record) ||
-	    !get_result(object, &ret->result) || !get_times(object, &ret->times) ||
+	    !json_get_file(object, &ret->file, &ret->ctime_ns) ||
+	    !get_number(object, "records", UINT64_C(1) << 40, &ret->records) || ret->records == 0 ||
+	    !get_time(object, "first_ns", &ret->first_ns) || !get_time(object, "last_ns", &ret->last_ns) ||
+	    !get_first_record(object, &ret->first_record) || !get_result(object, &ret->result) ||
+	    !get_times(object, &ret->times) ||
 	    !get_optional(object, "last_event", UINT64_MAX, &ret->last_event_id))
 		return -EBADMSG;
 	ret->last_event_id = MAX(ret->last_event_id, ret->event_id);

@@ -1,23 +1,22 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The file format. What comes before the data stays in place, and what follows it is laid out anew. */
+#include "lib/array.h"
 #include "lib/perfdata/feature.h"
 #include "lib/perfdata/table.h"
 #include "lib/perfdata/write-records.h"
 
 #define DIR_FORMAT_VERSION 1
 
+/* A shift holds for the record at its own offset too. */
+static int compare_shift(const void *shift, const void *offset)
+{
+	return ((const struct shift *)shift)->offset <= *(const uint64_t *)offset ? -1 : 1;
+}
+
 static uint64_t shifted(const struct writer *writer, uint64_t offset)
 {
-	size_t low = 0, high = writer->n_shifts;
+	size_t low = ARRAY_COUNT_BELOW(writer->shifts, writer->n_shifts, &offset, compare_shift);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (writer->shifts[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return offset + (low ? writer->shifts[low - 1].by : 0);
 }
 

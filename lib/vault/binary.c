@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/vault/binary.h"
 
+#include "lib/file-json.h"
 #include "lib/member.h"
 
 static void set_proof(json_object *object, const char *key, enum proof proof)
@@ -26,11 +27,7 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	json_object *object = json_new_object();
 
 	json_set_text(object, "path", binary->path);
-	json_set_u64(object, "major", device_major(binary->file.device));
-	json_set_u64(object, "minor", device_minor(binary->file.device));
-	json_set_u64(object, "inode", binary->file.inode);
-	json_set_u64(object, "generation", binary->file.generation);
-	json_set_u64(object, "ctime_ns", (uint64_t)binary->ctime_ns);
+	json_set_file(object, &binary->file, binary->ctime_ns);
 	json_set_u64(object, "size", binary->size);
 	json_set_string(object, "build_id", build_id_format(&binary->id, id));
 	json_set_u64(object, "uid", binary->uid);
@@ -45,21 +42,6 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	json_set_u64_or_null(object, "pid", binary->pid != 0, binary->pid);
 	json_set_u64_or_null(object, "address", binary->pid != 0, binary->address);
 	return object;
-}
-
-static bool get_file(json_object *object, struct vault_binary *binary)
-{
-	uint64_t major, minor, inode, generation, ctime_ns;
-
-	if (json_get_u64(object, "major", &major) < 0 || json_get_u64(object, "minor", &minor) < 0 ||
-	    json_get_u64(object, "inode", &inode) < 0 ||
-	    json_get_u64(object, "generation", &generation) < 0 ||
-	    json_get_u64(object, "ctime_ns", &ctime_ns) < 0 ||
-	    json_get_u64(object, "size", &binary->size) < 0)
-		return false;
-	binary->file = file_id_make(major, minor, inode, generation);
-	binary->ctime_ns = (int64_t)ctime_ns;
-	return true;
 }
 
 static bool get_users(json_object *object, struct vault_binary *binary)
@@ -93,9 +75,10 @@ int vault_binary_from_json(json_object *object, struct vault_binary *ret)
 	struct vault_binary binary = {};
 	const char *path;
 
-	if (json_get_string(object, "path", &path) < 0 || !get_file(object, &binary) ||
-	    !get_users(object, &binary) || !get_content(object, &binary) ||
-	    json_get_u64(object, "last_seen", &binary.last_seen) < 0)
+	if (json_get_string(object, "path", &path) < 0 ||
+	    !json_get_file(object, &binary.file, &binary.ctime_ns) ||
+	    json_get_u64(object, "size", &binary.size) < 0 || !get_users(object, &binary) ||
+	    !get_content(object, &binary) || json_get_u64(object, "last_seen", &binary.last_seen) < 0)
 		return -EBADMSG;
 	binary.mapped = get_proof(object, "proven_mapped");
 	binary.running = get_proof(object, "proven_running");
