@@ -41,18 +41,20 @@ int on_mapping(void *context)
 
 static __always_inline int keep_verdict(void *context)
 {
-	__u64 buffer = 0, size = 0, result = 0, *word;
+	struct {
+		__u64 vma, buffer, size, result;
+	} call = {};
+	__u64 *word;
 
-	bpf_get_func_arg(context, 1, &buffer);
-	bpf_get_func_arg(context, 2, &size);
+	/* Read this way, the pointers are plain numbers that the verifier lets us compare. */
+	bpf_probe_read_kernel(&call, sizeof(call), context);
 	/* Only perf passes a size that lies right behind the buffer. Stack maps pass none. */
-	if (size != buffer + BUILD_ID_SIZE_MAX)
+	if (call.size != call.buffer + BUILD_ID_SIZE_MAX)
 		return 0;
 
-	bpf_get_func_ret(context, &result);
 	word = verdict_word();
 	if (word)
-		*word = buffer + ((int)result == -EFAULT ? VERDICT_FAULT : VERDICT_NO_FAULT);
+		*word = call.buffer + ((int)call.result == -EFAULT ? VERDICT_FAULT : VERDICT_NO_FAULT);
 	return 0;
 }
 
