@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -6,6 +7,8 @@
 #include "daemon/serve/journal-entry.h"
 #include "daemon/serve/pod-names.h"
 #include "daemon/serve/surroundings.h"
+
+#define LARGE_ALLOCATION (128 << 10)
 
 int main(int argc, char **argv)
 {
@@ -21,6 +24,8 @@ int main(int argc, char **argv)
 	/* The unit does the same, but a container runtime leaves new files open to all. */
 	umask(0077);
 	signal(SIGPIPE, SIG_IGN);
+	/* glibc would raise this once the kernel's BTF is freed, and then keep what a flood has left. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	pod_names_follow(POD_LOGS_DIRECTORY);
 	if (manager_new(&settings, &manager) < 0)
 		return EXIT_FAILURE;
