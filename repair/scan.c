@@ -94,12 +94,15 @@ struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *ma
 	return node ? *node : NULL;
 }
 
-struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap)
+struct mapping *scan_find(struct scan *scan, const struct mmap *mmap)
 {
+	struct mapping **recent = &scan->recent[(mmap->file.inode + mmap->id.bytes[0]) % RECENT_MAPPINGS];
 	struct mapping key = make_key(mmap);
 
 	key.from_time = mmap->trailer.time;
-	return scan_find_twin(scan, &key);
+	if (!*recent || compare_with_node(&key, *recent) != 0)
+		*recent = scan_find_twin(scan, &key);
+	return *recent;
 }
 
 /* The copy is not in the tree yet. */

@@ -5,6 +5,8 @@
 #include "repair/mapping.h"
 #include "repair/recording.h"
 
+#define RECENT_MAPPINGS 251
+
 enum scan_depth {
 	SCAN_HEAD,            /* only what perf synthesizes at the start */
 	SCAN_MAPPINGS,        /* all records */
@@ -33,6 +35,7 @@ struct scan {
 	struct mapping **mappings; /* sorted by path */
 	size_t n_mappings, mappings_room;
 	void *tree;
+	struct mapping *recent[RECENT_MAPPINGS]; /* most records repeat a few files */
 
 	/*
 	 * Only with SCAN_SAMPLES_ALL. `memory` is the code that is in no file: one MMAP_VDSO, one
@@ -48,7 +51,7 @@ struct scan {
 int scan_run(struct scan *scan);
 void scan_done(struct scan *scan);
 
-struct mapping *scan_find(const struct scan *scan, const struct mmap *mmap);
+struct mapping *scan_find(struct scan *scan, const struct mmap *mmap);
 
 /*
  * For an identity that stood for several versions: moves the records from `time` on into a new, open mapping.
