@@ -102,6 +102,17 @@ static void measure_inherited(int fd)
 	expect_in_rings(REPEATS, 0, 0);
 }
 
+/* As under perf before 6.17, unless it is given --buildid-mmap. */
+static void measure_without_asking(int fd)
+{
+	struct perf_event_attr attr = tracker_attr();
+
+	attr.build_id = 0;
+	watch_self(attr, ROOMY_RING);
+	measure("no-id-asked-for", map_once, fd);
+	events_close();
+}
+
 int main(int argc, char **argv)
 {
 	int warm = warm_file(ELF_WITH_ID), cold = cold_file(ELF_WITH_ID);
@@ -113,6 +124,8 @@ int main(int argc, char **argv)
 
 	measure("no-recorder", map_once, warm);
 	measure_inherited(warm);
+
+	measure_without_asking(warm);
 
 	tracker = watch_self(tracker_attr(), ROOMY_RING);
 	measure("record-with-id", map_once, warm);
