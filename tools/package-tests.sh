@@ -71,4 +71,6 @@ test_arm64() {
 	DEB_ARCH=arm64 test_in_guest 6.12-arm64 --no-install --share "$work/share" -- \
 		'cp -r /mnt/share/root/. / && systemd-sysusers && systemctl daemon-reload &&
 		tools/vm/guest/run-tests /mnt/share/selftests'
+	DEB_ARCH=arm64 test_in_guest 6.1-arm64 --kernel 6.1 --no-install --share "$work/share" -- \
+		'cp -r /mnt/share/root/. / && tools/vm/guest/run-tests /mnt/src/tests/system/package/no-trampolines.test'
 }
