@@ -24,6 +24,7 @@ static const char schema[] =
 	"BEGIN;"
 	"CREATE TABLE contents (hash BLOB PRIMARY KEY, size INTEGER NOT NULL, public INTEGER NOT NULL,"
 	" unsynced BLOB) WITHOUT ROWID;"
+	"CREATE INDEX contents_to_sync ON contents (unsynced) WHERE unsynced IS NOT NULL;"
 	"CREATE TABLE files (id INTEGER PRIMARY KEY, version BLOB NOT NULL, uid INTEGER NOT NULL,"
 	" device INTEGER NOT NULL, inode INTEGER NOT NULL, generation INTEGER NOT NULL, path BLOB NOT NULL,"
 	" ctime_ns INTEGER NOT NULL, size INTEGER NOT NULL, build_id BLOB NOT NULL, owner INTEGER NOT NULL,"
@@ -74,10 +75,28 @@ static int bind_value(sqlite3_stmt *statement, int position, const struct sql_va
 	return sqlite3_bind_blob(statement, position, value->bytes, (int)value->number, SQLITE_STATIC);
 }
 
+void index_release(sqlite3_stmt *statement)
+{
+	if (!statement)
+		return;
+	sqlite3_reset(statement);
+	sqlite3_clear_bindings(statement);
+}
+
+static int prepare(sqlite3 *db, const char *sql, sqlite3_stmt **ret)
+{
+	for (sqlite3_stmt *known = sqlite3_next_stmt(db, NULL); known; known = sqlite3_next_stmt(db, known))
+		if (!sqlite3_stmt_busy(known) && streq(sqlite3_sql(known), sql)) {
+			*ret = known;
+			return SQLITE_OK;
+		}
+	return sqlite3_prepare_v3(db, sql, -1, SQLITE_PREPARE_PERSISTENT, ret, NULL);
+}
+
 int index_query_full(sqlite3 *db, sqlite3_stmt **ret, const char *sql, const struct sql_value *values)
 {
 	_cleanup_statement_ sqlite3_stmt *statement = NULL;
-	int code = sqlite3_prepare_v2(db, sql, -1, &statement, NULL), r;
+	int code = prepare(db, sql, &statement), r;
 
 	for (int i = 0; code == SQLITE_OK && values[i].type != 0; i++)
 		code = bind_value(statement, i + 1, &values[i]);
@@ -122,4 +141,13 @@ int index_open(const char *path, sqlite3 **ret)
 		return to_errno(code);
 	*ret = TAKE_PTR(db);
 	return 0;
+}
+
+void index_close(sqlite3 *db)
+{
+	sqlite3_stmt *statement;
+
+	while (db && (statement = sqlite3_next_stmt(db, NULL)))
+		sqlite3_finalize(statement);
+	sqlite3_close(db);
 }

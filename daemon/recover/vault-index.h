@@ -10,8 +10,10 @@
 
 #define INDEX_SCHEMA 1
 
-DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
-#define _cleanup_statement_ _cleanup_(sqlite3_finalizep)
+/* Ends a use of a statement. It stays compiled for the next, since compiling costs more than running. */
+void index_release(sqlite3_stmt *statement);
+DEFINE_CLEANUP(sqlite3_stmt *, index_release)
+#define _cleanup_statement_ _cleanup_(index_releasep)
 
 /* A parameter of a statement. It must stay valid while the statement is in use. */
 struct sql_value {
@@ -34,8 +36,10 @@ struct sql_value {
  * Opening creates the tables if there are none. It returns -EPROTO for the file of a later release.
  */
 int index_open(const char *path, sqlite3 **ret);
+void index_close(sqlite3 *db);
 
-/* Runs a statement up to its first row. Returns 1 if there is one, or else 0. `ret` may be NULL. */
+/* Runs a statement, whose text is a constant, up to its first row. Returns 1 if there is one, or else 0.
+ * `ret` may be NULL. */
 int index_query_full(sqlite3 *db, sqlite3_stmt **ret, const char *sql, const struct sql_value *values);
 #define index_query(db, ret, sql, ...) index_query_full(db, ret, sql, SQL_VALUES(__VA_ARGS__))
 #define index_run(db, sql, ...) index_query_full(db, NULL, sql, SQL_VALUES(__VA_ARGS__))

@@ -78,7 +78,7 @@ static int trim_heaviest(sqlite3 *db)
 	uid = sqlite3_column_int64(row, 0);
 	count = sqlite3_column_int64(row, 1) / 8 + 1;
 	recorders = sqlite3_column_int(row, 3);
-	sqlite3_finalize(TAKE_PTR(row));
+	index_release(TAKE_PTR(row));
 
 	r = index_run(db,
 	              recorders ? "DELETE FROM recorders WHERE id IN (SELECT id FROM recorders WHERE uid = ?1"

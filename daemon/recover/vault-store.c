@@ -125,7 +125,7 @@ static int is_known(void *store, const struct content_hash *hash)
 
 void store_done(struct store *store)
 {
-	sqlite3_close(TAKE_PTR(store->db));
+	index_close(TAKE_PTR(store->db));
 	closep(&(int){TAKE_FD(store->directory)});
 	store->usage.known = false;
 }
@@ -435,8 +435,10 @@ static int accept_copy(struct store *store, const struct store_entry *entry, con
 {
 	const struct vault_binary *binary = &entry->binary;
 	bool is_new = !copy_is_there(store, &binary->hash, (int64_t)binary->size);
-	int r = 0;
+	int r = 0, had_row = is_known(store, &binary->hash);
 
+	if (had_row < 0)
+		return had_row;
 	if (is_new)
 		r = disk_accept_incoming(store->directory, copy->number, &binary->hash, binary->public);
 	else if (binary->public)
@@ -450,7 +452,12 @@ static int accept_copy(struct store *store, const struct store_entry *entry, con
 			log_debug("Cannot remove a copy that is not in the vault's index");
 		return r;
 	}
-	return measure(store);
+	/* Measuring anew would go through all the copies for each one. */
+	if (!had_row) {
+		store->usage.files++;
+		store->usage.bytes += roundup(binary->size, VAULT_BLOCK);
+	}
+	return 0;
 }
 
 enum reason store_accept(struct store *store, const struct store_entry *entry, const struct incoming *copy)
@@ -545,7 +552,7 @@ static int sync_one(struct store *store)
 		return r;
 	if (!index_column_bytes(row, 0, &hash, sizeof(hash)))
 		return -EUCLEAN;
-	sqlite3_finalize(TAKE_PTR(row));
+	index_release(TAKE_PTR(row));
 
 	fd = disk_open_copy(store->directory, &hash);
 	if (fd < 0 && fd != -ENOENT)

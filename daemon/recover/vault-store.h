@@ -25,7 +25,7 @@ struct store_usage {
 	uint64_t files;
 	uint64_t bytes;
 	uint64_t evicted;     /* since the store was made */
-	uint64_t oldest_usec; /* when the file that is next to expire was last seen, or 0 */
+	uint64_t oldest_usec; /* after tidying: when the file that expires next was last seen, or 0 */
 };
 
 struct store {
