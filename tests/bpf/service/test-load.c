@@ -37,9 +37,13 @@ static void report(const char *name, unsigned int size)
 	uint64_t peak_kib = shell_number(
 		FOR_EACH_PROCESS("cat /proc/$pid/status") " | "
 							  "awk '/^VmHWM:/ { sum += $2 } END { print sum }'");
+	uint64_t own_peak_kib =
+		shell_number("awk '/^VmHWM:/ { print $2 }' "
+	                     "/proc/$(systemctl show -P MainPID buildid-statd.service)/status");
 
-	note("load: %-10s %9u %9.1f %11.2f %9.1f %9" PRIu64, name, size, seconds,
-	     (double)(service_cpu_usec() - start.cpu_usec) / 1e6, (double)peak_kib / 1024,
+	note("load: %-10s %9u %9.1f %11.2f %9.1f %12.1f %9" PRIu64, name, size, seconds,
+	     (double)(service_cpu_usec() - start.cpu_usec) / 1e6, (double)own_peak_kib / 1024,
+	     (double)peak_kib / 1024,
 	     daemon_number(service, "totals", "dropped") - service->dropped_baseline);
 }
 
