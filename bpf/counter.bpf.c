@@ -77,6 +77,7 @@ struct record {
 	struct perf_mmap_event *mmap;
 	void *address; /* of `mmap`, as a plain number */
 	__u64 event_id;
+	__u64 flags; /* of the event's attr */
 	bool first_writer;
 };
 
@@ -89,7 +90,7 @@ static __always_inline void count_miss(const struct record *record, struct event
 	miss->fault = is_fault(cpu, record->address, file, miss->filesystem_magic, direct_loads);
 	miss->time_ns = bpf_ktime_get_ns();
 	miss->event_id = record->event_id;
-	miss->key.clock = record_clock(record->event);
+	miss->key.clock = record_clock(record->event, record->flags);
 	miss->key.cgroup_id = bpf_get_current_cgroup_id();
 	miss->key.cpu = bpf_get_smp_processor_id();
 	miss->key.uid = counts ? counts->uid : 0;
@@ -101,7 +102,8 @@ static __always_inline void count_miss(const struct record *record, struct event
 		miss->record_time = 0;
 		cpu->totals.missing_shared_memory++;
 	} else {
-		miss->record_time = record_time(record->event, record->mmap, miss->key.clock, direct_loads);
+		miss->record_time = record_time(record->event, record->flags, record->mmap, miss->key.clock,
+		                                direct_loads);
 	}
 	count_sighting(record->mmap, miss);
 
@@ -233,7 +235,7 @@ static __always_inline void take_any_record(struct cpu_state *cpu, struct perf_e
 
 	/* The calls for one mapping follow each other on one CPU, one for each event. */
 	mmap = CAST(struct perf_mmap_event, data);
-	record = (struct record){cpu, event, mmap, data, id};
+	record = (struct record){cpu, event, mmap, data, id, flags};
 	record.first_writer = cpu->previous_event == id || cpu->previous_mapping != (__u64)data;
 	cpu->previous_event = id;
 	cpu->previous_mapping = (__u64)data;

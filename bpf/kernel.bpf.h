@@ -203,6 +203,7 @@ struct perf_mmap_event {
 	struct {
 		__u32 pid;
 		__u32 tid;
+		__u64 start;
 	} event_id;
 };
 

@@ -38,7 +38,7 @@ DEFINE_RING(vault_notes, 256 << 10);
 
 static __always_inline void *only_value(void *map)
 {
-	__u32 zero = 0;
+	static const __u32 zero; /* cheaper than a key on the stack */
 
 	return bpf_map_lookup_elem(map, &zero);
 }

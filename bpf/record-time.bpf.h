@@ -65,28 +65,26 @@ __noinline int look_further(const struct ring_search *search)
 	return 0;
 }
 
-/* See struct sighting_key. */
-static __always_inline __u32 record_clock(struct perf_event *event)
+/* See struct sighting_key. `flags` are those of the event's attr. */
+static __always_inline __u32 record_clock(struct perf_event *event, __u64 flags)
 {
-	return ((__u64 *)&event->attr)[ATTR_FLAGS_WORD] & ATTR_FLAG(use_clockid) ? event->attr.clockid + 1
-	                                                                         : 0;
+	return flags & ATTR_FLAG(use_clockid) ? event->attr.clockid + 1 : 0;
 }
 
 /* Returns 0 if the record has no time, cannot be found, or is on a clock that can be set back. */
-static __always_inline __u64 record_time(struct perf_event *event, struct perf_mmap_event *mmap, __u32 clock,
-                                         bool direct_loads)
+static __always_inline __u64 record_time(struct perf_event *event, __u64 flags, struct perf_mmap_event *mmap,
+                                         __u32 clock, bool direct_loads)
 {
-	__u64 flags = ((__u64 *)&event->attr)[ATTR_FLAGS_WORD], sample_type = event->attr.sample_type;
+	__u64 sample_type = event->attr.sample_type;
 	void *address = (void *)read_word(&event->rb, direct_loads); /* NOLINT(performance-no-int-to-ptr) */
 	struct perf_buffer *ring = CAST(struct perf_buffer, address);
-	struct vm_area_struct *vma = READ(mmap, vma);
 	__u32 trailer = MMAP2_PATH + READ(mmap, file_size);
 	struct ring_search search = {
 		.pages = (__u64)address + bpf_core_field_offset(struct perf_buffer, data_pages),
 		.page_mask = READ(ring, nr_pages) - 1,
 		.shift = page_shift,
 		.offset = READ(ring, head.a.counter),
-		.start = READ(vma, vm_start),
+		.start = READ(mmap, event_id.start),
 		.size = trailer + event->id_header_size,
 		.step = sizeof(__u64),
 	};

@@ -34,6 +34,15 @@ static void measure(const char *name, void (*operation)(int fd), int fd)
 	printf("%s %" PRIu64 "\n", name, times[REPEATS / 2]);
 }
 
+/* perf's records have a time, and the hook reads it from those that lack an ID. */
+static struct perf_event_attr timed_attr(void)
+{
+	struct perf_event_attr attr = tracker_attr();
+
+	attr.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	return attr;
+}
+
 static void map_once(int fd)
 {
 	map_code(fd, 1);
@@ -105,7 +114,7 @@ static void measure_inherited(int fd)
 /* As under perf before 6.17, unless it is given --buildid-mmap. */
 static void measure_without_asking(int fd)
 {
-	struct perf_event_attr attr = tracker_attr();
+	struct perf_event_attr attr = timed_attr();
 
 	attr.build_id = 0;
 	watch_self(attr, ROOMY_RING);
@@ -127,7 +136,7 @@ int main(int argc, char **argv)
 
 	measure_without_asking(warm);
 
-	tracker = watch_self(tracker_attr(), ROOMY_RING);
+	tracker = watch_self(timed_attr(), ROOMY_RING);
 	measure("record-with-id", map_once, warm);
 	check_equal(tracker->truth.mmaps - tracker->truth.missing, REPEATS);
 
