@@ -19,6 +19,8 @@ import time
 import unittest
 from pathlib import Path
 
+from perfdata import Recording
+
 BUILDIDCTL = os.path.abspath(os.environ["BUILDIDCTL"])
 SKIP = 77
 FS_IOC_GETVERSION = 0x80007601 | struct.calcsize("l") << 16
@@ -100,6 +102,13 @@ def watch_opens(path):
         yield lambda: bool(select.select([events], [], [], 0)[0])
 
 
+def patched(data, offset, layout, *values):
+    """A copy of `data` with little-endian values written at the offset."""
+    data = bytearray(data)
+    struct.pack_into("<" + layout, data, offset, *values)
+    return bytes(data)
+
+
 def settle():
     """Lets the clock that stamps files move on."""
     time.sleep(0.025)
@@ -169,6 +178,19 @@ class TestCase(unittest.TestCase):
 
     def perf_samples(self, perf, recording):
         return self.perf(perf, "script", recording, "-F", "pid,ip,sym,dso").splitlines()
+
+
+class AppTestCase(TestCase):
+    """Has a program, and makes a sound recording of it for the test to damage."""
+
+    def setUp(self):
+        super().setUp()
+        self.app = self.program()
+
+    def good(self, **options):
+        r = Recording(**options)
+        r.records = [r.mmap2(self.app, identity(self.app))] + [r.sample(0x11000, when=2000 + i) for i in range(9)]
+        return r
 
 
 def content(path):

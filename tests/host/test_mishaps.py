@@ -15,25 +15,10 @@ from pathlib import Path
 import perfdata as pd
 import support
 from perfdata import Parsed, Recording
-from support import ID_A, content, identity
+from support import ID_A, content, patched
 
 
-def patched(data, offset, layout, *values):
-    data = bytearray(data)
-    struct.pack_into("<" + layout, data, offset, *values)
-    return bytes(data)
-
-
-class Mishaps(support.TestCase):
-    def setUp(self):
-        super().setUp()
-        self.app = self.program()
-
-    def good(self, **options):
-        r = Recording(**options)
-        r.records = [r.mmap2(self.app, identity(self.app))] + [r.sample(0x11000, when=2000 + i) for i in range(9)]
-        return r
-
+class Mishaps(support.AppTestCase):
     def assert_refused(self, data, message):
         Path("in.data").write_bytes(data)
         for arguments in (["report"], ["fix"], ["fix", "-o", "out.data"]):

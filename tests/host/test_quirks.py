@@ -7,16 +7,10 @@ from pathlib import Path
 
 import perfdata as pd
 import support
-from perfdata import Parsed, Recording
-from support import ID_A, ID_B, content, identity
+from perfdata import Parsed
+from support import ID_A, ID_B, content, patched
 
 FIRST_ATTR = 104 + 8
-
-
-def patched(data, offset, layout, *values):
-    data = bytearray(data)
-    struct.pack_into("<" + layout, data, offset, *values)
-    return bytes(data)
 
 
 def slot(data, number):
@@ -25,16 +19,7 @@ def slot(data, number):
     return sum(struct.unpack_from("<QQ", data, 40)) + 16 * before.bit_count()
 
 
-class Quirks(support.TestCase):
-    def setUp(self):
-        super().setUp()
-        self.app = self.program()
-
-    def good(self, **options):
-        r = Recording(**options)
-        r.records = [r.mmap2(self.app, identity(self.app))] + [r.sample(0x11000, when=2000 + i) for i in range(9)]
-        return r
-
+class Quirks(support.AppTestCase):
     def script(self, perf, path, *options):
         command = [perf, "script", "-f", "-i", path, "-F", "pid,ip", *options]
         return subprocess.run(command, capture_output=True, timeout=120, check=False)
