@@ -88,16 +88,23 @@ static const char *find_container_id(const char *name)
 	return NULL;
 }
 
+/* Podman's pods have IDs like its containers': "machine-libpod_pod_ID.slice", or "libpod_parent/ID". */
+static bool is_podman_pod(const char *parent, const char *name)
+{
+	return strstr(name, "libpod_pod_") ||
+	       (streq(parent, "libpod_parent") && strlen(name) == CONTAINER_ID_LENGTH);
+}
+
 const char *cgroup_container(const char *path, char buffer[CONTAINER_ID_LENGTH + 1])
 {
+	char parent[CGROUP_NAME_SIZE] = "", name[CGROUP_NAME_SIZE];
 	const char *container = NULL;
-	char name[CGROUP_NAME_SIZE];
 
-	while (next_name(&path, name)) {
+	for (; next_name(&path, name); memcpy(parent, name, sizeof(name))) {
 		const char *id = find_container_id(name);
 
 		/* conmon watches a container from outside, in a cgroup that is named after the container. */
-		if (!id || strstr(name, "conmon-"))
+		if (!id || strstr(name, "conmon-") || is_podman_pod(parent, name))
 			continue;
 		snprintf(buffer, CONTAINER_ID_LENGTH + 1, "%.*s", CONTAINER_ID_LENGTH, id);
 		container = buffer;

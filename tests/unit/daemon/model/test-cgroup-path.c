@@ -4,6 +4,7 @@
 #include "tests/unit/unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define POD_ID "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
 #define UID "0a1b2c3d-0000-4111-8222-0123456789ab"
 #define UID_IN_SLICE "0a1b2c3d_0000_4111_8222_0123456789ab"
 #define STATIC_UID "00112233445566778899aabbccddeeff"
@@ -44,10 +45,29 @@ static void test_conmon_is_not_its_container(void **state)
 	assert_string_equal(cgroup_container("/machine.slice/libpod-" ID ".scope/container", container), ID);
 }
 
+static void test_podman(void **state)
+{
+	static const char *const cases[][2] = {
+		{"/machine.slice/machine-libpod_pod_" POD_ID ".slice/libpod-" ID ".scope/container", ID},
+		{"/libpod_parent/libpod-" ID, ID},
+		{"/libpod_parent/" POD_ID "/libpod-" ID, ID},
+		{"/system.slice/web.service/libpod-payload-" ID, ID},
+		{"/docker/" ID "/machine.slice/libpod-conmon-" POD_ID ".scope", ID},
+		{"/machine.slice/machine-libpod_pod_" POD_ID ".slice/libpod-conmon-" ID ".scope", "none"},
+		{"/libpod_parent/" POD_ID "/conmon", "none"},
+		{"/system.slice/web.service/runtime", "none"},
+	};
+	char container[CONTAINER_ID_LENGTH + 1];
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_string_equal(cgroup_container(cases[i][0], container) ?: "none", cases[i][1]);
+}
+
 static void test_machines(void **state)
 {
 	static const char *const cases[][2] = {
 		{"/lxc.payload.db/system.slice/cron.service", "db"},
+		{"/lxc.payload.db/.lxc", "db"},
 		{"/lxc.payload/db/init.scope", "db"},
 		{"/lxc/101/ns/init.scope", "101"},
 		{"/lxc.payload.outer/lxc.payload.inner", "inner"},
@@ -125,6 +145,7 @@ int main(void)
 		cmocka_unit_test(test_path_from_names),
 		cmocka_unit_test(test_unit_and_container),
 		cmocka_unit_test(test_conmon_is_not_its_container),
+		cmocka_unit_test(test_podman),
 		cmocka_unit_test(test_machines),
 		cmocka_unit_test(test_pods),
 		cmocka_unit_test(test_versions),
