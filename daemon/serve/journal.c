@@ -31,7 +31,7 @@ static const char *advice(enum reason reason)
 		       "leaves the ID out of the PT_NOTE segment; -ldflags=-linkmode=external avoids that. "
 		       "Link other programs with the note in a PT_NOTE segment on the first page.";
 	case REASON_ID_TOO_LONG:
-		return "\"buildidctl fix\" writes the first 20, as perf does. Link with --build-id=sha1.";
+		return "No record can hold it, so no repair is possible. Link with --build-id=sha1.";
 	case REASON_NO_ID:
 		return "Link it with --build-id. For Go, use 1.24 or later, or -ldflags=-B=gobuildid.";
 	case REASON_NOT_ELF:
