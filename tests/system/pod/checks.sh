@@ -32,6 +32,16 @@ is_kept() {
 	on_node vault --wait --json | jq -e '.binaries[] | select(.path == "/app/lib.so") | .hash' >/dev/null
 }
 
+# Two seconds in user mode are enough for some samples in the library.
+app_has_run() {
+	(($(cut -d' ' -f14 "/proc/$(pidof subject)/stat") >= 200))
+}
+
+# The functions that perf finds for the samples in the library.
+lib_functions() {
+	perf script -f -i perf.data -F ip,sym,dso 2>/dev/null | awk '$3 == "(/app/lib.so)" { print $2 }' | sort -u
+}
+
 # bundled_lib BUNDLE
 bundled_lib() {
 	mkdir "$1.d"
@@ -63,6 +73,7 @@ record_app() {
 	run_app
 	wait_for 180 has_read_lib
 	check "the vault keeps the other pod's library" wait_for 60 is_kept
+	wait_for 120 app_has_run
 	echo stop >control
 	wait "$perf"
 }
@@ -94,12 +105,24 @@ check_repair() {
 	check_eq "and perf shows the right ID" "$LIB_ID" "$(shown_id from-pod.data)"
 	check "the image's buildidctl repairs it on the node" on_node fix -i perf.data -o from-node.data
 	check_eq "with the same ID" "$LIB_ID" "$(shown_id from-node.data)"
-	check "the vault has the very file" cmp "$BUILD/pod/app/lib.so" <("$BUILD/tests/helpers/vault-get" hash "$(
-		on_node vault --json | jq -r 'first(.binaries[] | select(.path == "/app/lib.so")).hash')")
+}
+
+check_vault() {
+	local hash
+	local -x HOME=$PWD
+	hash=$(b2sum -l 256 <"$BUILD/pod/app/lib.so" | cut -d' ' -f1)
+	check "the vault's copy is on the node's disk, and is not public" \
+		cmp "$BUILD/pod/app/lib.so" "/var/lib/buildid-statd/vault/private/$hash"
+	check "the daemon gives out that very file" cmp "$BUILD/pod/app/lib.so" <("$BUILD/tests/helpers/vault-get" hash "$hash")
 	check "archive works on the node" on_node archive -i perf.data -o node.tar.zst
 	check "and the bundle has that file" cmp "$BUILD/pod/app/lib.so" <(bundled_lib node.tar.zst)
 	check "archive works in the pod" in_pod buildidctl archive -i "/proc/1/root$PWD/perf.data" -o "/proc/1/root$PWD/pod.tar.zst"
 	check "and that bundle has it too" cmp "$BUILD/pod/app/lib.so" <(bundled_lib pod.tar.zst)
+
+	# This comes last, so that the bundles cannot take the file from perf's cache.
+	check_eq "perf alone has no name for the removed pod's samples" '[unknown]' "$(lib_functions)"
+	check "fix --cache works on the node" on_node fix --cache -i perf.data
+	check_eq "and perf has their name again" spin "$(lib_functions)"
 }
 
 check_daemonset() {
@@ -115,4 +138,5 @@ check_daemonset() {
 	check "a killed daemon comes back, in spite of the socket that it left" wait_for 180 answers
 	check_eq "and counts from zero" 0 "$(on_node status --json | jq .totals.missing)"
 	check_repair
+	check_vault
 }
