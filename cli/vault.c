@@ -74,14 +74,51 @@ static void add_row(struct table *table, json_object *row)
 	table_add(table, member_string(row, "path"));
 }
 
+static bool is_same_binary(json_object *a, json_object *b)
+{
+	static const char *const keys[] = {"path", "uid", "size", "build_id", "hash", "reason"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		if (!json_object_equal(json_object_object_get(a, keys[i]),
+		                       json_object_object_get(b, keys[i])))
+			return false;
+	return true;
+}
+
+/*
+ * A new hard link, as perf makes for its cache, gives a file a new version with the same content. Their lines
+ * would look alike, so this takes the rows from `*index` on that show one binary, and gives the one seen
+ * last.
+ */
+static int next_binary(const struct listing *listing, size_t *index, json_object **ret)
+{
+	_cleanup_json_ json_object *latest = NULL;
+
+	for (; *index < listing->count; ++*index) {
+		_cleanup_json_ json_object *row = NULL;
+		int r = listing_get(listing, *index, &row);
+
+		if (r < 0)
+			return r;
+		if (latest && !is_same_binary(latest, row))
+			break;
+		if (member_u64(row, "last_seen") >= member_u64(latest, "last_seen")) {
+			json_object_put(latest);
+			latest = json_object_get(row);
+		}
+	}
+	*ret = json_object_get(latest);
+	return 0;
+}
+
 static int print_binaries(const struct listing *listing, bool reasons[static REASON_COUNT])
 {
 	_cleanup_table_ struct table *table =
 		table_new("STATE", ">SIZE", "LAST SEEN", ">UID", "BUILD ID", "PATH");
 
-	for (size_t i = 0; i < listing->count; i++) {
+	for (size_t i = 0; i < listing->count;) {
 		_cleanup_json_ json_object *row = NULL;
-		int r = listing_get(listing, i, &row);
+		int r = next_binary(listing, &i, &row);
 
 		if (r < 0)
 			return r;

@@ -138,6 +138,16 @@ class Lists(DaemonTest):
         rows = [" ".join(line.split()) for line in self.ctl("files").stdout.splitlines()[2:]]
         self.assertEqual(rows, ["70 page-not-cached yes 9 db - /bin/db", "5 note-out-of-reach no - - - /bin/go"])
 
+    def test_the_vault_shows_one_line_for_each_binary(self):
+        app = {"path": "/app", "ctime_ns": 1, "uid": 0, "hash": "a", "last_seen": 60}
+        rows = [app, app | {"ctime_ns": 2, "last_seen": 180}, app | {"ctime_ns": 3, "last_seen": 120}]
+        rows += [app | {"ctime_ns": 4, "hash": "b"}, app | {"ctime_ns": 5, "hash": "b", "uid": 1000}]
+        self.reply_by_method(GetStatus=[{"parameters": STATUS | LATER}], ListBinaries=[{"parameters": {"binaries": rows}}])
+        lines = self.ctl("vault", env=os.environ | {"TZ": "UTC"}).stdout.splitlines()
+        shown = [line.split()[3:5] for line in lines if line.endswith("/app")]
+        self.assertEqual(shown, [["00:03", "0"], ["00:01", "0"], ["00:01", "1000"]])
+        self.assertEqual(json.loads(self.ctl("vault", "--json").stdout)["binaries"], rows)
+
     def test_empty(self):
         for verb in ("events", "files", "cgroups"):
             self.reply_with({verb: []})
