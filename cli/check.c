@@ -67,13 +67,22 @@ static void examine(struct finding *findings)
 		return;
 
 	findings[KERNEL_COUNTER].answer = features.kernel_counter;
-	problem_set(&findings[KERNEL_COUNTER].why, 0, "This kernel %s the patch series' counter.",
+	problem_set(&findings[KERNEL_COUNTER].why, 0,
+	            "This kernel %s the counter of the optional patch series.",
 	            features.kernel_counter ? "has" : "lacks");
 	if (findings[PERMISSION].answer == YES) {
 		try_source(SOURCE_PAGECACHE, &findings[PAGECACHE]);
 		try_source(SOURCE_PARSE, &findings[PARSE]);
 		try_stacks(&findings[STACKS]);
 	}
+}
+
+/* On a stock kernel nothing is wrong, and the error of the trial would read as if something were. */
+static void explain_stock_kernel(struct finding *findings)
+{
+	if (findings[PAGECACHE].answer == YES && findings[PARSE].answer == NO &&
+	    findings[KERNEL_COUNTER].answer == NO)
+		problem_set(&findings[PARSE].why, 0, "It is optional, and needs the patch series.");
 }
 
 static void print_json(const struct finding *findings, const char *release, const char *source)
@@ -121,14 +130,19 @@ static int run(int argc, char **argv)
 	};
 	const char *source = NULL;
 	struct utsname system = {};
+	bool verbose = false;
 
-	while (verb_getopt(argc, argv, "v", options) == 'v')
+	while (verb_getopt(argc, argv, "v", options) == 'v') {
 		counter_show_libbpf_log();
+		verbose = true;
+	}
 	if (optind < argc)
 		return usage_error("Unexpected argument '%s'", argv[optind]);
 
 	uname(&system);
 	examine(findings);
+	if (!verbose && !arg_json)
+		explain_stock_kernel(findings);
 	if (findings[PARSE].answer == YES)
 		source = source_name(SOURCE_PARSE);
 	else if (findings[PAGECACHE].answer == YES)
