@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The man pages and bash completion keep up with --help.
+# The man pages and bash completion keep up with --help, and the manual's tables with the code.
 
 top=$(dirname "$0")/../..
 status=0
@@ -28,6 +28,21 @@ documents() {
 	done
 	((count > 0)) || status=1
 }
+
+# explains PAGE HEADER: the page has a row for each name in the header's list.
+explains() {
+	local name count=0
+	while read -r name; do
+		((++count))
+		grep -q "^| \`$name\` |" "$top/docs/$1" && continue
+		echo "$1 has no row for $name"
+		status=1
+	done < <(sed -nE 's/^\tX\([A-Z_]+, "([^"]+)".*/\1/p' "$top/$2")
+	((count > 0)) || status=1
+}
+
+explains reasons.md lib/reason.h
+explains names.md names/risk.h
 
 mapfile -t verbs < <("$BUILDIDCTL" --help | sed -n 's/^  \([a-z]\+\) .*/\1/p')
 documents buildidctl.1 < <(printf '## %s\\b\n' "${verbs[@]}")
