@@ -11,9 +11,14 @@
 
 LIB_ID=$(readelf -n "$BUILD/pod/app/lib.so" | sed -n 's/.*Build ID: //p')
 
+# The oldest, since a new worker has the daemon's name until it calls exec.
+daemon_pid() {
+	pgrep -ox buildid-statd
+}
+
 # The way that docs/kubernetes.md gives for a node with nothing installed.
 on_node() {
-	"/proc/$(pidof buildid-statd)/root/buildidctl" "$@"
+	"/proc/$(daemon_pid)/root/buildidctl" "$@"
 }
 
 answers() {
@@ -57,7 +62,7 @@ capabilities() {
 check_rights() {
 	# CAP_DAC_READ_SEARCH is bit 2, CAP_SYS_PTRACE 19, and PERFMON, BPF and CHECKPOINT_RESTORE 38 to 40.
 	check_eq "the daemon has five capabilities, and CAP_SYS_ADMIN is not among them" 000001c000080004 \
-		"$(capabilities "$(pidof buildid-statd)")"
+		"$(capabilities "$(daemon_pid)")"
 	check_eq "the exporter has none" 0000000000000000 "$(capabilities "$(pidof buildid-statd-metrics)")"
 	check_match "the log says what a restart loses" 'restart sets the counts to zero.*stay in /var/lib/buildid-statd' "$(daemon_log)"
 }
@@ -93,7 +98,7 @@ check_names() {
 kill_daemon() {
 	local pid
 	on_node ledger export >/dev/null
-	pid=$(pidof buildid-statd)
+	pid=$(daemon_pid)
 	kill -KILL "$pid"
 	wait_for 30 test ! -e "/proc/$pid/exe"
 }
