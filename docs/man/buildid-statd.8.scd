@@ -45,8 +45,9 @@ Defaults are in parentheses. A change of *--source*, *--max-events* or
 	Where to listen, unless systemd hands in the socket.
 
 *--state-dir*=_PATH_
-	Where the ledger is. The default is *$STATE_DIRECTORY*, which the unit
-	sets. With neither, IDs are kept in memory only.
+	Where the ledger and the vault are. The default is *$STATE_DIRECTORY*,
+	which the unit sets. With neither, IDs are kept in memory only, and there is
+	no vault.
 
 *-h*, *--help*
 	Show the options.
@@ -97,6 +98,14 @@ What a full table costs in detail shows as *dropped*.
 *--ledger-max-age*=_DAYS_ (90)
 	The age of its oldest rows.
 
+*--read-queue*=_N_ (4096)
+	Files that may wait to be read.
+
+*--read-timeout*=_SECONDS_ (5)
+	The time to read one file, after which it counts as *unreadable*.
+
+## Vault
+
 *--vault-max-size*=_MIB_ (1024)
 	The size of the vault, where the daemon keeps a copy of each binary that
 	a recorder sees. 0 turns it off.
@@ -107,12 +116,6 @@ What a full table costs in detail shows as *dropped*.
 *--vault-keep-free*=_MIB_ (0)
 	The free space that a new copy must leave on the disk. 0 stands for 15%
 	of the disk, and at most 4 GiB.
-
-*--read-queue*=_N_ (4096)
-	Files that may wait to be read.
-
-*--read-timeout*=_SECONDS_ (5)
-	The time to read one file, after which it counts as *unreadable*.
 
 ## BPF stacks
 
@@ -193,6 +196,9 @@ _/run/buildid-statd/stats.sock_
 
 _/var/lib/buildid-statd/ledger.db_
 	The ledger. A corrupt one is set aside in the same directory.
+
+_/var/lib/buildid-statd/vault_
+	The vault.
 
 _/var/log/pods_
 	The names of its directories give the namespace and name of each Kubernetes

@@ -57,6 +57,17 @@ known is *-* in a table and *null* in JSON.
 *dropped*
 	Details that the daemon itself could not keep.
 
+*reason*
+	Why a record has no ID, why a repair left it, or why the vault has no copy.
+	The manual's _reasons.md_ explains each, with its cure. The package puts it
+	in _/usr/share/doc/buildid-statd_.
+
+*source*
+	How the daemon learns of a fault. See *buildid-statd*(8).
+
+*origin*
+	Where a repair got an ID.
+
 # OPTIONS
 
 Every verb takes these, before or after its name.
@@ -79,10 +90,10 @@ Every verb takes these, before or after its name.
 
 The default. Shows how the daemon learns of faults and why, the totals, the
 reasons for missing IDs, what was dropped, how often the kernel skipped a hook,
-and the files with the most faults.
+the counts of the vault and of BPF stacks, and the files with the most faults.
 
-JSON: *source*, and *totals* with *mmaps*, *faults*, *missing*, *lost* and
-*dropped*.
+JSON: *source*, *vault*, *stacks*, and *totals* with *mmaps*, *faults*,
+*missing*, *lost* and *dropped*.
 
 ## events
 
@@ -107,34 +118,8 @@ with its pod, container, machine or unit.
 JSON: *files*, each with *path*, *faults*, *missing*, *reason*, *build_id*,
 *unit*, *container*, *machine*, *pod_namespace*, *pod_name* and *pod_uid*.
 
-The reasons are:
-
-*page-not-cached*
-	The file has an ID, on a page that was not in memory.
-
-*note-out-of-reach*
-	The file has an ID where the kernel does not look.
-
-*id-too-long*
-	The ID has over 20 bytes.
-
-*no-id*
-	The file was linked without an ID.
-
-*not-elf*
-	The file is not ELF.
-
-*shared-memory*
-	Shared anonymous or SysV memory, such as a JIT's.
-
-*file-gone*
-	The file was gone before the daemon could read it.
-
-*unreadable*
-	Reading it failed or took too long.
-
-*unknown*
-	The daemon has not read it.
+For root, a second table lists the files whose frames got no ID in the stacks of
+a BPF profiler. In JSON that is *stack_files*.
 
 ## cgroups
 
@@ -188,7 +173,8 @@ programs. It needs root, or *CAP_BPF* and *CAP_PERFMON*, and no daemon. It fails
 if no source works.
 
 *-v*, *--verbose*
-	Show libbpf's and the verifier's messages.
+	Show libbpf's and the verifier's messages, and why the optional *parse*
+	source does not attach.
 
 ## selftest
 
@@ -294,7 +280,7 @@ JSON: *vault* with the totals, or null if it is off, and *binaries*.
 
 Writes a bundle: a tar file with the repaired recording and all that is needed to
 name its samples. It prints the commands to use on the other machine, which needs
-only tar and perf. It takes *-i*, *--ledger*, *--trust-path*, *--symfs*,
+only tar, zstd and perf. It takes *-i*, *--ledger*, *--trust-path*, *--symfs*,
 *--debuginfod* and *-v* as *fix* does, and leaves the recording as it is.
 
 *-o*, *--output*=_BUNDLE_
