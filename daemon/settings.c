@@ -75,7 +75,7 @@ static void print_help(void)
 	       "  --socket=PATH                Where to listen (" STATS_SOCKET ")\n"
 	       "  --source=SOURCE              auto, parse or pagecache (auto)\n"
 	       "  --stacks=yes|no              Count the frames of BPF stacks (yes)\n"
-	       "  --state-dir=PATH             Where the ledger is ($STATE_DIRECTORY, or else in memory)\n");
+	       "  --state-dir=PATH             Where the ledger and the vault are ($STATE_DIRECTORY)\n");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		printf("  --%s=%-*s %s (%" PRIu64 ")\n", numbers[i].name, 25 - (int)strlen(numbers[i].name),
 		       numbers[i].unit, numbers[i].help, numbers[i].preset);

@@ -22,7 +22,7 @@
 	X(NO_SYMBOLS, "no-symbols", \
 	  "This code is in no ELF file and has no map. Have the JIT write /tmp/perf-PID.map.") \
 	X(NO_MAPPING, "no-mapping", \
-	  "The recording has no mapping for these addresses. If records were lost, give perf a larger -m.")
+	  "These are in no known mapping. A few are usual; if records were lost, give perf a larger -m.")
 
 #define RISK_ENUMERATOR(suffix, name, advice) RISK_##suffix,
 enum risk { RISK_NONE, RISKS(RISK_ENUMERATOR) RISK_COUNT };
