@@ -142,8 +142,14 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 	struct sample_run run;
 	struct record record = {.offset = cursor->offset};
 
-	if (!cursor->reader && !(cursor->reader = reader_new(perfdata, part, true)))
-		return -ENOMEM;
+	if (!cursor->reader) {
+		cursor->reader = reader_new(perfdata, part, true);
+		if (!cursor->reader)
+			return -ENOMEM;
+		/* A directory has a part for each CPU, and a compressed file is small. */
+		if (perfdata->n_parts == 1 && perfdata->chunk_limit == 0)
+			reader_read_ahead(cursor->reader);
+	}
 	for (int i = 0; i < BATCH_RECORDS; i++) {
 		int r = reader_next(cursor->reader, &record);
 

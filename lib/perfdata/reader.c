@@ -5,9 +5,12 @@
 #include <zstd.h>
 
 #include "lib/perfdata/feature.h"
+#include "lib/perfdata/read-ahead.h"
 
 /* Holds the largest record twice, and still fits the second-level cache. */
 #define BUFFER_SIZE ((size_t)128 << 10)
+
+#define WORTH_A_THREAD ((uint64_t)2 << 20)
 
 /* perf's highest level needs a window of 128 MiB. */
 #define MAX_WINDOW_LOG 27
@@ -26,7 +29,8 @@ struct reader {
 	bool early;
 
 	struct buffer file;
-	uint64_t offset; /* of file.head */
+	uint64_t offset;          /* of file.head */
+	struct read_ahead *ahead; /* while there is one, `file` may be its block */
 
 	/* One zstd stream runs through all chunks, and a record may straddle two. */
 	ZSTD_DStream *zstd;
@@ -53,10 +57,17 @@ struct reader *reader_new(struct perfdata *perfdata, struct part *part, bool unp
 	return reader;
 }
 
+void reader_read_ahead(struct reader *reader)
+{
+	if (reader->part->end - reader->offset >= WORTH_A_THREAD)
+		reader->ahead = read_ahead_new(reader->part->fd, reader->offset);
+}
+
 void reader_free(struct reader *reader)
 {
 	if (!reader)
 		return;
+	read_ahead_free(reader->ahead);
 	ZSTD_freeDStream(reader->zstd);
 	free(reader->unpacked.bytes);
 	free(reader);
@@ -67,11 +78,26 @@ static size_t buffered(const struct buffer *buffer)
 	return buffer->tail - buffer->head;
 }
 
-static void compact(struct buffer *buffer)
+static void move_to(struct buffer *buffer, uint8_t *bytes)
 {
-	memmove(buffer->bytes, buffer->bytes + buffer->head, buffered(buffer));
-	buffer->tail -= buffer->head;
-	buffer->head = 0;
+	memmove(bytes, buffer->bytes + buffer->head, buffered(buffer));
+	*buffer = (struct buffer){bytes, 0, buffered(buffer)};
+}
+
+/* Returns false at the last block, after a payload was skipped, or on an error. Plain reads take over then.
+ */
+static bool take_block(struct reader *reader, uint64_t from)
+{
+	struct buffer *file = &reader->file;
+	uint8_t *block = NULL;
+
+	if (reader->part->end - from >= READ_AHEAD_BLOCK)
+		block = read_ahead_next(reader->ahead, from, file->bytes, file->tail);
+	if (block)
+		*file = (struct buffer){block, 0, file->tail + READ_AHEAD_BLOCK};
+	else
+		read_ahead_free(TAKE_PTR(reader->ahead));
+	return block;
 }
 
 static int refill(struct reader *reader)
@@ -81,7 +107,9 @@ static int refill(struct reader *reader)
 	size_t size;
 	int r;
 
-	compact(file);
+	move_to(file, (uint8_t *)(reader + 1));
+	if (reader->ahead && take_block(reader, from))
+		return 0;
 	size = MIN(BUFFER_SIZE - file->tail, reader->part->end - from);
 	r = perfdata_read(reader->perfdata, reader->part, from, file->bytes + file->tail, size);
 	file->tail += size;
@@ -185,7 +213,7 @@ static int unpack_more(struct reader *reader)
 	ZSTD_outBuffer out;
 	size_t result;
 
-	compact(unpacked);
+	move_to(unpacked, unpacked->bytes);
 	out = (ZSTD_outBuffer){unpacked->bytes + unpacked->tail, BUFFER_SIZE - unpacked->tail, 0};
 	do {
 		result = ZSTD_decompressStream(reader->zstd, &out, &reader->chunk);

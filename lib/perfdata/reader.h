@@ -12,6 +12,9 @@ void reader_free(struct reader *reader);
 DEFINE_CLEANUP(struct reader *, reader_free)
 #define _cleanup_reader_ _cleanup_(reader_freep)
 
+/* Lets a second thread read a large part ahead, if one can be had. Call it before the first record. */
+void reader_read_ahead(struct reader *reader);
+
 /* Returns 1, or 0 at the end. An end that is ragged for a harmless cause gives a warning. */
 int reader_next(struct reader *reader, struct record *ret);
 

@@ -187,6 +187,22 @@ class Formats(support.TestCase):
                     old.features[number] = new.features[number] = None
                 self.assertEqual(new.features, old.features)
 
+    def test_records_that_straddle_the_blocks_of_a_large_file(self):
+        """Such a file is read ahead, until a payload leads past a block. Each record names another file."""
+        for seed, payload in enumerate((0, 0, 1000, 600000)):
+            with self.subTest(seed=seed):
+                rng, r = random.Random(seed), Recording(pipe=seed == 1)
+                paths = [f"/gone/{i}/{'x' * rng.randrange(3000)}" for i in range(1500)]
+                for i, path in enumerate(paths):
+                    r.records.append(r.mmap2(path, (8, 1, i + 1, 1), when=i + 1))
+                    if rng.random() < 0.03:
+                        r.records.append(r.record(200, 0, rng.randbytes(65520)))
+                    if i % 500 == 499:
+                        r.records.append(r.auxtrace(rng.randbytes(payload)))
+                r.write("in.data")
+                self.assertGreater(os.path.getsize("in.data"), 4 << 20)
+                self.assertEqual(sorted(file["path"] for file in self.report()["files"]), sorted(paths))
+
     def test_memory_of_a_jit_is_no_failure(self):
         Path("code").write_bytes(bytes(4096))
         support.settle()
