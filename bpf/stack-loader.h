@@ -19,8 +19,7 @@ struct stack_hook_info {
 	bool parser_reads_any_page;
 };
 
-/* Returns 0, or a negative errno. Then nothing stays attached, each descriptor is -1, and `problem` says why.
- */
+/* Returns 0, or a negative errno that `problem` explains. Then each descriptor is -1. */
 int stack_hook_attach(int fds[STACK_HOOK_FD_COUNT], struct stack_hook_info *ret, struct problem *problem);
 void stack_hook_close(int fds[STACK_HOOK_FD_COUNT]);
 

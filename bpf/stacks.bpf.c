@@ -31,8 +31,7 @@ struct group_info {
 /* A variable is reached without a lookup. */
 struct stack_mailbox mailbox;
 
-/* Without direct loads, the stack is copied here. The kernel never runs a program twice at once on one CPU.
- */
+/* Without direct loads, the stack is copied here. A program never runs twice at once on one CPU. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -101,8 +100,7 @@ static __always_inline const struct bpf_stack_build_id *copy_frames(const struct
 	return copy;
 }
 
-/* Adds the statuses of `length` frames to `sum`, and moves on. Only a macro gives the loop a constant length.
- */
+/* Adds up `length` statuses, and moves on. Only a macro gives the loop a constant length. */
 /* clang-format off */
 #define ADD_RUN(sum, frames, length) \
 	do { \
@@ -135,8 +133,7 @@ static __always_inline __u64 sum_of_statuses(const __u64 *arguments, int count_a
 	__u64 sum = 0;
 	__u32 count;
 
-	/* The verifier allows plain loads within a kernel type, and this one is an endless row of integers.
-	 */
+	/* The verifier allows plain loads within a kernel type, and this one is an open row of integers. */
 	if (direct_loads)
 		frames = rdonly_cast(FRAMES(arguments), bpf_core_type_id_kernel(struct group_info));
 	else
@@ -164,13 +161,14 @@ static long ignore_record(struct bpf_dynptr *record, void *context)
 }
 
 /*
- * Writing to a ring buffer takes its spinlock. Draining one takes no lock, and wakes its pollers all the
- * same. The call fails only while another CPU is in it, and that one has yet to wake the daemon.
+ * Writing to a ring buffer takes its spinlock. Draining one takes no lock, and wakes its pollers too.
+ * The call fails only while another CPU is in it, and that one has yet to wake the daemon.
  */
 static __always_inline void wake_daemon(void)
 {
 	if (!mailbox.listening)
 		return;
+	/* This is a full barrier too: the daemon cannot wake up, listen again, and then be overwritten. */
 	__sync_lock_test_and_set(&mailbox.listening, 0);
 	bpf_user_ringbuf_drain(&stack_bell, ignore_record, NULL, BPF_RB_FORCE_WAKEUP);
 }
@@ -232,9 +230,9 @@ static __noinline int count_failed_stack(const __u64 *arguments, __u32 count, __
 		return 0;
 	}
 	__sync_fetch_and_add(&totals->missing_in_user, missing);
-	/* A function that is not static takes only numbers, and the verifier knows this argument for a
-	 * pointer. */
+	/* take_sample() may be given only numbers. The copy turns the pointer into one. */
 	bpf_probe_read_kernel(&frames, sizeof(frames), arguments);
+	/* If two CPUs race for a turn, one sample is lost and no count. */
 	return take_sample(totals->next_slot++, frames, count, missing);
 }
 

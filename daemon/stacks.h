@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Connects the parts that count BPF stacks. The daemon runs without them where the kernel cannot be hooked.
- */
+/* Connects the parts that count BPF stacks. Where the kernel cannot be hooked, they are left out. */
 #pragma once
 
 #include "daemon/serve/journal.h"

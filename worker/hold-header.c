@@ -99,8 +99,7 @@ static bool judge(const struct elfid *found, bool was_cached, const struct exami
 		finding->reason = elfid_reason(found);
 		return false;
 	}
-	/* Finding the further pages has read them, so they get the benefit of the doubt until they are held.
-	 */
+	/* Looking for the ID has read any further pages. Until the file is held, we assume they were out. */
 	if (!was_cached || (!found->within_reach && !how->lock_if_cached)) {
 		finding->cause = CAUSE_PAGE_NOT_CACHED;
 		finding->reason = REASON_PAGE_NOT_CACHED;

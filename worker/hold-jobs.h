@@ -36,8 +36,7 @@ int jobs_init(void);
 /* `job` is the start of a block from malloc(), which this takes over. */
 void job_submit(struct job *job);
 
-/* Gives the submitted jobs a thread. Returns the milliseconds within which to dispatch, or -1 for no limit.
- */
+/* Gives the submitted jobs a thread. Returns the milliseconds within which to dispatch, or -1. */
 int jobs_start(void);
 
 /* Finishes the jobs that have ended. */
@@ -45,11 +44,10 @@ void jobs_dispatch(void);
 
 bool lane_is_stuck(uint64_t lane);
 
-/* Charged jobs get a fiftieth of one CPU, and may save up two seconds. Work that can wait leaves half of
- * that. */
+/* Charged jobs get a fiftieth of one CPU, and may save up two seconds. */
 enum credit {
 	CREDIT_ANY,
-	CREDIT_PLENTY,
+	CREDIT_PLENTY, /* for work that can wait, which leaves half of the savings to the rest */
 };
 
 bool jobs_have_credit(enum credit wanted);

@@ -25,8 +25,7 @@ struct stack_collector {
 
 DEFINE_CLEANUP(struct stack_collector *, stack_collector_free)
 
-/* The hook adds the frames before the missing ones. We read them last, so that no more are missing than seen.
- */
+/* The hook adds `frames` first and we read it last, so that a missing frame is always among them. */
 static struct stack_totals read_totals(const struct stack_collector *collector)
 {
 	struct stack_totals sum = {};

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Why frames had no build ID, and in which files. There is no pointer in here, so it can outlive the daemon.
- */
+/* Why frames had no build ID, and in which files. This has no pointers, so it can outlive the daemon. */
 #pragma once
 
 #include "include/stack-hold.h"
@@ -8,8 +7,7 @@
 
 #define MAX_STACK_FILES 8192
 
-/* The frames of one file that failed in one cgroup for one cause. Anonymous memory is a file without a key.
- */
+/* The frames of one file that failed in one cgroup for one cause. Anonymous memory has an empty key. */
 struct stack_file {
 	struct hold_finding finding;
 	uint64_t missing;
@@ -40,8 +38,7 @@ enum stack_news {
 
 const char *stack_cause_name(enum stack_cause cause);
 
-/* Divides `frames` among the samples, by how many frames each one's stack lacked. The shares add up exactly.
- */
+/* Divides all of `frames` among the samples, by how many frames of each one's stack had no ID. */
 void stack_share_out(const struct stack_sample *samples, size_t count, uint64_t frames, uint64_t *ret_shares);
 
 /* Counts `frames` by what was found of `sample`. Gives the row, or NULL if the finding names no memory. */
