@@ -10,6 +10,7 @@
 #define FINDING_LIFE_NS (5 * NS_PER_SECOND)
 #define FORGET_AFTER_NS (10 * NS_PER_SECOND)
 #define TICKS_PER_CHECK 2
+#define CHECKS_PER_FULL_CHECK 10
 /* With the time until the next check and the next tick, this stays under a second. */
 #define ORPHAN_GRACE_NS (200 * NS_PER_MS)
 
@@ -18,7 +19,8 @@ struct known_file {
 	struct hold_finding finding;
 	struct header header;
 	struct region witness;
-	int64_t examined_ns; /* 0 if never */
+	uint64_t witness_code_pages; /* at its last check, or 0 */
+	int64_t examined_ns;         /* 0 if never */
 	int64_t asked_ns;
 	int64_t orphaned_ns; /* 0 if it is no orphan */
 	bool has_job;
@@ -35,6 +37,20 @@ struct file_job {
 	struct examination how;
 	struct header header;
 	int result;
+};
+
+/* A job about all the witnesses in one process. Only its `done` may follow the pointers. */
+struct check_job {
+	struct job job;
+	struct hold_files *files;
+	bool is_full; /* every mapping is followed */
+	size_t count;
+	struct check {
+		struct known_file *file;
+		struct mapped_file witness;
+		uint64_t code_pages;
+		bool is_gone;
+	} checks[];
 };
 
 static int compare_files(const struct known_file *a, const struct known_file *b)
@@ -73,7 +89,6 @@ static struct file_job *new_job(struct hold_files *files, struct known_file *fil
 	made->job = job;
 	made->files = files;
 	made->file = file;
-	made->region = file->witness;
 	made->finding.file = file->finding.file;
 	return made;
 }
@@ -157,6 +172,7 @@ static void on_examined(struct job *base)
 	replace_header(files, file, &job->header);
 	if (file->finding.held) {
 		file->witness = job->region;
+		file->witness_code_pages = 0;
 		set_orphaned(files, file, false);
 		files->changed(files, &file->finding);
 	}
@@ -231,34 +247,85 @@ void files_resume(struct hold_files *files, const struct hold_key *key)
 		set_orphaned(files, file, true);
 }
 
-static void run_check(struct job *base)
+/*
+ * Following thousands of mappings twice a second would be felt. The first one shows an exit or an exec, and
+ * the size of the process's code shows an unmapping. Only a full check sees code of equal size move in.
+ */
+static void run_checks(struct job *base)
 {
-	struct file_job *job = (struct file_job *)base;
+	struct check_job *job = (struct check_job *)base;
+	uint64_t code_pages = job->count > 1 ? process_code_pages(job->checks[0].witness.region.pid) : 0;
 
-	job->result = region_maps(&job->region, &job->finding.file) ? 0 : -ENOENT;
+	for (size_t i = 0; i < job->count; i++) {
+		struct check *check = &job->checks[i];
+
+		if (i > 0 && !job->is_full && !job->checks[0].is_gone && code_pages != 0 &&
+		    code_pages == check->code_pages)
+			continue;
+		check->is_gone = !region_maps(&check->witness.region, &check->witness.file);
+		check->code_pages = code_pages;
+	}
 }
 
 /* A process that is stuck still runs its files. */
 static void on_checked(struct job *base)
 {
-	struct file_job *job = (struct file_job *)base;
+	struct check_job *job = (struct check_job *)base;
 
-	job->file->has_job = false;
-	if (job->result < 0)
-		set_orphaned(job->files, job->file, true);
+	for (const struct check *check = job->checks; check < job->checks + job->count; check++) {
+		check->file->has_job = false;
+		check->file->witness_code_pages = check->code_pages;
+		if (check->is_gone)
+			set_orphaned(job->files, check->file, true);
+	}
 }
 
-static void check_witness(struct hold_files *files, struct known_file *file)
+static void check_process(struct hold_files *files, struct known_file *const *held, size_t count)
 {
-	struct job base = {LANE_OF_PROCESS(file->witness.pid), run_check, on_checked};
+	struct check_job *job = hold_allocate(sizeof(*job) + count * sizeof(*job->checks));
+	uint32_t pid = held[0]->witness.pid;
 
-	file->has_job = true;
-	job_submit(&new_job(files, file, base)->job);
+	job->job = (struct job){LANE_OF_PROCESS(pid), run_checks, on_checked};
+	job->files = files;
+	/* The pid spreads the full checks over time. */
+	job->is_full = (files->ticks / TICKS_PER_CHECK + pid) % CHECKS_PER_FULL_CHECK == 0;
+	job->count = count;
+	for (size_t i = 0; i < count; i++) {
+		struct known_file *file = held[i];
+
+		file->has_job = true;
+		job->checks[i] =
+			(struct check){file, {file->witness, file->finding.file}, file->witness_code_pages};
+	}
+	job_submit(&job->job);
+}
+
+static int compare_witnesses(const void *a, const void *b)
+{
+	return COMPARE((*(struct known_file *const *)a)->witness.pid,
+	               (*(struct known_file *const *)b)->witness.pid);
+}
+
+static void check_witnesses(struct hold_files *files)
+{
+	_cleanup_free_ struct known_file **held =
+		hold_allocate((files->held + 1) * sizeof(struct known_file *));
+	struct known_file *file;
+	size_t count = 0;
+
+	RB_FOREACH(file, file_tree, &files->tree)
+		if (file->finding.held && !file->has_job && file->orphaned_ns == 0)
+			held[count++] = file;
+	qsort(held, count, sizeof(struct known_file *), compare_witnesses);
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && held[end]->witness.pid == held[first]->witness.pid)
+			end++;
+		check_process(files, held + first, end - first);
+	}
 }
 
 void files_tick(struct hold_files *files)
 {
-	bool time_to_check = ++files->ticks % TICKS_PER_CHECK == 0;
 	int64_t now = now_ns(CLOCK_MONOTONIC);
 	struct known_file *file, *next;
 
@@ -269,14 +336,13 @@ void files_tick(struct hold_files *files)
 			/* The search goes on, and takes the file up again if it finds a process. */
 			if (now - file->orphaned_ns > ORPHAN_GRACE_NS)
 				let_go(files, file);
-		} else if (file->finding.held) {
-			if (time_to_check)
-				check_witness(files, file);
-		} else if (now - file->asked_ns > FORGET_AFTER_NS) {
+		} else if (!file->finding.held && now - file->asked_ns > FORGET_AFTER_NS) {
 			RB_REMOVE(file_tree, &files->tree, file);
 			free(file);
 		}
 	}
+	if (++files->ticks % TICKS_PER_CHECK == 0)
+		check_witnesses(files);
 }
 
 size_t files_list_orphans(struct hold_files *files, uint64_t **ret)

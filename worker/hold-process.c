@@ -25,12 +25,17 @@ struct maps {
 	const char *name;
 };
 
-static struct maps maps_open(uint32_t pid)
+static FILE *open_in_proc(uint32_t pid, const char *name)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", pid);
-	return (struct maps){.file = fopen(path, "re"), .region.pid = pid};
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
+	return fopen(path, "re");
+}
+
+static struct maps maps_open(uint32_t pid)
+{
+	return (struct maps){.file = open_in_proc(pid, "maps"), .region.pid = pid};
 }
 
 static void maps_close(struct maps *maps)
@@ -138,6 +143,16 @@ bool region_maps(const struct region *region, const struct hold_key *file)
 	char link[LINK_SIZE];
 
 	return is_file(AT_FDCWD, link_of(region, link), file);
+}
+
+uint64_t process_code_pages(uint32_t pid)
+{
+	_cleanup_(fclosep) FILE *file = open_in_proc(pid, "statm");
+	uint64_t all, data;
+
+	if (!file || fscanf(file, "%" SCNu64 " %*s %*s %*s %*s %" SCNu64, &all, &data) != 2)
+		return 0;
+	return all - data;
 }
 
 int region_open(const struct region *region, const struct hold_key *file)

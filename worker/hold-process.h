@@ -23,8 +23,10 @@ enum region_kind region_at(uint32_t pid, uint64_t address, struct region *ret, s
 /* Is that file still mapped there? */
 bool region_maps(const struct region *region, const struct hold_key *file);
 
-/* Returns a descriptor for reading, -ESTALE if another file is mapped there now, or another negative errno.
- */
+/* Returns the pages that it has mapped other than as private data, or 0 if it is gone. This is cheap. */
+uint64_t process_code_pages(uint32_t pid);
+
+/* Returns a descriptor for reading, -ESTALE if another file is mapped there now, or another error. */
 int region_open(const struct region *region, const struct hold_key *file);
 
 /* Gives an empty path if the mapping is gone. */

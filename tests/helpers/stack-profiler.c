@@ -8,7 +8,8 @@
  *                                             anonymous memory (0: none)
  *   stack-profiler hooked WAY DEPTH EVERY N   the same, with an empty program where the daemon has its hook
  *   stack-profiler files FILE...              maps each FILE as code and puts it in a stack, until all have
- *                                             an ID; then prints "ready" and waits
+ *                                             an ID; then prints "ready". A first SIGUSR1 unmaps the last
+ *                                             FILE, and a second puts other code over the one before.
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -183,7 +184,9 @@ static void *map_as_code(const char *path)
 static void profile_files(char **paths, int count)
 {
 	_cleanup_free_ void **mappings = calloc(count, sizeof(*mappings));
+	sigset_t signals;
 	uint64_t missing;
+	int received;
 
 	if (!mappings)
 		err(1, "calloc");
@@ -200,8 +203,18 @@ static void profile_files(char **paths, int count)
 			usleep(FILE_PAUSE_USEC);
 		}
 	} while (profiler->bss->missing != missing);
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 	puts("ready");
 	fflush(stdout);
+	sigwait(&signals, &received);
+	munmap(mappings[count - 1], 1);
+	sigwait(&signals, &received);
+	if (mmap(mappings[count - 2], 1, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+	         0) == MAP_FAILED)
+		err(1, "mmap");
 	pause();
 }
 
@@ -228,7 +241,7 @@ int main(int argc, char **argv)
 		profile_self(argv + 2);
 	else if (argc == 4 && streq(argv[1], "pid"))
 		profile_process((pid_t)number(argv[2]), number(argv[3]));
-	else if (argc > 2 && streq(argv[1], "files"))
+	else if (argc > 3 && streq(argv[1], "files"))
 		profile_files(argv + 2, argc - 2);
 	else
 		errx(2, "Usage: stack-profiler pid PID N | {self|hooked} WAY DEPTH EVERY N | files FILE...");
