@@ -169,11 +169,15 @@ static __always_inline void take_record_without_id(const struct record *record, 
 	struct file *file = READ(vma, vm_file);
 	struct inode *inode = regular_inode(file, direct_loads);
 	struct event_counts *counts;
-	bool shared_memory;
+	bool counted, shared_memory;
 	struct miss miss;
 
 	if (!inode)
 		return;
+	/* This goes first, since a sample that comes meanwhile can hide whether the record was written. */
+	counts = counts_for(record->event, record->event_id);
+	counted = wants_id && count_for_event(record, counts, direct_loads);
+
 	miss.filesystem_magic = read_version(mmap, inode, &miss.key.version, direct_loads);
 	shared_memory = is_shared_memory(mmap, inode, miss.filesystem_magic, direct_loads);
 	/* A snapshot's files have the identities of the originals, and both may be in use at once. */
@@ -181,8 +185,7 @@ static __always_inline void take_record_without_id(const struct record *record, 
 	                             ? hash_recorded_path((__u64)BPF_CORE_READ(mmap, file_name))
 	                             : 0;
 
-	counts = counts_for(record->event, record->event_id);
-	if (wants_id && count_for_event(record, counts, direct_loads)) {
+	if (counted) {
 		count_miss(record, counts, file, &miss, shared_memory, direct_loads);
 		count_in_total(record->cpu);
 	}
