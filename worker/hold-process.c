@@ -13,61 +13,15 @@
 
 #define LINK_SIZE 80
 
-/* A reader of /proc/PID/maps, and its current line. */
-struct maps {
-	FILE *file;
-	char *line;
-	size_t line_size;
-
-	struct region region;
-	uint64_t inode;
-	bool executable;
-	const char *name;
-};
-
-static FILE *open_in_proc(uint32_t pid, const char *name)
-{
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
-	return fopen(path, "re");
-}
-
-static struct maps maps_open(uint32_t pid)
-{
-	return (struct maps){.file = open_in_proc(pid, "maps"), .region.pid = pid};
-}
-
-static void maps_close(struct maps *maps)
-{
-	fclosep(&maps->file);
-	free(maps->line);
-}
-
-static bool maps_next(struct maps *maps)
-{
-	char rights[5];
-	int name_at = 0;
-
-	if (!maps->file || getline(&maps->line, &maps->line_size, maps->file) <= 0)
-		return false;
-	if (sscanf(maps->line, "%" SCNx64 "-%" SCNx64 " %4s %*s %*s %" SCNu64 " %n", &maps->region.start,
-	           &maps->region.end, rights, &maps->inode, &name_at) != 4)
-		return false;
-	maps->executable = strchr(rights, 'x');
-	maps->name = maps->line + name_at;
-	return true;
-}
-
 /* Shared anonymous memory has an inode, and goes by one of these names. */
-static bool is_anonymous(const struct maps *maps)
+static bool is_anonymous(const struct maps_reader *maps)
 {
 	static const char *const starts[] = {"[", "/dev/zero", "/SYSV", "/anon_hugepage"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
-		if (strncmp(maps->name, starts[i], strlen(starts[i])) == 0)
+		if (strncmp(maps->path, starts[i], strlen(starts[i])) == 0)
 			return true;
-	return maps->inode == 0;
+	return maps->mapping.file.inode == 0;
 }
 
 static const char *link_of(const struct region *region, char buffer[LINK_SIZE])
@@ -95,37 +49,54 @@ static int identify(int directory, const char *path, uint64_t mapped_inode, stru
 	return 0;
 }
 
-static bool identify_code(const struct maps *maps, struct hold_key *ret)
+static struct region region_of(uint32_t pid, const struct maps_reader *maps)
 {
+	return (struct region){pid, maps->mapping.start, maps->mapping.end};
+}
+
+static bool identify_code(uint32_t pid, const struct maps_reader *maps, struct hold_key *ret)
+{
+	const struct region region = region_of(pid, maps);
 	char link[LINK_SIZE];
 	int r;
 
 	if (!maps->executable)
 		return false;
-	r = identify(AT_FDCWD, link_of(&maps->region, link), maps->inode, ret);
+	r = identify(AT_FDCWD, link_of(&region, link), maps->mapping.file.inode, ret);
 	if (r < 0)
 		log_debug_errno(r, "Cannot follow %s: %m", link);
 	return r == 0;
 }
 
+/* A process that is gone has no mappings. Pid 0, the idle task, would stand for this process. */
+static struct maps_reader open_maps(uint32_t pid)
+{
+	struct maps_reader maps = {};
+	int r = pid == 0 ? -ESRCH : maps_reader_open(pid, &maps);
+
+	if (r < 0)
+		log_debug_errno(r, "Cannot list the mappings of process %" PRIu32 ": %m", pid);
+	return maps;
+}
+
 enum region_kind region_at(uint32_t pid, uint64_t address, struct region *ret, struct hold_key *ret_file)
 {
-	_cleanup_(maps_close) struct maps maps = maps_open(pid);
+	_cleanup_maps_reader_ struct maps_reader maps = open_maps(pid);
 
 	*ret = (struct region){pid, 0, UINT64_MAX};
-	while (maps_next(&maps)) {
-		if (maps.region.end <= address) {
-			ret->start = maps.region.end;
+	while (maps_reader_next(&maps)) {
+		if (maps.mapping.end <= address) {
+			ret->start = maps.mapping.end;
 			continue;
 		}
-		if (maps.region.start > address) {
-			ret->end = maps.region.start;
+		if (maps.mapping.start > address) {
+			ret->end = maps.mapping.start;
 			break;
 		}
-		*ret = maps.region;
+		*ret = region_of(pid, &maps);
 		if (is_anonymous(&maps))
 			return REGION_ANONYMOUS;
-		return identify_code(&maps, ret_file) ? REGION_FILE : REGION_NO_CODE;
+		return identify_code(pid, &maps, ret_file) ? REGION_FILE : REGION_NO_CODE;
 	}
 	return REGION_NO_CODE;
 }
@@ -147,9 +118,12 @@ bool region_maps(const struct region *region, const struct hold_key *file)
 
 uint64_t process_code_pages(uint32_t pid)
 {
-	_cleanup_(fclosep) FILE *file = open_in_proc(pid, "statm");
+	_cleanup_fclose_ FILE *file = NULL;
 	uint64_t all, data;
+	char path[32];
 
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/statm", pid);
+	file = fopen(path, "re");
 	if (!file || fscanf(file, "%" SCNu64 " %*s %*s %*s %*s %" SCNu64, &all, &data) != 2)
 		return 0;
 	return all - data;
@@ -177,19 +151,19 @@ void region_path(const struct region *region, char ret[HOLD_PATH_SIZE])
 
 size_t process_find_code(uint32_t pid, const uint64_t *inodes, size_t count, struct mapped_file **ret)
 {
-	_cleanup_(maps_close) struct maps maps = maps_open(pid);
+	_cleanup_maps_reader_ struct maps_reader maps = open_maps(pid);
 	size_t found = 0, room = 0;
 
 	*ret = NULL;
-	while (maps_next(&maps)) {
+	while (maps_reader_next(&maps)) {
 		struct hold_key file;
 
-		if (!bsearch(&maps.inode, inodes, count, sizeof(*inodes), compare_u64) ||
-		    !identify_code(&maps, &file))
+		if (!bsearch(&maps.mapping.file.inode, inodes, count, sizeof(*inodes), compare_u64) ||
+		    !identify_code(pid, &maps, &file))
 			continue;
 		if (!ARRAY_RESERVE(*ret, room, found + 1))
 			break;
-		(*ret)[found++] = (struct mapped_file){maps.region, file};
+		(*ret)[found++] = (struct mapped_file){region_of(pid, &maps), file};
 	}
 	return found;
 }

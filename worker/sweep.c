@@ -9,6 +9,7 @@
 #include "include/worker.h"
 #include "lib/clock.h"
 #include "lib/descriptors.h"
+#include "lib/fileid/proc.h"
 #include "lib/log.h"
 #include "worker/access.h"
 
@@ -18,17 +19,13 @@ struct sweep {
 
 	/* A process's mappings come in the order of its maps file, so that is read only once. */
 	uint32_t pid;
-	FILE *maps;
-	char *line;
-	size_t line_size;
-	struct sighting_note listed; /* the last line that was read */
+	struct maps_reader maps;
 };
 
 static void sweep_done(struct sweep *sweep)
 {
 	tdestroy(sweep->sent, free);
-	fclosep(&sweep->maps);
-	free(sweep->line);
+	maps_reader_close(&sweep->maps);
 }
 
 /* In another mount namespace, one file may have another path and device. */
@@ -42,46 +39,36 @@ static int compare_files(const void *left, const void *right)
 
 static void enter_process(struct sweep *sweep, uint32_t pid)
 {
-	char path[32];
+	int r;
 
-	fclosep(&sweep->maps);
-	sweep->maps = NULL;
+	maps_reader_close(&sweep->maps);
 	sweep->pid = pid;
-	sweep->listed.end = 0;
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", pid);
-	if (sweep->uid == 0 || process_belongs_to(pid, sweep->uid))
-		sweep->maps = fopen(path, "re");
+	if (sweep->uid != 0 && !process_belongs_to(pid, sweep->uid))
+		return;
+	r = maps_reader_open(pid, &sweep->maps);
+	if (r < 0)
+		log_debug_errno(r, "Cannot list the mappings of process %" PRIu32 ": %m", pid);
 }
 
 /* perf takes the device, inode and path of a running process's file from the same place. */
 static bool find_listed(struct sweep *sweep, const struct running_file *file)
 {
-	struct sighting_note *listed = &sweep->listed;
+	const struct proc_mapping *listed = &sweep->maps.mapping;
 
 	if (file->pid != sweep->pid)
 		enter_process(sweep, file->pid);
-	while (sweep->maps && listed->end <= file->start &&
-	       getline(&sweep->line, &sweep->line_size, sweep->maps) > 0) {
-		unsigned long long inode;
-		unsigned int major, minor;
-		int path = 0;
-
-		if (sscanf(sweep->line, "%llx-%llx %*s %*s %x:%x %llu %n", &listed->start, &listed->end,
-		           &major, &minor, &inode, &path) != 5)
+	while (listed->end <= file->start)
+		if (!maps_reader_next(&sweep->maps))
 			return false;
-		listed->key.version.id = file_id_make(major, minor, inode, 0);
-		snprintf(listed->path, sizeof(listed->path), "%.*s", (int)strcspn(sweep->line + path, "\n"),
-		         sweep->line + path);
-	}
-	return listed->start == file->start && listed->end == file->end && listed->key.version.id.inode != 0;
+	return listed->start == file->start && listed->end == file->end && listed->file.inode != 0;
 }
 
 static int send_file(struct sweep *sweep, const struct running_file *file)
 {
-	struct sighting_note note = sweep->listed;
+	struct sighting_note note = {.key.version = file->version, .start = file->start, .end = file->end};
 
-	note.key.version = file->version;
-	note.key.version.id = sweep->listed.key.version.id;
+	snprintf(note.path, sizeof(note.path), "%s", sweep->maps.path);
+	note.key.version.id = sweep->maps.mapping.file;
 	if (file_id_same_inode(&note.key.version.id, &file->version.backing))
 		note.key.version.id = file->version.backing;
 	note.time_ns = (uint64_t)now_ns(CLOCK_MONOTONIC);

@@ -35,37 +35,57 @@ static int open_in_proc(uint32_t pid, const char *name, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
+int maps_reader_open(uint32_t pid, struct maps_reader *ret)
+{
+	_cleanup_close_ int fd = open_in_proc(pid, "maps", O_RDONLY);
+
+	*ret = (struct maps_reader){};
+	if (fd < 0)
+		return fd;
+	ret->file = fdopen(fd, "r");
+	if (!ret->file)
+		return -errno;
+	TAKE_FD(fd);
+	return 0;
+}
+
+bool maps_reader_next(struct maps_reader *reader)
+{
+	while (reader->file && getline(&reader->line, &reader->line_size, reader->file) > 0) {
+		uint64_t start, end, inode;
+		uint32_t major, minor;
+		char rights[5];
+		int path_at = 0;
+
+		reader->line[strcspn(reader->line, "\n")] = '\0';
+		if (sscanf(reader->line,
+		           "%" SCNx64 "-%" SCNx64 " %4s %*s %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n", &start,
+		           &end, rights, &major, &minor, &inode, &path_at) != 6)
+			continue;
+		reader->mapping = (struct proc_mapping){start, end, file_id_make(major, minor, inode, 0)};
+		reader->executable = strchr(rights, 'x');
+		reader->path = reader->line + path_at;
+		return true;
+	}
+	return false;
+}
+
+void maps_reader_close(struct maps_reader *reader)
+{
+	fclosep(&reader->file);
+	free(reader->line);
+	*reader = (struct maps_reader){};
+}
+
 /* Returns what ended the walk, or -ENOENT at the end of the list. */
 static int walk_maps(uint32_t pid, mapping_handler handler, void *userdata)
 {
-	_cleanup_close_ int fd = open_in_proc(pid, "maps", O_RDONLY);
-	_cleanup_fclose_ FILE *maps = NULL;
-	_cleanup_free_ char *line = NULL;
-	size_t size = 0;
+	_cleanup_maps_reader_ struct maps_reader maps = {};
+	int r = maps_reader_open(pid, &maps);
 
-	if (fd < 0)
-		return fd;
-	maps = fdopen(fd, "r");
-	if (!maps)
-		return -errno;
-	TAKE_FD(fd);
-
-	while (getline(&line, &size, maps) > 0) {
-		struct proc_mapping found;
-		uint32_t major, minor;
-		uint64_t inode;
-		int path_at = 0, r;
-
-		line[strcspn(line, "\n")] = '\0';
-		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %*s %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
-		           &found.start, &found.end, &major, &minor, &inode, &path_at) != 5)
-			continue;
-		found.file = file_id_make(major, minor, inode, 0);
-		r = handler(&found, line + path_at, userdata);
-		if (r != 0)
-			return MIN(r, 0);
-	}
-	return -ENOENT;
+	while (r == 0 && maps_reader_next(&maps))
+		r = handler(&maps.mapping, maps.path, userdata);
+	return r == 0 ? -ENOENT : MIN(r, 0);
 }
 
 static int keep_mapping(const struct proc_mapping *mapping, const char *path, void *userdata)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "include/file-id.h"
 
@@ -21,12 +22,30 @@ struct proc_maps {
 	uint64_t vdso; /* its address, or 0 */
 };
 
+/* Goes through /proc/PID/maps line by line. One that is all zeros, or failed to open, has no lines. */
+struct maps_reader {
+	FILE *file;
+	char *line;
+	size_t line_size;
+
+	/* The current line. */
+	struct proc_mapping mapping;
+	bool executable;
+	const char *path;
+};
+
 struct proc_status {
 	uint32_t parent;
 	int64_t start_ns; /* on the wall clock, rounded down */
 	bool randomized;  /* its addresses are drawn anew at each exec */
 	bool only_forked; /* it has not called exec */
 };
+
+/* Opening returns 0 or a negative errno. Reading returns false at the end. */
+int maps_reader_open(uint32_t pid, struct maps_reader *ret);
+bool maps_reader_next(struct maps_reader *reader);
+void maps_reader_close(struct maps_reader *reader);
+#define _cleanup_maps_reader_ _cleanup_(maps_reader_close)
 
 /* These return 0 or a negative errno. `ret` of the first starts as zeros, and must be freed either way. */
 int proc_maps_read(uint32_t pid, struct proc_maps *ret);
