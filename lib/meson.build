@@ -3,7 +3,7 @@ plumbing = declare_dependency(include_directories: top, dependencies: [json_c, l
 base = declare_dependency(
   link_with: static_library(
     'base',
-    'file-json.c', 'json.c', 'log.c', 'reason.c', 'ring.c', 'staging.c', 'text.c',
+    'json.c', 'log.c', 'reason.c', 'ring.c', 'staging.c', 'text.c',
     dependencies: [plumbing],
   ),
   dependencies: [plumbing],

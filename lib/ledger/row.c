@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/ledger/row.h"
-#include "lib/file-json.h"
+#include "lib/fileid/file-json.h"
 
 static json_object *times_to_json(const struct record_times *times)
 {

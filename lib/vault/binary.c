@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/vault/binary.h"
 
-#include "lib/file-json.h"
+#include "lib/fileid/file-json.h"
 #include "lib/member.h"
 
 static void set_proof(json_object *object, const char *key, enum proof proof)

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "lib/file-json.h"
+/* The members by which the ledger and the vault name one version of a file. */
+#pragma once
 
-void json_set_file(json_object *object, const struct file_id *file, int64_t ctime_ns)
+#include "include/file-id.h"
+#include "lib/json.h"
+
+static inline void json_set_file(json_object *object, const struct file_id *file, int64_t ctime_ns)
 {
 	json_set_u64(object, "major", device_major(file->device));
 	json_set_u64(object, "minor", device_minor(file->device));
@@ -10,7 +14,8 @@ void json_set_file(json_object *object, const struct file_id *file, int64_t ctim
 	json_set_u64(object, "ctime_ns", (uint64_t)ctime_ns);
 }
 
-bool json_get_file(json_object *object, struct file_id *ret_file, int64_t *ret_ctime_ns)
+/* Returns false if a member is absent or out of range. */
+static inline bool json_get_file(json_object *object, struct file_id *ret_file, int64_t *ret_ctime_ns)
 {
 	uint64_t major, minor, inode, generation, ctime_ns;
 
