@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/cgroup.bpf.h"
+#include "bpf/hash.bpf.h"
 #include "bpf/versions.bpf.h"
 
 /* A record without an ID. */
@@ -20,12 +21,7 @@ struct miss {
 
 static __always_inline __u64 hash_key(const struct sighting_key *key)
 {
-	__u64 hash = 0;
-
-#pragma unroll
-	for (unsigned int i = 0; i < KEY_WORDS; i++)
-		hash = (hash + ((const __u64 *)key)[i]) * 0x9e3779b97f4a7c15;
-	return hash;
+	return mix_words(0, key, sizeof(*key), 0x9e3779b97f4a7c15);
 }
 
 /* NULL also if the row under that hash is another key's. */

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "bpf/hash.bpf.h"
 #include "bpf/versions.bpf.h"
 
 #define MARK_BITS 16
@@ -20,11 +21,6 @@ static __u64 marks[1 << MARK_BITS];
 static __always_inline __u64 *place_of(__u64 mark)
 {
 	return &marks[mark >> (64 - MARK_BITS)];
-}
-
-static __always_inline __u64 mix(__u64 hash, __u64 value, __u64 secret)
-{
-	return (hash + value) * secret;
 }
 
 /* With an ID, the record itself says enough, and the hook need not go to the inode. */
@@ -42,12 +38,9 @@ static __always_inline __u64 mark_by_id(__u64 recorder, __u64 id_start, struct p
 
 static __always_inline __u64 mark_by_version(__u64 recorder, const struct sighting_key *key)
 {
-	__u64 secret = vault.secret, hash = mix(recorder, key->path_hash, secret);
+	__u64 secret = vault.secret;
 
-#pragma unroll
-	for (unsigned int i = 0; i < sizeof(key->version) / sizeof(__u64); i++)
-		hash = mix(hash, ((const __u64 *)&key->version)[i], secret);
-	return hash;
+	return mix_words(mix(recorder, key->path_hash, secret), &key->version, sizeof(key->version), secret);
 }
 
 /* Returns false if the ring is full. `late` says that the event may have had records already. */
