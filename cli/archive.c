@@ -2,12 +2,13 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "cli/analysis.h"
 #include "cli/repair-options.h"
 #include "cli/show/names.h"
+#include "cli/show/outcome.h"
 #include "lib/log.h"
 #include "lib/staging.h"
-#include "names/bundle.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/pack.h"
 
 #define RECORDING_MEMBER "perf.data"
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+,-"

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/analysis.h"
 #include "cli/repair-options.h"
 #include "cli/show/names.h"
-#include "names/keep.h"
+#include "cli/show/outcome.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep.h"
 
 enum {
 	OPTION_ALL = OPTION_FIRST_FREE,

@@ -3,10 +3,9 @@ subdir('show')
 
 buildidctl = executable(
   'buildidctl',
-  'analysis.c', 'archive.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c',
-  'main.c', 'metrics.c', 'parts.c', 'perf-arguments.c', 'perf-child.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c',
-  'specimen.c', 'status.c', 'vault.c', 'watch.c',
-  'selftest-stacks.c',
+  'archive.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c', 'main.c',
+  'metrics.c', 'record.c', 'repair-options.c', 'report.c', 'selftest-stacks.c', 'selftest.c', 'specimen.c',
+  'status.c', 'vault.c', 'watch.c',
   dependencies: [loader, prometheus, show],
   install: true,
 )

@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 
 #include "cli/verb.h"
-#include "exporter/prometheus.h"
 #include "lib/log.h"
 #include "lib/staging.h"
 #include "lib/varlink/query.h"
+#include "metrics/prometheus.h"
 
 static int write_metrics(const char *path, const char *text)
 {

@@ -2,17 +2,18 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "cli/analysis.h"
-#include "cli/parts.h"
-#include "cli/perf-arguments.h"
-#include "cli/perf-child.h"
 #include "cli/show/names.h"
+#include "cli/show/outcome.h"
 #include "cli/verb.h"
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "names/keep.h"
-#include "repair/faults.h"
-#include "repair/host.h"
+#include "profile/capture/parts.h"
+#include "profile/capture/perf-arguments.h"
+#include "profile/capture/perf-child.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep.h"
+#include "profile/repair/faults.h"
+#include "profile/repair/host.h"
 
 #define FIRST_PEEK_MS 10
 #define LAST_PEEK_MS 60000

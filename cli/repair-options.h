@@ -4,8 +4,8 @@
 
 #include "cli/verb.h"
 
-#include "names/download.h"
-#include "repair/resolve.h"
+#include "profile/places/download.h"
+#include "profile/repair/resolve.h"
 
 enum {
 	OPTION_LEDGER = 0x100,

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include <inttypes.h>
 
-#include "cli/analysis.h"
 #include "cli/repair-options.h"
 #include "cli/show/names.h"
+#include "cli/show/outcome.h"
 #include "lib/log.h"
-#include "names/keep.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep.h"
 
 enum {
 	OPTION_FAIL_UNDER = OPTION_FIRST_FREE,

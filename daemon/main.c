@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "daemon/labels/pod-names.h"
+#include "daemon/labels/surroundings.h"
 #include "daemon/manager.h"
-#include "daemon/serve/journal-entry.h"
-#include "daemon/serve/pod-names.h"
-#include "daemon/serve/surroundings.h"
+#include "daemon/shared/journal-entry.h"
 
 #define LARGE_ALLOCATION (128 << 10)
 

@@ -8,15 +8,15 @@
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/collect/collector.h"
-#include "daemon/handover.h"
-#include "daemon/serve/journal.h"
-#include "daemon/serve/ledger-methods.h"
-#include "daemon/serve/listen.h"
-#include "daemon/serve/stats-methods.h"
-#include "daemon/serve/vault-methods.h"
-#include "daemon/stacks.h"
-#include "daemon/vault-feed.h"
+#include "daemon/counters/collector.h"
+#include "daemon/counters/handover.h"
+#include "daemon/journal/journal.h"
+#include "daemon/ledger/methods.h"
+#include "daemon/listen.h"
+#include "daemon/stacks-setup.h"
+#include "daemon/stats-methods.h"
+#include "daemon/vault/feed.h"
+#include "daemon/vault/methods.h"
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)

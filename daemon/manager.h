@@ -2,7 +2,7 @@
 /* Owns the parts of the daemon, and connects them. */
 #pragma once
 
-#include "daemon/settings.h"
+#include "daemon/shared/settings.h"
 #include "lib/macro.h"
 
 struct manager;

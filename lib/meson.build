@@ -9,8 +9,17 @@ base = declare_dependency(
   dependencies: [plumbing],
 )
 
+# Only their headers are used here. See on-demand.h.
+on_demand_headers = [
+  libarchive.partial_dependency(compile_args: true, includes: true),
+  libdebuginfod.partial_dependency(compile_args: true, includes: true),
+]
+on_demand = declare_dependency(
+  link_with: static_library('on-demand', 'libarchive.c', 'on-demand.c', dependencies: [base, on_demand_headers]),
+  dependencies: [base, on_demand_headers],
+)
+
 subdir('fileid')
-subdir('perfdata')
 subdir('varlink')
 subdir('ledger')
 subdir('vault')

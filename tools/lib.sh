@@ -10,8 +10,8 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/buildid-statd
 KERNELS=(6.1 6.12 latest)
 BUILD_PACKAGES=(
 	bpftool clang gcc libarchive-dev libbpf-dev libbsd-dev libc6-dev libcap-dev libcmocka-dev libdebuginfod-dev
-	libelf-dev libjson-c-dev libmicrohttpd-dev libsmartcols-dev libsodium-dev libsqlite3-dev libsystemd-dev
-	libzstd-dev llvm meson pkgconf scdoc
+	libdw-dev libelf-dev libiberty-dev libjson-c-dev libmicrohttpd-dev libmount-dev libprotobuf-c-dev libsmartcols-dev
+	libsodium-dev libsqlite3-dev libsystemd-dev libzstd-dev llvm meson pkgconf protobuf-c-compiler scdoc zlib1g-dev
 )
 : "${DEB_ARCH:=amd64}"
 PATH=$PATH:/usr/sbin:/sbin

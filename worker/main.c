@@ -7,10 +7,10 @@
 
 #include "include/vault-worker.h"
 #include "lib/log.h"
-#include "worker/batch.h"
-#include "worker/copy.h"
-#include "worker/hold.h"
-#include "worker/sweep.h"
+#include "worker/hold/hold.h"
+#include "worker/read/batch.h"
+#include "worker/vault/copy.h"
+#include "worker/vault/sweep.h"
 
 DEFINE_CLEANUP(cap_t, cap_free)
 

@@ -3,7 +3,7 @@ show = declare_dependency(
   link_with: static_library(
     'show',
     'listing.c', 'names.c', 'outcome.c', 'output.c', 'render-status.c', 'render.c', 'table.c',
-    dependencies: [names, smartcols],
+    dependencies: [pipeline, smartcols],
   ),
-  dependencies: [names, smartcols],
+  dependencies: [pipeline, smartcols],
 )

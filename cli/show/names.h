@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/json.h"
-#include "names/inventory.h"
+#include "profile/places/inventory.h"
 
 #define HEADLINE_SIZE 128
 

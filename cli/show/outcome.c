@@ -3,66 +3,10 @@
 
 #include "cli/show/table.h"
 #include "lib/log.h"
-#include "repair/resolve.h"
+#include "profile/repair/resolve.h"
 
 /* A recording of a whole machine can have hundreds, which would hide the files that are left. */
 #define MAX_REPAIRED_ROWS 10
-
-static int compare_fates(const void *left, const void *right)
-{
-	const struct mapping *a = ((const struct outcome_row *)left)->mapping;
-	const struct mapping *b = ((const struct outcome_row *)right)->mapping;
-
-	return strcmp(a->path, b->path) ?: build_id_compare(&a->id, &b->id) ?: COMPARE(a->origin, b->origin) ?:
-	       COMPARE(a->reason, b->reason);
-}
-
-static int compare_weights(const void *left, const void *right)
-{
-	const struct outcome_row *a = left, *b = right;
-
-	return COMPARE(b->samples, a->samples) ?: COMPARE(b->records, a->records) ?: compare_fates(a, b);
-}
-
-int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain_too)
-{
-	struct outcome_row *rows = calloc(scan->n_mappings + 1, sizeof(*rows));
-	size_t n = 0;
-
-	if (!rows)
-		return log_oom();
-	*outcome = (struct outcome){.rows = rows, .samples_known = scan->samples_known};
-	for (size_t i = 0; i < scan->n_mappings; i++) {
-		const struct mapping *mapping = scan->mappings[i];
-
-		if (mapping->had_id || mapping->records == 0 || (mapping->plain && !plain_too))
-			continue;
-		rows[n++] = (struct outcome_row){mapping, mapping->records,
-		                                 mapping->synthesized ? mapping->records : 0,
-		                                 mapping->hits.samples};
-		*(mapping->id.size ? &outcome->with_id : &outcome->without_id) += mapping->records;
-	}
-
-	qsort(rows, n, sizeof(*rows), compare_fates);
-	for (size_t i = 0; i < n; i++) {
-		struct outcome_row *last = outcome->n_rows ? &rows[outcome->n_rows - 1] : NULL;
-
-		if (!last || compare_fates(last, &rows[i]) != 0) {
-			rows[outcome->n_rows++] = rows[i];
-			continue;
-		}
-		last->records += rows[i].records;
-		last->synthesized += rows[i].synthesized;
-		last->samples += rows[i].samples;
-	}
-	qsort(rows, outcome->n_rows, sizeof(*rows), compare_weights);
-	return 0;
-}
-
-void outcome_done(struct outcome *outcome)
-{
-	free(outcome->rows);
-}
 
 int outcome_print(const struct outcome *outcome, FILE *out)
 {

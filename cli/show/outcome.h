@@ -3,25 +3,11 @@
 #pragma once
 
 #include "lib/json.h"
-#include "repair/start.h"
+#include "profile/repair/outcome.h"
+#include "profile/repair/start.h"
 
-/* The records of one path that fared alike. */
-struct outcome_row {
-	const struct mapping *mapping;
-	uint64_t records, synthesized, samples;
-};
-
-struct outcome {
-	struct outcome_row *rows; /* those with the most samples, then with the most records, first */
-	size_t n_rows;
-	uint64_t with_id, without_id; /* records */
-	bool samples_known;
-};
-
-/* These two log their errors. */
-int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain_too);
+/* Logs its error. */
 int outcome_print(const struct outcome *outcome, FILE *out);
-void outcome_done(struct outcome *outcome);
 
 /* Appends each row to one of the two arrays, which may be the same. */
 void outcome_to_json(const struct outcome *outcome, json_object *with_id, json_object *without_id);

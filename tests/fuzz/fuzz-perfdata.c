@@ -3,8 +3,8 @@
  */
 #include <sys/mman.h>
 
-#include "lib/perfdata/writer.h"
-#include "repair/id-table.h"
+#include "profile/recording/perfdata/writer.h"
+#include "profile/repair/id-table.h"
 
 #define STATS "buildidctl-stats:v1 fixed=1"
 

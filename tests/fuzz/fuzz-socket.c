@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* A client's bytes, through the framing, the dispatch, the filters and the views. */
-#include "daemon/serve/view.h"
+#include "daemon/counters/view.h"
 #include "lib/varlink/call.h"
 
 #define VIEWER 1000

@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 
-#include "daemon/recover/pool.h"
+#include "daemon/shared/pool.h"
 #include "lib/clock.h"
 #include "lib/fileid/file.h"
 

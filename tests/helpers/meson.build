@@ -26,7 +26,7 @@ foreach name : ['hung-fuse', 'map-cold', 'map-file']
   executable(name, name + '.c', include_directories: top)
 endforeach
 vault_fill = executable('vault-fill', 'vault-fill.c', dependencies: [fileid, vault])
-executable('layer-note', 'layer-note.c', dependencies: [fileid, recover])
+executable('layer-note', 'layer-note.c', dependencies: [fileid, ledger])
 executable('vault-get', 'vault-get.c', dependencies: varlink)
 
 stack_profiler_object = custom_target(

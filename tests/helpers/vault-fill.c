@@ -3,7 +3,7 @@
 #include <err.h>
 #include <fcntl.h>
 
-#include "daemon/recover/vault.h"
+#include "daemon/vault/vault.h"
 #include "lib/fileid/file.h"
 
 static void submit(struct vault *vault, const char *path)

@@ -42,7 +42,7 @@ explains() {
 }
 
 explains reasons.md lib/reason.h
-explains names.md names/risk.h
+explains names.md profile/places/risk.h
 
 mapfile -t verbs < <("$BUILDIDCTL" --help | sed -n 's/^  \([a-z]\+\) .*/\1/p')
 documents buildidctl.1 < <(printf '## %s\\b\n' "${verbs[@]}")

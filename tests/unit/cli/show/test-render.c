@@ -4,7 +4,7 @@
 
 #include "cli/show/render.h"
 #include "cli/show/table.h"
-#include "exporter/prometheus.h"
+#include "metrics/prometheus.h"
 #include "tests/unit/unit.h"
 
 struct capture {

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+daemon_shared = declare_dependency(
+  link_with: static_library(
+    'daemon-shared',
+    'bpf-map.c', 'database.c', 'journal-entry.c', 'pool.c', 'settings.c', 'side-thread.c', 'worker-process.c',
+    dependencies: [loader, sqlite, threads],
+  ),
+  dependencies: [loader, sqlite, threads],
+)

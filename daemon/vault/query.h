@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Answers a user's questions from the store. Only the vault's thread calls these. They log their errors. */
+#pragma once
+
+#include "daemon/vault/store.h"
+
+#define VAULT_PAGE_ROWS 64
+
+struct vault_listing {
+	uint32_t uid; /* who asks */
+	bool by_events;
+	uint64_t events[VAULT_MAX_EVENTS];
+	size_t n_events;
+	sd_id128_t boot; /* SD_ID128_NULL for any */
+	uint64_t after;
+};
+
+struct vault_page {
+	struct vault_binary binaries[VAULT_PAGE_ROWS];
+	size_t count;
+	uint64_t next; /* 0 after the last page */
+};
+
+void vault_page_done(struct vault_page *page);
+
+/* Returns 0 or a negative errno. `page` starts as all zeros, and must be cleaned up either way. */
+int store_list(struct store *store, const struct vault_listing *listing, struct vault_page *page);
+
+/* These return a descriptor for reading, -ENOENT if there is no copy that `uid` may have, or another error.
+ */
+int store_open_by_hash(struct store *store, uint32_t uid, const struct content_hash *hash);
+int store_open_by_id(struct store *store, uint32_t uid, const struct build_id *id);

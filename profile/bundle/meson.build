@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+bundle = declare_dependency(
+  link_with: static_library(
+    'bundle',
+    'tar.c',
+    dependencies: [cache, on_demand],
+  ),
+  dependencies: [cache, on_demand],
+)

@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/cache/paths.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "lib/fileid/file.h"
+#include "lib/fileid/proc.h"
+
+/* This leaves room for the cache's own directory and for the ID. */
+#define MAX_TAME_LENGTH (PATH_MAX / 2)
+#define DELETED " (deleted)"
+
+static bool is_named(const char *component, const char *name)
+{
+	return strcspn(component, "/") == strlen(name) && strncmp(component, name, strlen(name)) == 0;
+}
+
+bool path_is_tame(const char *path)
+{
+	bool after_id = false;
+
+	if (path[0] != '/' || path[1] == '.' || path[1] == '[' || strlen(path) > MAX_TAME_LENGTH ||
+	    is_named(path + 1, "perf.data") || is_named(path + 1, "kallsyms"))
+		return false;
+
+	for (const char *slash = path; slash; slash = strchr(slash + 1, '/')) {
+		const char *component = slash + 1;
+		size_t length = strcspn(component, "/");
+
+		if (length == 0 || length > NAME_MAX || is_named(component, ".") || is_named(component, ".."))
+			return false;
+		/* The directory /app/ID/elf would take the place of the cached copy of /app. */
+		if (after_id && (is_named(component, "elf") || is_named(component, "debug")))
+			return false;
+		after_id = length >= 4 && strspn(component, "0123456789abcdef") == length;
+	}
+	return true;
+}
+
+int path_length_when_linked(const char *path)
+{
+	size_t length = strlen(path), suffix = strlen(DELETED);
+
+	return (int)(length > suffix && streq(path + length - suffix, DELETED) ? length - suffix : length);
+}
+
+int make_parents(const char *path, mode_t mode)
+{
+	_cleanup_free_ char *copy = strdup(path);
+
+	if (!copy)
+		return -ENOMEM;
+	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (mkdir(copy, mode) < 0 && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return 0;
+}
+
+int open_in_root(int root_fd, const char *path, int flags)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT};
+	_cleanup_close_ int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+}
+
+int open_root_of(uint32_t pid)
+{
+	char path[32] = "/";
+	int fd;
+
+	if (pid != 0)
+		snprintf(path, sizeof(path), "/proc/%" PRIu32 "/root", pid);
+	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int open_as_mapped(uint32_t pid, uint64_t address, const char *path)
+{
+	_cleanup_close_ int path_fd = -1, root_fd = -1;
+	struct proc_mapping mapping;
+	int r;
+
+	r = proc_find_address(pid, address, &mapping);
+	if (r < 0)
+		return r;
+	path_fd = proc_open_mapping(pid, mapping.start, mapping.end);
+	if (path_fd >= 0)
+		return file_reopen_regular(path_fd);
+
+	/* Without privileges, a deleted file can be had only if it is the program itself. */
+	root_fd = open_root_of(pid);
+	r = root_fd < 0 ? root_fd : open_in_root(root_fd, path, 0);
+	if (r >= 0)
+		return r;
+	path_fd = proc_open_executable(pid);
+	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+}

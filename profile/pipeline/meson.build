@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+pipeline = declare_dependency(
+  link_with: static_library(
+    'pipeline',
+    'analysis.c', 'keep.c', 'pack.c',
+    dependencies: [places],
+  ),
+  dependencies: [places],
+)

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/places/inventory.h"
+
+#include "lib/log.h"
+#include "profile/places/kernel-files.h"
+#include "profile/repair/host.h"
+#include "profile/repair/id-table.h"
+#include "profile/repair/resolve.h"
+
+/* One mapping, and the file that it needs. */
+struct need {
+	struct needed_file file;
+	const struct mapping *mapping;
+};
+
+static struct build_id recorded_kernel(const struct scan *scan)
+{
+	for (size_t i = 0; i < scan->n_mappings; i++) {
+		const struct mapping *mapping = scan->mappings[i];
+
+		if (mapping->kind == MMAP_KERNEL && !mapping->guest && mapping->id.size > 0)
+			return mapping->id;
+	}
+	return scan->recording->perfdata->stats.kernel;
+}
+
+static struct build_id recorded_vdso(const struct scan *scan, const struct start *start)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	struct build_id kernel = recorded_kernel(scan), running = host_build_id(NULL);
+
+	for (size_t i = 0; i < perfdata->n_table; i++)
+		if (streq(perfdata->table[i].path, "[vdso]"))
+			return perfdata->table[i].id;
+	if (kernel.size > 0 ? build_id_compare(&kernel, &running) == 0 : start->this_boot)
+		return vdso_build_id();
+	return (struct build_id){};
+}
+
+static struct need describe(const struct inventory *inventory, const struct scan *scan,
+                            const struct id_table *table, const struct mapping *mapping)
+{
+	struct needed_file file = {mapping->kind, mapping->path, mapping->id,
+	                           .samples = mapping->hits.samples};
+
+	if (mapping->kind == MMAP_VDSO) {
+		file.id = inventory->vdso;
+	} else if (mmap_kind_has_id(mapping->kind) && file.id.size == 0) {
+		file.reason = mapping->reason;
+		if (!reason_is_lack_of_id(mapping->reason) && id_table_find(table, mapping, &file.id) >= 0)
+			file.guessed = mapping->kind == MMAP_FILE;
+		else if (mapping->kind == MMAP_KERNEL)
+			file.id = scan->recording->perfdata->stats.kernel;
+	}
+	/* perf takes a JIT's memfd for a file, and so reads no map for it. */
+	if (mapping->kind == MMAP_ANONYMOUS && !streq(mapping->path, "//anon")) {
+		file.kind = MMAP_OTHER;
+		file.risk = RISK_NO_SYMBOLS;
+	}
+	if (mapping->kind == MMAP_KERNEL)
+		file.path = "[kernel.kallsyms]";
+	return (struct need){file, mapping};
+}
+
+/*
+ * perf fills its table by path when the recording ends. That is too little for a repair, but perf goes by it,
+ * and it is right unless the path had several versions. A trial of --trust-path tells where that shows.
+ */
+static int believe_table(struct scan *scan, const struct start *start, struct need *needs, size_t n_needs)
+{
+	_cleanup_free_ struct mapping *saved = NULL;
+	bool any = false;
+	int r;
+
+	for (size_t i = 0; i < n_needs; i++)
+		any |= needs[i].file.guessed;
+	if (!any)
+		return 0;
+	saved = calloc(scan->n_mappings, sizeof(*saved));
+	if (!saved)
+		return log_oom();
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		saved[i] = *scan->mappings[i];
+
+	r = resolve_from(ORIGIN_PATH, scan, start,
+	                 &(struct resolve_options){.trust_path = true, .plain = true});
+	for (size_t i = 0; i < n_needs; i++) {
+		struct needed_file *file = &needs[i].file;
+
+		if (!file->guessed)
+			continue;
+		file->guessed = build_id_compare(&needs[i].mapping->id, &file->id) != 0;
+		file->reason = needs[i].mapping->reason;
+	}
+
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		*scan->mappings[i] = saved[i];
+	return r;
+}
+
+static int compare_needs(const void *left, const void *right)
+{
+	const struct need *a = left, *b = right;
+	int order = COMPARE(a->file.kind, b->file.kind) ?: build_id_compare(&a->file.id, &b->file.id);
+
+	if (order != 0)
+		return order;
+	if (a->file.id.size > 0)
+		return COMPARE(a->file.guessed, b->file.guessed);
+	if (a->file.kind == MMAP_ANONYMOUS)
+		return COMPARE(a->mapping->pid, b->mapping->pid);
+	return strcmp(a->file.path, b->file.path);
+}
+
+static int compare_needs_and_paths(const void *left, const void *right)
+{
+	return compare_needs(left, right)
+	               ?: strcmp(((const struct need *)left)->file.path,
+	                         ((const struct need *)right)->file.path);
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+	const struct needed_file *a = left, *b = right;
+
+	return COMPARE(b->samples, a->samples) ?: COMPARE(a->mappings, b->mappings);
+}
+
+static void group(struct inventory *inventory, struct need *needs, size_t n_needs)
+{
+	uint64_t located = 0;
+
+	qsort(needs, n_needs, sizeof(*needs), compare_needs_and_paths);
+	for (size_t i = 0; i < n_needs; i++) {
+		struct needed_file *file = &inventory->files[inventory->n_files];
+
+		if (i > 0 && compare_needs(&needs[i - 1], &needs[i]) == 0) {
+			(--file)->samples += needs[i].file.samples;
+		} else {
+			*file = needs[i].file;
+			file->mappings = &inventory->mappings[i];
+			inventory->n_files++;
+		}
+		inventory->mappings[i] = needs[i].mapping;
+		file->n_mappings++;
+		located += needs[i].file.samples;
+	}
+
+	if (inventory->known && located < inventory->samples)
+		inventory->files[inventory->n_files++] = (struct needed_file){
+			MMAP_OTHER, "[unknown]", .mappings = &inventory->mappings[n_needs],
+			.samples = inventory->samples - located, .risk = RISK_NO_MAPPING};
+	qsort(inventory->files, inventory->n_files, sizeof(*inventory->files), compare_weights);
+}
+
+int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start)
+{
+	size_t n_mappings = scan->n_mappings + scan->n_memory, n_needs = 0;
+	_cleanup_free_ struct need *needs = calloc(n_mappings + 1, sizeof(*needs));
+	_cleanup_(id_table_done) struct id_table table = {};
+	/* A hardware trace has no samples, and can lead through any file. */
+	bool need_all = !scan->samples_exact || scan->recording->perfdata->has_feature[FEATURE_AUXTRACE];
+	int r;
+
+	*inventory = (struct inventory){
+		.files = calloc(n_mappings + 1, sizeof(*inventory->files)),
+		.mappings = calloc(n_mappings + 1, sizeof(struct mapping *)),
+		.known = scan->samples_known,
+		.samples = scan->counts.sample,
+		.vdso = recorded_vdso(scan, start),
+	};
+	if (!needs || !inventory->files || !inventory->mappings ||
+	    id_table_init(&table, scan->recording->perfdata) < 0)
+		return log_oom();
+
+	for (size_t i = 0; i < n_mappings; i++) {
+		const struct mapping *mapping =
+			i < scan->n_mappings ? scan->mappings[i] : scan->memory[i - scan->n_mappings];
+
+		/* `perf archive` wants the vdso of the table's row, with or without samples. */
+		if (!mapping->guest && (mapping->hits.needed || need_all || mapping->kind == MMAP_VDSO))
+			needs[n_needs++] = describe(inventory, scan, &table, mapping);
+	}
+	r = believe_table(scan, start, needs, n_needs);
+	if (r < 0)
+		return r;
+	group(inventory, needs, n_needs);
+	return 0;
+}
+
+void inventory_done(struct inventory *inventory)
+{
+	free(inventory->files);
+	free(inventory->mappings);
+}
+
+uint64_t inventory_kept(const struct inventory *inventory)
+{
+	uint64_t kept = 0;
+
+	for (size_t i = 0; i < inventory->n_files; i++)
+		if (inventory->files[i].risk == RISK_NONE)
+			kept += inventory->files[i].samples;
+	return kept;
+}
+
+enum cache_role needed_file_role(const struct needed_file *file)
+{
+	return file->kind == MMAP_KERNEL ? CACHE_KALLSYMS : file->kind == MMAP_VDSO ? CACHE_VDSO : CACHE_ELF;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The files that are needed to name a recording's samples, and what has become of each. */
+#pragma once
+
+#include "profile/cache/perf-cache.h"
+#include "profile/places/risk.h"
+#include "profile/repair/start.h"
+
+struct needed_file {
+	enum mmap_kind kind; /* MMAP_OTHER stands for samples that no file can name */
+	const char *path;
+	struct build_id id; /* what perf will look for; without one, perf goes by the path */
+	bool guessed;       /* only perf's table has the ID, and the path may have had another version */
+	const struct mapping *const *mappings;
+	size_t n_mappings;
+	uint64_t samples;
+
+	enum risk risk;
+	enum reason reason; /* more about the risk, if the repair or the vault has said more */
+	bool only_in_vault;
+};
+
+struct inventory {
+	struct needed_file *files; /* those with the most samples first */
+	size_t n_files;
+	const struct mapping **mappings;
+	bool known; /* whether the samples could be counted */
+	uint64_t samples;
+	struct build_id vdso; /* of size 0 if not known */
+};
+
+/* The scan must have SCAN_SAMPLES_ALL, and must outlive the inventory. Returns 0, or logs its error. */
+int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start);
+void inventory_done(struct inventory *inventory);
+
+/* The samples that are at no risk. */
+uint64_t inventory_kept(const struct inventory *inventory);
+
+enum cache_role needed_file_role(const struct needed_file *file);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A file as a recording knows it, and the ID that the repair has found for it. */
+#pragma once
+
+#include "lib/reason.h"
+#include "profile/recording/perfdata/mmap.h"
+#include "profile/recording/spaces.h"
+
+/* Where a repair got an ID, in the order in which they are asked. resolve.c has the table. */
+enum origin {
+	ORIGIN_NONE,
+	ORIGIN_LEDGER,
+	ORIGIN_DAEMON,
+	ORIGIN_MAP_FILES,
+	ORIGIN_FILE,
+	ORIGIN_VAULT,
+	ORIGIN_STORED,
+	ORIGIN_TABLE,
+	ORIGIN_SYMFS,
+	ORIGIN_PATH,
+	ORIGIN_COUNT,
+};
+
+/* The records that agree in all of the first group of members; synthesized ones also in their pid. */
+struct mapping {
+	const char *path;
+	struct file_id file;
+	enum mmap_kind kind;
+	bool plain;
+	bool guest;
+	bool had_id;      /* the records came with `id` */
+	bool synthesized; /* perf wrote them for a process that was running already */
+
+	/* Of the first record. */
+	uint32_t pid;
+	uint64_t start;
+	bool shared; /* MAP_SHARED, which no loader uses for code */
+
+	uint64_t records;
+	uint64_t first_time; /* on the recording's clock; 0 if records carry no time */
+	uint64_t last_time;
+	struct hits hits;
+
+	/* The answer. */
+	enum origin origin;
+	struct build_id id;
+	enum reason reason;
+	bool blocked;
+
+	bool in_query;
+
+	/* See scan_split(). */
+	struct mapping *later;
+	uint64_t from_time;
+};
+
+static inline void mapping_set_id(struct mapping *mapping, enum origin origin, const struct build_id *id)
+{
+	mapping->id = *id;
+	mapping->origin = origin;
+	mapping->reason = REASON_NONE;
+}
+
+/* Refuses for good: no later origin is asked. */
+static inline void mapping_block(struct mapping *mapping, enum reason reason)
+{
+	mapping_set_id(mapping, ORIGIN_NONE, &(struct build_id){});
+	mapping->reason = reason;
+	mapping->blocked = true;
+}
+
+static inline bool mapping_is_open(const struct mapping *mapping)
+{
+	return mapping->records > 0 && mapping->id.size == 0 && !mapping->blocked;
+}
+
+/* Whether the records name a file of this host by its device and inode. */
+static inline bool mapping_has_identity(const struct mapping *mapping)
+{
+	return mapping->kind == MMAP_FILE && !mapping->plain && !mapping->guest && !mapping->had_id;
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* MMAP and MMAP2 records. */
+#pragma once
+
+#include "include/file-id.h"
+#include "profile/recording/perfdata/perfdata.h"
+
+enum mmap_kind {
+	MMAP_OTHER, /* data, and special pages such as [vsyscall] */
+	MMAP_FILE,
+	MMAP_KERNEL,
+	MMAP_MODULE,
+	MMAP_VDSO,
+	MMAP_ANONYMOUS, /* code in no file, for which perf reads /tmp/perf-PID.map */
+	MMAP_KSYMBOL,   /* code of the kernel that KSYMBOL records name, such as BPF programs */
+};
+
+/* Whether a record of this kind should have a build ID. */
+static inline bool mmap_kind_has_id(enum mmap_kind kind)
+{
+	return kind == MMAP_FILE || kind == MMAP_KERNEL || kind == MMAP_MODULE;
+}
+
+struct mmap {
+	enum mmap_kind kind;
+	bool plain; /* an MMAP record, which has room neither for an ID nor for an inode */
+	bool in_kernel;
+	bool guest;
+	bool synthesized;
+	bool shared;
+	uint32_t pid;
+	uint64_t start, length;
+	const char *path; /* points into the record */
+
+	/* A record has the one or the others. */
+	struct build_id id;
+	struct file_id file;
+
+	struct trailer trailer;
+};
+
+static inline bool record_is_mmap(const struct record *record)
+{
+	return record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
+}
+
+/* Returns 0, or -EBADMSG for a malformed record. That has been warned of, and the caller should skip it. */
+int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct record *record,
+               struct mmap *ret);
+
+/* Reads a KSYMBOL record as a mapping. Returns false if it is malformed, or ends a symbol's life. */
+bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, struct mmap *ret);
+
+/* Writes the record as an MMAP2 with `id`, and returns its size. An MMAP2 keeps its size. */
+size_t mmap_with_id(enum byte_order order, const struct record *record, const struct mmap *mmap,
+                    const struct build_id *id, uint8_t out[static RECORD_MAX]);
+
+/* Whether the path is a memfd's, or that of a temporary file through which a JIT maps its code twice. */
+bool path_suggests_memory(const char *path, bool shared);
+
+/* The name under /sys/module of "[name]" or "/path/name.ko.xz". Returns false for anything else. */
+#define MODULE_NAME_SIZE 64
+bool module_name(const char *path, char ret[static MODULE_NAME_SIZE]);

@@ -1,0 +1,401 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/recording/perfdata/reader.h"
+
+#include <inttypes.h>
+#include <zstd.h>
+
+#include "profile/recording/perfdata/feature.h"
+#include "profile/recording/perfdata/read-ahead.h"
+
+/* Holds the largest record twice, and still fits the second-level cache. */
+#define BUFFER_SIZE ((size_t)128 << 10)
+
+#define WORTH_A_THREAD ((uint64_t)2 << 20)
+
+/* perf's highest level needs a window of 128 MiB. */
+#define MAX_WINDOW_LOG 27
+#define MAX_RATIO 16384
+#define FREE_EXPANSION ((uint64_t)16 << 20)
+
+struct buffer {
+	uint8_t *bytes;
+	size_t head, tail;
+};
+
+struct reader {
+	struct perfdata *perfdata;
+	struct part *part;
+	bool unpack;
+	bool early;
+
+	struct buffer file;
+	uint64_t offset;          /* of file.head */
+	struct read_ahead *ahead; /* while there is one, `file` may be its block */
+
+	/* One zstd stream runs through all chunks, and a record may straddle two. */
+	ZSTD_DStream *zstd;
+	struct buffer unpacked;
+	ZSTD_inBuffer chunk; /* points into `file`, which is left alone until the chunk is used up */
+	bool in_chunk;
+	uint32_t chunk_type;
+	uint64_t chunk_offset, total_packed, total_yield;
+};
+
+struct reader *reader_new(struct perfdata *perfdata, struct part *part, bool unpack)
+{
+	struct reader *reader = malloc(sizeof(*reader) + BUFFER_SIZE);
+
+	if (reader)
+		*reader = (struct reader){
+			.perfdata = perfdata,
+			.part = part,
+			.unpack = unpack,
+			.early = part == perfdata->parts,
+			.file.bytes = (uint8_t *)(reader + 1),
+			.offset = part->begin,
+		};
+	return reader;
+}
+
+void reader_read_ahead(struct reader *reader)
+{
+	if (reader->part->end - reader->offset >= WORTH_A_THREAD)
+		reader->ahead = read_ahead_new(reader->part->fd, reader->offset);
+}
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	read_ahead_free(reader->ahead);
+	ZSTD_freeDStream(reader->zstd);
+	free(reader->unpacked.bytes);
+	free(reader);
+}
+
+static size_t buffered(const struct buffer *buffer)
+{
+	return buffer->tail - buffer->head;
+}
+
+static void move_to(struct buffer *buffer, uint8_t *bytes)
+{
+	memmove(bytes, buffer->bytes + buffer->head, buffered(buffer));
+	*buffer = (struct buffer){bytes, 0, buffered(buffer)};
+}
+
+/* Returns false at the last block, after a payload was skipped, or on an error. Plain reads take over then.
+ */
+static bool take_block(struct reader *reader, uint64_t from)
+{
+	struct buffer *file = &reader->file;
+	uint8_t *block = NULL;
+
+	if (reader->part->end - from >= READ_AHEAD_BLOCK)
+		block = read_ahead_next(reader->ahead, from, file->bytes, file->tail);
+	if (block)
+		*file = (struct buffer){block, 0, file->tail + READ_AHEAD_BLOCK};
+	else
+		read_ahead_free(TAKE_PTR(reader->ahead));
+	return block;
+}
+
+static int refill(struct reader *reader)
+{
+	struct buffer *file = &reader->file;
+	uint64_t from = reader->offset + buffered(file);
+	size_t size;
+	int r;
+
+	move_to(file, (uint8_t *)(reader + 1));
+	if (reader->ahead && take_block(reader, from))
+		return 0;
+	size = MIN(BUFFER_SIZE - file->tail, reader->part->end - from);
+	r = perfdata_read(reader->perfdata, reader->part, from, file->bytes + file->tail, size);
+	file->tail += size;
+	return r;
+}
+
+/* Fills in what the header says. Returns whether the buffer holds a whole, well-formed record. */
+static inline bool peek(enum byte_order order, const struct buffer *buffer, struct record *record)
+{
+	const uint8_t *bytes = buffer->bytes + buffer->head;
+
+	if (buffered(buffer) < RECORD_HEADER_SIZE) {
+		record->size = RECORD_HEADER_SIZE;
+		return false;
+	}
+	record->type = load32(order, bytes);
+	record->misc = load16(order, bytes + 4);
+	record->size = load16(order, bytes + 6);
+	record->bytes = bytes;
+	record->payload = 0;
+	return record->size >= RECORD_HEADER_SIZE && record->size <= buffered(buffer);
+}
+
+/* Turns the error just set into a warning, and makes `offset` the end of the records. */
+static int stop_early(struct reader *reader, uint64_t offset)
+{
+	struct perfdata *perfdata = reader->perfdata;
+
+	perfdata_warn(perfdata, NULL, 0, "read as far as %s", perfdata->error);
+	perfdata->error[0] = '\0';
+	reader->part->end = reader->offset = offset;
+	reader->file.head = reader->file.tail;
+	reader->in_chunk = false;
+	reader->unpacked.head = reader->unpacked.tail;
+	return 0;
+}
+
+/* A pipe has no stated length, so there a cut is where the recording ends. */
+static int cut_short(struct reader *reader, uint64_t offset, const char *what)
+{
+	struct perfdata *perfdata = reader->perfdata;
+	bool harmless = perfdata->is_pipe || perfdata->unfinished;
+	int r = perfdata_fail(perfdata, reader->part, offset, "%s%s runs past the end of the data",
+	                      harmless ? "" : "truncated or corrupt: ", what);
+
+	return harmless ? stop_early(reader, offset) : r;
+}
+
+static int bad_size(struct reader *reader, uint64_t offset, const struct record *record)
+{
+	int r = perfdata_fail(reader->perfdata, reader->part, offset,
+	                      "corrupt: a record of type %" PRIu32 " cannot take %u bytes", record->type,
+	                      record->size);
+
+	return reader->perfdata->unfinished ? stop_early(reader, offset) : r;
+}
+
+/* `perf record -o - >file 2>&1` leaves perf's last words in the file. */
+static bool text_follows(const struct reader *reader)
+{
+	const struct buffer *file = &reader->file;
+
+	for (size_t i = file->head; i < file->tail; i++)
+		if (file->bytes[i] < ' ' && !(file->bytes[i] && strchr("\t\n\r\033", file->bytes[i])))
+			return false;
+	return reader->perfdata->is_pipe && buffered(file) >= RECORD_HEADER_SIZE;
+}
+
+static int open_chunk(struct reader *reader, const struct record *record)
+{
+	size_t skip = record->type == RECORD_COMPRESSED2 ? RECORD_HEADER_SIZE + 8 : RECORD_HEADER_SIZE;
+	uint64_t size = record->size - skip;
+
+	if (record->size < skip)
+		return bad_size(reader, record->offset, record);
+	if (record->type == RECORD_COMPRESSED2)
+		size = load64(reader->perfdata->order, record->bytes + RECORD_HEADER_SIZE);
+	if (size > record->size - skip)
+		return bad_size(reader, record->offset, record);
+
+	if (!reader->zstd) {
+		reader->zstd = ZSTD_createDStream();
+		reader->unpacked.bytes = malloc(BUFFER_SIZE);
+		if (!reader->zstd || !reader->unpacked.bytes)
+			return -ENOMEM;
+		ZSTD_DCtx_setParameter(reader->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
+	}
+	reader->chunk = (ZSTD_inBuffer){record->bytes + skip, size, 0};
+	reader->in_chunk = true;
+	reader->chunk_type = record->type;
+	reader->chunk_offset = record->offset;
+	reader->total_packed += size;
+	return 0;
+}
+
+/* Returns 1 if the chunk gave more bytes. */
+static int unpack_more(struct reader *reader)
+{
+	struct perfdata *perfdata = reader->perfdata;
+	struct buffer *unpacked = &reader->unpacked;
+	ZSTD_outBuffer out;
+	size_t result;
+
+	move_to(unpacked, unpacked->bytes);
+	out = (ZSTD_outBuffer){unpacked->bytes + unpacked->tail, BUFFER_SIZE - unpacked->tail, 0};
+	do {
+		result = ZSTD_decompressStream(reader->zstd, &out, &reader->chunk);
+		if (ZSTD_isError(result))
+			return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
+			                     "corrupt: cannot decompress: %s", ZSTD_getErrorName(result));
+	} while (out.pos == 0 && reader->chunk.pos < reader->chunk.size);
+
+	unpacked->tail += out.pos;
+	reader->total_yield += out.pos;
+	if (reader->total_yield > FREE_EXPANSION + MAX_RATIO * reader->total_packed)
+		return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
+		                     "the data expands more than the limit of %d times", MAX_RATIO);
+	return out.pos > 0;
+}
+
+/* Returns 0 when the chunk is used up. */
+static int next_unpacked(struct reader *reader, struct record *record)
+{
+	while (!peek(reader->perfdata->order, &reader->unpacked, record)) {
+		int r;
+
+		if (record->size < RECORD_HEADER_SIZE)
+			return bad_size(reader, reader->chunk_offset, record);
+		r = unpack_more(reader);
+		if (r <= 0) {
+			reader->in_chunk = false;
+			return r;
+		}
+	}
+	switch (record->type) {
+	case RECORD_TRACING_DATA:
+	case RECORD_AUXTRACE:
+	case RECORD_COMPRESSED:
+	case RECORD_COMPRESSED2:
+		return perfdata_fail(reader->perfdata, reader->part, reader->chunk_offset,
+		                     "corrupt: a record of type %" PRIu32 " inside a compressed chunk",
+		                     record->type);
+	default:
+		reader->unpacked.head += record->size;
+		record->offset = reader->chunk_offset;
+		record->packed_in = reader->chunk_type;
+		return 1;
+	}
+}
+
+static int skip_payload(struct reader *reader, struct record *record)
+{
+	const uint8_t *size = record->bytes + RECORD_HEADER_SIZE;
+	bool wide = record->type == RECORD_AUXTRACE;
+
+	if (record->size < RECORD_HEADER_SIZE + (wide ? 8 : 4))
+		return bad_size(reader, record->offset, record);
+	record->payload =
+		wide ? load64(reader->perfdata->order, size) : load32(reader->perfdata->order, size);
+	if (record->payload > reader->part->end - reader->offset)
+		return cut_short(reader, record->offset, "a record's payload");
+	reader->offset += record->payload;
+	reader->file.head += MIN(record->payload, buffered(&reader->file));
+	return 1;
+}
+
+/* perf does not flush the last of its compressed stream if that has not fitted one record. */
+static int at_end(struct reader *reader)
+{
+	if (buffered(&reader->unpacked) > 0)
+		perfdata_warn(reader->perfdata, reader->part, reader->chunk_offset,
+		              "the last compressed record is not whole, and is skipped");
+	return 0;
+}
+
+static inline int next_in_file(struct reader *reader, struct record *record)
+{
+	enum byte_order order = reader->perfdata->order;
+
+	if (!peek(order, &reader->file, record) || record->type > UINT16_MAX) {
+		int r = buffered(&reader->file) < RECORD_MAX ? refill(reader) : 0;
+
+		if (r < 0)
+			return r;
+		if (buffered(&reader->file) == 0)
+			return at_end(reader);
+		if (text_follows(reader)) {
+			perfdata_fail(reader->perfdata, reader->part, reader->offset,
+			              "text follows the records");
+			return stop_early(reader, reader->offset);
+		}
+		if (!peek(order, &reader->file, record))
+			return record->size < RECORD_HEADER_SIZE
+			               ? bad_size(reader, reader->offset, record)
+			               : cut_short(reader, reader->offset, "a record");
+	}
+	record->offset = reader->offset;
+	record->packed_in = 0;
+	reader->file.head += record->size;
+	reader->offset += record->size;
+	return 1;
+}
+
+int reader_next(struct reader *reader, struct record *ret)
+{
+	for (;;) {
+		int r = reader->in_chunk ? next_unpacked(reader, ret) : 0;
+
+		if (r == 0)
+			r = next_in_file(reader, ret);
+		if (r <= 0)
+			return r;
+
+		ret->early = reader->early;
+		switch (ret->type) {
+		case PERF_RECORD_SAMPLE:
+		case RECORD_FINISHED_ROUND:
+		case RECORD_FINISHED_INIT:
+			reader->early = false;
+			return 1;
+		case RECORD_TRACING_DATA:
+		case RECORD_AUXTRACE:
+			return skip_payload(reader, ret);
+		case RECORD_ATTR:
+		case RECORD_FEATURE:
+		case RECORD_BUILD_ID:
+			if (ret->packed_in || reader->part != reader->perfdata->parts)
+				return 1;
+			r = feature_absorb_record(reader->perfdata, ret);
+			return r < 0 ? r : 1;
+		case RECORD_COMPRESSED:
+		case RECORD_COMPRESSED2:
+			if (!reader->unpack)
+				return 1;
+			r = open_chunk(reader, ret);
+			if (r < 0)
+				return r;
+			break;
+		default:
+			return 1;
+		}
+	}
+}
+
+void reader_take_samples(struct reader *reader, struct sample_run *ret)
+{
+	const struct events *events = &reader->perfdata->events;
+	struct buffer *buffer = reader->in_chunk ? &reader->unpacked : &reader->file, rest = *buffer;
+	enum byte_order order = reader->perfdata->order;
+	uint64_t before_first = UINT64_MAX, last = 0;
+	size_t count = 0, time_at, min_size;
+	struct record record;
+
+	*ret = (struct sample_run){};
+	if (reader->early || !events->layouts || events->times_differ)
+		return;
+
+	time_at = events->layouts->sample_time;
+	min_size = events->layouts->sample_size;
+	while (peek(order, &rest, &record) && record.type == PERF_RECORD_SAMPLE && record.size >= min_size) {
+		uint64_t time = time_at ? load64(order, record.bytes + time_at) : 0;
+
+		/* A time of 0 wraps around, and so does not count. */
+		before_first = MIN(before_first, time - 1);
+		last = MAX(last, time);
+		rest.head += record.size;
+		count++;
+	}
+
+	*ret = (struct sample_run){
+		.bytes = buffer->bytes + buffer->head,
+		.size = rest.head - buffer->head,
+		.count = count,
+		.first_time = before_first + 1,
+		.last_time = last,
+		.packed_in = reader->in_chunk ? reader->chunk_type : 0,
+	};
+	buffer->head = rest.head;
+	if (!reader->in_chunk)
+		reader->offset += ret->size;
+}
+
+void reader_get_fragment(const struct reader *reader, struct record *ret)
+{
+	*ret = (struct record){.size = (uint16_t)buffered(&reader->unpacked),
+	                       .packed_in = reader->chunk_type};
+	if (ret->size > 0)
+		ret->bytes = reader->unpacked.bytes + reader->unpacked.head;
+}

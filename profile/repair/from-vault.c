@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The vault knows the files of records that the ledger does not count: those that never asked for an ID. */
+#include "profile/repair/origins.h"
+
+#include "lib/log.h"
+#include "lib/vault/client.h"
+
+#define MAX_OVERWRITTEN 256
+
+/* The mappings that stand for several versions. */
+struct overwritten {
+	size_t count;
+	struct {
+		struct mapping *mapping;
+		struct vault_versions versions;
+	} files[MAX_OVERWRITTEN];
+};
+
+static int take_record(struct mapping *mapping, const struct mmap *record, void *userdata)
+{
+	struct overwritten *overwritten = userdata;
+
+	for (size_t i = 0; mapping->reason == REASON_VERSION_AMBIGUOUS && i < overwritten->count; i++)
+		if (overwritten->files[i].mapping == mapping)
+			vault_versions_add_record(&overwritten->files[i].versions, record->pid, record->start,
+			                          record->trailer.time);
+	return 0;
+}
+
+static int split_by_version(struct scan *scan, struct mapping *mapping, const struct vault_versions *versions)
+{
+	for (size_t i = 0; i < versions->count; i++) {
+		if (i > 0)
+			mapping = scan_split(scan, mapping, versions->items[i].time);
+		if (!mapping)
+			return log_oom();
+		mapping_set_id(mapping, ORIGIN_VAULT, &versions->items[i].binary->id);
+	}
+	return 0;
+}
+
+static int tell_versions_apart(struct id_query *query, const struct vault_client *vault)
+{
+	_cleanup_free_ struct overwritten *overwritten = calloc(1, sizeof(*overwritten));
+	int r;
+
+	if (!overwritten)
+		return log_oom();
+	for (size_t i = 0; i < query->n_mappings && overwritten->count < MAX_OVERWRITTEN; i++) {
+		struct vault_versions *versions = &overwritten->files[overwritten->count].versions;
+		struct mapping *mapping = query->mappings[i];
+
+		if (mapping->reason != REASON_VERSION_AMBIGUOUS || mapping->synthesized || mapping->later)
+			continue;
+		vault_find_versions(vault, &mapping->file, versions);
+		if (versions->count == mapping->records)
+			overwritten->files[overwritten->count++].mapping = mapping;
+	}
+	r = overwritten->count > 0 ? id_query_walk(query, take_record, overwritten) : 0;
+	for (size_t i = 0; i < overwritten->count && r >= 0; i++)
+		if (vault_versions_are_certain(&overwritten->files[i].versions))
+			r = split_by_version(query->scan, overwritten->files[i].mapping,
+			                     &overwritten->files[i].versions);
+	return r;
+}
+
+static int ask_vault(const struct id_query *query, sd_id128_t boot, struct vault_client **ret)
+{
+	const struct events *events = &query->perfdata->events;
+	_cleanup_free_ uint64_t *ids = calloc(events->n_ids, sizeof(*ids));
+
+	if (!ids)
+		return log_oom();
+	for (size_t i = 0; i < events->n_ids; i++)
+		ids[i] = events->ids[i].id;
+	return vault_client_new(query->options->socket, boot, ids, events->n_ids, ret);
+}
+
+int from_vault(struct id_query *query)
+{
+	_cleanup_vault_ struct vault_client *vault = NULL;
+	sd_id128_t boot = query->perfdata->stats.boot;
+	int r;
+
+	if (sd_id128_is_null(boot) && query->start->this_boot)
+		boot = boot_id_current();
+	if (sd_id128_is_null(boot) || query->perfdata->events.n_ids == 0) {
+		log_debug("Origin 'vault' declined: the recording's boot or its event IDs are not known");
+		return 0;
+	}
+	r = ask_vault(query, boot, &vault);
+	if (r < 0) {
+		log_debug_errno(r, "Origin 'vault' declined: %m");
+		return 0;
+	}
+
+	for (size_t i = 0; i < query->n_mappings; i++) {
+		struct mapping *mapping = query->mappings[i];
+		const struct vault_record record = {mapping->file, mapping->path, mapping->synthesized,
+		                                    mapping->pid, mapping->start};
+		struct build_id id;
+		enum reason reason = vault_find_id(vault, &record, &id);
+
+		if (reason == REASON_NONE)
+			mapping_set_id(mapping, ORIGIN_VAULT, &id);
+		else if (reason != REASON_NOT_RECORDED)
+			mapping->reason = reason;
+	}
+	return tell_versions_apart(query, vault);
+}

@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/repair/write.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <sys/vfs.h>
+
+#include "lib/clock.h"
+#include "lib/log.h"
+#include "lib/staging.h"
+#include "profile/recording/perfdata/writer.h"
+#include "profile/recording/progress.h"
+#include "profile/repair/id-table.h"
+
+#define MAX_DEPTH 4
+
+struct job {
+	struct recording *recording;
+	struct perfdata *perfdata;
+	struct rewrite rewrite;
+};
+
+static const struct build_id *choose(const struct mmap *mmap, void *userdata)
+{
+	const struct mapping *mapping = scan_find(userdata, mmap);
+
+	return mapping && mapping->origin != ORIGIN_NONE ? &mapping->id : NULL;
+}
+
+static void advance(uint64_t bytes, void *userdata)
+{
+	progress_advance(bytes);
+}
+
+static bool is_file(const struct stat *status, int fd)
+{
+	struct stat other;
+
+	return fstat(fd, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+}
+
+bool output_is_stdout(const char *output)
+{
+	struct stat status;
+
+	return output &&
+	       (streq(output, "-") ||
+	        (stat(output, &status) == 0 && is_file(&status, STDOUT_FILENO) && !S_ISCHR(status.st_mode)));
+}
+
+/* ext4 writes faster into space that is reserved in one go. Other file systems would lose by it. */
+static int write_part(struct job *job, struct part *part, int fd, bool in_place)
+{
+	struct statfs filesystem;
+	bool reserved = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == EXT4_SUPER_MAGIC &&
+	                fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)part->size) == 0;
+	int r = perfdata_write_part(job->perfdata, part, &job->rewrite, fd);
+
+	if (r >= 0 && reserved && ftruncate(fd, lseek(fd, 0, SEEK_CUR)) < 0)
+		return -errno;
+	if (r >= 0)
+		r = copy_attributes(part->fd, fd);
+	return r < 0 ? r : copy_permissions(part->fd, fd, in_place);
+}
+
+static int stage_part(struct job *job, struct part *part, const char *path, bool in_place,
+                      struct staging *staging)
+{
+	_cleanup_free_ char *target = NULL;
+	int r;
+
+	if (asprintf(&target, "%s%s%s", path, part->name ? "/" : "", part->name ?: "") < 0) {
+		target = NULL;
+		return -ENOMEM;
+	}
+	r = staging_open(staging, target, false);
+	return r < 0 ? r : write_part(job, part, staging->fd, in_place);
+}
+
+/* `cp` over a recording leaves the inode that we have open. */
+static bool was_overwritten(const struct recording *recording)
+{
+	struct stat status;
+
+	return !recording->perfdata->is_directory && fstat(recording->fd, &status) == 0 &&
+	       ((uint64_t)status.st_size != recording->status.stx_size ||
+	        timespec_ns(&status.st_mtim) != statx_ns(recording->status.stx_mtime));
+}
+
+/* Each file of a directory is valid with the old and with the new version of any other. The stats go last. */
+static int replace_parts(struct job *job, const char *path, bool in_place)
+{
+	size_t n = job->perfdata->n_parts;
+	_cleanup_free_ struct staging *stagings = calloc(n, sizeof(*stagings));
+	int r = 0;
+
+	if (!stagings)
+		return -ENOMEM;
+	for (size_t i = 0; i < n; i++) {
+		stagings[i] = (struct staging)STAGING_INIT;
+		if (r >= 0)
+			r = stage_part(job, &job->perfdata->parts[i], path, in_place, &stagings[i]);
+	}
+	if (r >= 0 && in_place && was_overwritten(job->recording))
+		r = -ESTALE;
+	for (size_t i = n; i-- > 0;) {
+		if (r >= 0)
+			r = in_place ? staging_replace(&stagings[i], job->perfdata->parts[i].fd)
+			             : staging_commit(&stagings[i], false);
+		staging_close(&stagings[i]);
+	}
+	return r;
+}
+
+static int copy_members(int from, int to, int depth);
+
+static int copy_member(int from, int to, const char *name, int depth)
+{
+	_cleanup_close_ int in = -1, out = -1;
+	struct stat status;
+	int r;
+
+	if (fstatat(from, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+		log_warning("%s is neither a file nor a directory, and is left out", name);
+		return 0;
+	}
+	if (S_ISDIR(status.st_mode) && mkdirat(to, name, 0700) < 0)
+		return -errno;
+	in = openat(from, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	if (in < 0)
+		return -errno;
+	out = openat(to, name,
+	             O_CLOEXEC | (S_ISDIR(status.st_mode) ? O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL), 0600);
+	if (out < 0)
+		return -errno;
+
+	if (S_ISDIR(status.st_mode))
+		return copy_members(in, out, depth + 1);
+	r = copy_content(in, out);
+	return r < 0 ? r : copy_permissions(in, out, false);
+}
+
+/* Copies what `to` does not have yet, such as the kcore_dir of `perf record --kcore`. */
+static int copy_members(int from, int to, int depth)
+{
+	struct dirent **names = NULL;
+	int n = depth > MAX_DEPTH ? (errno = ELOOP, -1) : scandirat(from, ".", &names, NULL, NULL);
+	int r = n < 0 ? -errno : 0;
+
+	for (int i = 0; i < n; i++) {
+		if (r >= 0 && faccessat(to, names[i]->d_name, F_OK, 0) < 0)
+			r = copy_member(from, to, names[i]->d_name, depth);
+		free(names[i]);
+	}
+	free(names);
+	return r < 0 ? r : copy_permissions(from, to, false);
+}
+
+static int write_directory(struct job *job, const char *path)
+{
+	_cleanup_staging_ struct staging staging = STAGING_INIT;
+	int r = staging_open(&staging, path, true);
+
+	for (size_t i = 0; r >= 0 && i < job->perfdata->n_parts; i++) {
+		struct part *part = &job->perfdata->parts[i];
+		_cleanup_close_ int fd =
+			openat(staging.fd, part->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+		r = fd < 0 ? -errno : write_part(job, part, fd, false);
+	}
+	if (r >= 0)
+		r = copy_members(job->recording->fd, staging.fd, 0);
+	return r < 0 ? r : staging_commit(&staging, false);
+}
+
+static int write_stream(struct job *job, const char *path)
+{
+	_cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+
+	return fd < 0 ? -errno : perfdata_write_pipe(job->perfdata, &job->rewrite, fd);
+}
+
+/* perf would go on writing to the file that we replace. Only a file without writers grants a lease. */
+static bool still_being_written(const struct perfdata *perfdata)
+{
+	int fd = perfdata->parts->fd;
+	bool busy;
+
+	if (!perfdata->unfinished && !perfdata->is_pipe)
+		return false;
+	(void)signal(SIGIO, SIG_IGN);
+	busy = fcntl(fd, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+	(void)fcntl(fd, F_SETLEASE, F_UNLCK);
+	return busy;
+}
+
+static int write_to(struct job *job, const char *output, bool is_input)
+{
+	_cleanup_free_ char *resolved = NULL;
+	struct stat status = {};
+	bool in_place;
+
+	if (streq(output, "-"))
+		return perfdata_write_pipe(job->perfdata, &job->rewrite, STDOUT_FILENO);
+	if (stat(output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
+		return write_stream(job, output);
+
+	resolved = staging_follow_links(output);
+	in_place = is_file(&status, job->recording->fd) || (is_input && !job->recording->spooled);
+	if (in_place && !rewrite_changes_anything(&job->rewrite))
+		return 0;
+	if (in_place && still_being_written(job->perfdata))
+		return -ETXTBSY;
+	if (job->perfdata->is_directory && !in_place)
+		return write_directory(job, resolved ?: output);
+	return replace_parts(job, resolved ?: output, in_place);
+}
+
+/* Returns 1 if the recording needs a new table, 0 if not, or -ENOMEM. */
+static int update_table(const struct scan *scan, const struct build_id *vdso)
+{
+	int r = vdso->size > 0 ? id_table_add_vdso(scan->recording->perfdata, vdso) : 0;
+
+	return r < 0 ? r : id_table_update(scan);
+}
+
+int write_recording(struct scan *scan, const struct write_options *options)
+{
+	struct job job = {scan->recording, scan->recording->perfdata, {.advance = advance, .userdata = scan}};
+	const char *output = options->output ?: options->input;
+	const struct stats *stats = options->stats;
+	_cleanup_free_ char *text = stats ? stats_format(stats) : NULL;
+	int r;
+
+	if (stats && !text)
+		return log_oom();
+	if (text && perfdata_can_store(job.perfdata, text))
+		job.rewrite.stats = text;
+	else if (text)
+		log_warning("%s has no place for the stats, so they are not stored", job.recording->name);
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		if (scan->mappings[i]->origin != ORIGIN_NONE)
+			job.rewrite.choose = choose;
+	if (options->id_table || rewrite_changes_anything(&job.rewrite)) {
+		r = update_table(scan, &options->vdso);
+		if (r < 0)
+			return log_oom();
+		job.rewrite.table = r > 0;
+	}
+
+	(void)signal(SIGXFSZ, SIG_IGN);
+	progress_begin("Writing", perfdata_size(job.perfdata));
+	r = write_to(&job, output, streq(output, options->input));
+	progress_end();
+
+	if (r < 0 && job.perfdata->error[0])
+		return recording_log_error(job.recording, r);
+	if (r == -ESTALE)
+		return log_error_errno(r, "%s was replaced during the repair, and is left as it is now.",
+		                       output);
+	if (r == -ETXTBSY)
+		return log_error_errno(r, "%s is still being written. Give -o to repair a copy.", output);
+	if (r < 0)
+		return log_error_errno(r, "Cannot write %s: %m",
+		                       streq(output, "-") ? "standard output" : output);
+	recording_log_warning(job.recording);
+	return 0;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Puts the repaired recording where it belongs. */
+#pragma once
+
+#include "profile/recording/scan.h"
+
+/* Whether `output` is where our own standard output goes, so that nothing else may be printed there. */
+bool output_is_stdout(const char *output);
+
+struct write_options {
+	const char *input;
+	const char *output;        /* a path, "-", or NULL to replace `input` */
+	const struct stats *stats; /* NULL keeps those that are stored */
+	bool id_table;             /* write the build ID table even if nothing else changes */
+	struct build_id vdso;      /* for the table, unless that has one */
+};
+
+/* Writes the recording with the IDs of the scan's mappings. Returns 0, or an error that it has logged. */
+int write_recording(struct scan *scan, const struct write_options *options);
