@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 project(
   'buildid-statd', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'GPL-2.0-only',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
@@ -40,12 +40,17 @@ libcap = dependency('libcap', version: '>= 2.43')
 libdebuginfod = dependency('libdebuginfod', version: '>= 0.188')
 libdw = dependency('libdw', version: '>= 0.188')
 libelf = dependency('libelf', version: '>= 0.176')
+libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
+libmount = dependency('mount', version: '>= 2.31')
+libprotobuf_c = dependency('libprotobuf-c', version: '>= 1.3')
 libsodium = dependency('libsodium', version: '>= 1.0.18')
 libsystemd = dependency('libsystemd', version: '>= 251')
+libxxhash_headers = dependency('libxxhash', version: '>= 0.8').partial_dependency(compile_args: true, includes: true)
 libzstd = dependency('libzstd', version: '>= 1.4')
 smartcols = dependency('smartcols', version: '>= 2.31')
 sqlite = dependency('sqlite3', version: '>= 3.38')
 threads = dependency('threads')
+zlib = dependency('zlib')
 
 subdir('include')
 subdir('lib')

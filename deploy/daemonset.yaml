@@ -33,7 +33,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: daemon
-          image: localhost/buildid-statd:0.1.0
+          image: localhost/buildid-statd:0.2.0
           args:
             - --state-dir=/var/lib/buildid-statd
             # Kubernetes cannot raise RLIMIT_MEMLOCK, which is usually 8 MiB.
@@ -79,7 +79,7 @@ spec:
               mountPath: /var/log/pods
               readOnly: true
         - name: metrics
-          image: localhost/buildid-statd:0.1.0
+          image: localhost/buildid-statd:0.2.0
           command: [buildid-statd-metrics, "--listen=:19747"]
           ports:
             - name: metrics

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
-plumbing = declare_dependency(include_directories: top, dependencies: [json_c, libsystemd])
+plumbing = declare_dependency(include_directories: top, dependencies: [json_c, libiberty, libsystemd])
 base = declare_dependency(
   link_with: static_library(
     'base',
-    'json.c', 'log.c', 'reason.c', 'ring.c', 'staging.c', 'text.c',
-    dependencies: [plumbing],
+    'hash-table.c', 'json.c', 'log.c', 'reason.c', 'ring.c', 'staging.c', 'text.c',
+    dependencies: [libxxhash_headers, plumbing],
   ),
   dependencies: [plumbing],
 )

@@ -2,8 +2,8 @@
 fileid = declare_dependency(
   link_with: static_library(
     'fileid',
-    'arch.c', 'elfid.c', 'file.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
-    dependencies: [base, libelf],
+    'arch.c', 'copy.c', 'elfid.c', 'file.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
+    dependencies: [base, libelf, libsodium],
   ),
-  dependencies: [base, libelf],
+  dependencies: [base, libelf, libsodium],
 )

@@ -67,7 +67,8 @@ make_root() {
 	local dir=$1 release=$2
 	local packages=(
 		systemd-sysv dbus init-system-helpers kmod procps util-linux-extra e2fsprogs jq socat
-		libarchive13 libbpf1 libcap2 libjson-c5 libmicrohttpd12 libsmartcols1 libsodium23 libsqlite3-0 libzstd1
+		libarchive13 libbpf1 libcap2 libdw1 libjson-c5 libmicrohttpd12 libsmartcols1 libsodium23 libsqlite3-0
+		libprotobuf-c1 libzstd1
 	)
 	# The other roots run only the package test and the selftests.
 	if [[ $release-$DEB_ARCH == trixie-amd64 ]]; then
@@ -80,6 +81,7 @@ make_root() {
 		bootstrap_root "$dir" "$release" "${packages[@]}"
 	else
 		packages=("${packages[@]/libarchive13/libarchive13t64}")
+		packages=("${packages[@]/libdw1/libdw1t64}")
 		unpack_foreign_root "$dir" "$release" "${packages[@]/libmicrohttpd12/libmicrohttpd12t64}"
 	fi
 	# shellcheck disable=SC2016
