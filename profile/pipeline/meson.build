@@ -3,7 +3,7 @@ pipeline = declare_dependency(
   link_with: static_library(
     'pipeline',
     'analysis.c', 'keep.c', 'pack.c',
-    dependencies: [places],
+    dependencies: [export],
   ),
-  dependencies: [places],
+  dependencies: [export],
 )

@@ -151,6 +151,11 @@ static void group(struct inventory *inventory, struct need *needs, size_t n_need
 			MMAP_OTHER, "[unknown]", .mappings = &inventory->mappings[n_needs],
 			.samples = inventory->samples - located, .risk = RISK_NO_MAPPING};
 	qsort(inventory->files, inventory->n_files, sizeof(*inventory->files), compare_weights);
+
+	for (struct needed_file *file = inventory->files; file < inventory->files + inventory->n_files;
+	     file++)
+		for (size_t i = 0; i < file->n_mappings; i++)
+			((struct mapping *)file->mappings[i])->needed = file;
 }
 
 int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start)

@@ -49,6 +49,8 @@ struct mapping {
 
 	bool in_query;
 
+	struct needed_file *needed; /* set by inventory_make(); NULL if no sample needs it */
+
 	/* See scan_split(). */
 	struct mapping *later;
 	uint64_t from_time;

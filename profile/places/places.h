@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens what names a file's samples. places.c has the table of places, in the order of asking. */
+#pragma once
+
+#include "profile/places/inventory.h"
+
+enum artifact {
+	ARTIFACT_BINARY, /* a program, library, module or vdso */
+	ARTIFACT_DEBUG, /* its separate debug file, or a twin with richer symbols; never a symbol file of ours
+	                 */
+	ARTIFACT_SYMBOL_FILE,
+	ARTIFACT_KALLSYMS,
+	ARTIFACT_JIT_MAP,
+	ARTIFACT_JITDUMP,
+};
+
+enum place {
+	PLACE_BUNDLE,
+	PLACE_CACHE,
+	PLACE_VAULT,
+	PLACE_HOST,
+	PLACE_PROCESS,
+	PLACE_SYMFS,
+	PLACE_DEBUGINFOD,
+	PLACE_COUNT,
+};
+
+struct places_config {
+	const struct scan *scan;
+	const struct start *start;
+	const struct resolve_options *options;
+	/* Each of these may be NULL, and must outlive the places. */
+	const char *cache;
+	const char *bundle; /* the directory of an unpacked one. No other place is asked then. */
+	struct downloader *downloader;
+};
+
+struct found {
+	int fd;
+	enum place place;
+	/* It will still be there after a deploy: a copy of its own in a bundle, the cache or the vault. */
+	bool held;
+};
+
+struct places;
+
+/* Connects to the vault, if there is one. Returns 0, or an error that it has logged. */
+int places_new(const struct places_config *config, struct places **ret);
+void places_free(struct places *places);
+DEFINE_CLEANUP(struct places *, places_free)
+
+/*
+ * Gives a descriptor that has been checked to belong to the very code that ran. The caller closes it.
+ *
+ * Returns -ENOENT if every place says "not here". If one failed and no later one has the file, it returns
+ * that failure: -EACCES, -ENOTUNIQ for rivals that cannot be told apart, or another negative errno.
+ * `file->reason` may then say more.
+ */
+int places_open(struct places *places, struct needed_file *file, enum artifact artifact, struct found *ret);
