@@ -10,7 +10,6 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/staging.h"
-#include "profile/recording/perfdata/writer.h"
 #include "profile/recording/progress.h"
 #include "profile/repair/id-table.h"
 
@@ -22,16 +21,21 @@ struct job {
 	struct rewrite rewrite;
 };
 
-static const struct build_id *choose(const struct mmap *mmap, void *userdata)
+static int add_id(const struct record *record, const struct record_output *output, void *userdata)
 {
-	const struct mapping *mapping = scan_find(userdata, mmap);
+	struct scan *scan = userdata;
+	struct perfdata *perfdata = scan->recording->perfdata;
+	const struct mapping *mapping = NULL;
+	uint8_t repaired[RECORD_MAX];
+	struct mmap mmap;
 
-	return mapping && mapping->origin != ORIGIN_NONE ? &mapping->id : NULL;
-}
-
-static void advance(uint64_t bytes, void *userdata)
-{
-	progress_advance(bytes);
+	if (record_is_mmap(record) && mmap_parse(perfdata, output->part, record, &mmap) == 0 &&
+	    mmap_kind_has_id(mmap.kind) && mmap.id.size == 0)
+		mapping = scan_find(scan, &mmap);
+	if (!mapping || mapping->origin == ORIGIN_NONE)
+		return record_output_put(output, record->bytes);
+	mmap_with_id(perfdata->order, record, &mmap, &mapping->id, repaired);
+	return record_output_put(output, repaired);
 }
 
 static bool is_file(const struct stat *status, int fd)
@@ -230,7 +234,19 @@ static int update_table(const struct scan *scan, const struct build_id *vdso)
 
 int write_recording(struct scan *scan, const struct write_options *options)
 {
-	struct job job = {scan->recording, scan->recording->perfdata, {.advance = advance, .userdata = scan}};
+	const struct record_editor ids = {.edit = add_id, .userdata = scan, .next = options->editors};
+	struct job job = {
+		.recording = scan->recording,
+		.perfdata = scan->recording->perfdata,
+		.rewrite =
+			{
+				.editors = options->editors,
+				.advance = progress_advance,
+				.for_older_perf = options->for_older_perf,
+				.first_sample_time = scan->counts.first_time,
+				.last_sample_time = scan->counts.last_time,
+			},
+	};
 	const char *output = options->output ?: options->input;
 	const struct stats *stats = options->stats;
 	_cleanup_free_ char *text = stats ? stats_format(stats) : NULL;
@@ -244,7 +260,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 		log_warning("%s has no place for the stats, so they are not stored", job.recording->name);
 	for (size_t i = 0; i < scan->n_mappings; i++)
 		if (scan->mappings[i]->origin != ORIGIN_NONE)
-			job.rewrite.choose = choose;
+			job.rewrite.editors = &ids;
 	if (options->id_table || rewrite_changes_anything(&job.rewrite)) {
 		r = update_table(scan, &options->vdso);
 		if (r < 0)

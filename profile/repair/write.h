@@ -2,6 +2,7 @@
 /* Puts the repaired recording where it belongs. */
 #pragma once
 
+#include "profile/recording/perfdata/writer.h"
 #include "profile/recording/scan.h"
 
 /* Whether `output` is where our own standard output goes, so that nothing else may be printed there. */
@@ -9,10 +10,12 @@ bool output_is_stdout(const char *output);
 
 struct write_options {
 	const char *input;
-	const char *output;        /* a path, "-", or NULL to replace `input` */
-	const struct stats *stats; /* NULL keeps those that are stored */
-	bool id_table;             /* write the build ID table even if nothing else changes */
-	struct build_id vdso;      /* for the table, unless that has one */
+	const char *output;                  /* a path, "-", or NULL to replace `input` */
+	const struct stats *stats;           /* NULL keeps those that are stored */
+	bool id_table;                       /* write the build ID table even if nothing else changes */
+	struct build_id vdso;                /* for the table, unless that has one */
+	const struct record_editor *editors; /* may be NULL; they get the records as repaired */
+	bool for_older_perf;                 /* see struct rewrite */
 };
 
 /* Writes the recording with the IDs of the scan's mappings. Returns 0, or an error that it has logged. */

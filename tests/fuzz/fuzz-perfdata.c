@@ -28,11 +28,19 @@ static bool read_all(struct reading *reading, int fd, enum scan_depth depth)
 	return recording_adopt(&reading->recording, fd, "input") >= 0 && scan_run(&reading->scan) >= 0;
 }
 
-static const struct build_id *choose(const struct mmap *mmap, void *userdata)
-{
-	static const struct build_id id = {BUILD_ID_MAX, {1, 2, 3}};
+static const struct build_id any_id = {BUILD_ID_MAX, {1, 2, 3}};
 
-	return &id;
+static int add_id(const struct record *record, const struct record_output *output, void *userdata)
+{
+	struct perfdata *perfdata = userdata;
+	uint8_t repaired[RECORD_MAX];
+	struct mmap mmap;
+
+	if (!record_is_mmap(record) || mmap_parse(perfdata, output->part, record, &mmap) < 0 ||
+	    !mmap_kind_has_id(mmap.kind) || mmap.id.size > 0)
+		return record_output_put(output, record->bytes);
+	mmap_with_id(perfdata->order, record, &mmap, &any_id, repaired);
+	return record_output_put(output, repaired);
 }
 
 static void look_up_all(const struct reading *input)
@@ -51,7 +59,7 @@ static void update_table(struct reading *input)
 {
 	for (size_t i = 0; i < input->scan.n_mappings; i++)
 		if (i % 4 != 3)
-			input->scan.mappings[i]->id = *choose(NULL, NULL);
+			input->scan.mappings[i]->id = any_id;
 	if (scan_set_aside_jit(&input->scan) < 0 || id_table_update(&input->scan) < 0)
 		abort();
 }
@@ -60,7 +68,8 @@ static void check_repair(const struct reading *input, bool to_pipe)
 {
 	_cleanup_(reading_done) struct reading output = {RECORDING_INIT};
 	struct perfdata *perfdata = input->recording.perfdata;
-	struct rewrite rewrite = {.choose = choose,
+	const struct record_editor editor = {.edit = add_id, .userdata = perfdata, .wants_samples = to_pipe};
+	struct rewrite rewrite = {.editors = &editor,
 	                          .stats = perfdata_can_store(perfdata, STATS) ? STATS : NULL,
 	                          .table = perfdata->table_changed && !perfdata->table_opaque};
 	const struct record_counts *before = &input->scan.counts, *after = &output.scan.counts;

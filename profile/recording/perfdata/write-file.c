@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* The file format. What comes before the data stays in place, and what follows it is laid out anew. */
+#include <stddef.h>
+
 #include "lib/array.h"
 #include "profile/recording/perfdata/feature.h"
 #include "profile/recording/perfdata/table.h"
@@ -54,6 +56,14 @@ static int write_feature(struct writer *writer, unsigned id)
 		sink_write(writer->sink, bytes, size);
 	} else if (id == FEATURE_BUILD_ID && writer->rewrite->table) {
 		table_write(perfdata, writer->sink, false);
+	} else if (id == FEATURE_SAMPLE_TIME && perfdata->features[id].size == SAMPLE_TIME_SIZE) {
+		uint8_t stored[SAMPLE_TIME_SIZE];
+		int r = perfdata_read(perfdata, perfdata->parts, perfdata->features[id].offset, stored,
+		                      sizeof(stored));
+
+		if (r < 0)
+			return r;
+		write_sample_times(writer, stored);
 	} else if (id == FEATURE_DIR_FORMAT && perfdata->unfinished) {
 		uint8_t version[8];
 
@@ -116,10 +126,31 @@ static void move_section(struct writer *writer, uint8_t *place)
 	sink_copy(writer->sink, part, section);
 }
 
+/* Each entry is an attribute, and then the section of its IDs. Returns the size of all. */
+static size_t shrink_attrs(struct writer *writer, uint8_t *attrs, uint8_t *header)
+{
+	const struct perfdata *perfdata = writer->perfdata;
+	size_t old_size = perfdata->attr_size - SECTION_SIZE, size = written_attr_size(writer, old_size);
+	uint8_t *to = attrs;
+
+	if (size == old_size)
+		return perfdata->attrs.size;
+	for (size_t at = 0; at + perfdata->attr_size <= perfdata->attrs.size; at += perfdata->attr_size) {
+		memmove(to, attrs + at, size);
+		memmove(to + size, attrs + at + old_size, SECTION_SIZE);
+		store32(perfdata->order, to + offsetof(struct perf_event_attr, size), (uint32_t)size);
+		to += size + SECTION_SIZE;
+	}
+	store64(perfdata->order, header + HEADER_ATTR_SIZE, size + SECTION_SIZE);
+	store64(perfdata->order, header + HEADER_ATTRS + 8, (uint64_t)(to - attrs));
+	return (size_t)(to - attrs);
+}
+
 static int write_attrs(struct writer *writer, uint8_t *header)
 {
 	struct perfdata *perfdata = writer->perfdata;
 	_cleanup_free_ uint8_t *attrs = NULL;
+	size_t size;
 	int r;
 
 	r = perfdata_load(perfdata, perfdata->attrs, "the attribute section", &attrs);
@@ -127,12 +158,13 @@ static int write_attrs(struct writer *writer, uint8_t *header)
 		return r;
 	for (size_t end = perfdata->attr_size; end <= perfdata->attrs.size; end += perfdata->attr_size)
 		move_section(writer, attrs + end - SECTION_SIZE);
+	size = shrink_attrs(writer, attrs, header);
 
 	if (perfdata->attrs.offset < perfdata->parts->begin) {
-		sink_patch(writer->sink, perfdata->attrs.offset, attrs, perfdata->attrs.size);
+		sink_patch(writer->sink, perfdata->attrs.offset, attrs, size);
 	} else {
 		store64(perfdata->order, header + HEADER_ATTRS, sink_offset(writer->sink));
-		sink_write(writer->sink, attrs, perfdata->attrs.size);
+		sink_write(writer->sink, attrs, size);
 	}
 	return 0;
 }
@@ -172,6 +204,7 @@ int perfdata_write_part(struct perfdata *perfdata, struct part *part, const stru
 		return sink_flush(writer.sink);
 	}
 
+	writer.begun = part != perfdata->parts;
 	writer.table_due = perfdata->is_pipe && rewrite->table;
 	sink_copy(writer.sink, part, (struct section){0, part->begin});
 	r = write_records(&writer, part);

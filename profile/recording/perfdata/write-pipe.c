@@ -1,28 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /* Turns the file format into the pipe format, where attributes and features are records at the start. */
-#include <stddef.h>
-
 #include "profile/recording/perfdata/feature.h"
 #include "profile/recording/perfdata/table.h"
 #include "profile/recording/perfdata/write-records.h"
 
-/* An empty feature with the number of features that perf knows ends the list. It is 32 from 6.0 on. */
-#define FIRST_END_MARK 32
-
-static int write_attr_record(struct writer *writer, uint8_t *attr)
+static int write_event(struct writer *writer, const uint8_t *attr)
 {
 	struct perfdata *perfdata = writer->perfdata;
 	size_t size = perfdata->attr_size - SECTION_SIZE;
 	struct section ids = load_section(perfdata->order, attr + size);
-	uint8_t header[RECORD_HEADER_SIZE];
 
-	if (sizeof(header) + size + ids.size > RECORD_MAX)
+	if (RECORD_HEADER_SIZE + size + ids.size > RECORD_MAX)
 		return perfdata_fail(perfdata, perfdata->parts, ids.offset,
 		                     "an event has more IDs than the pipe format can hold");
-	store32(perfdata->order, attr + offsetof(struct perf_event_attr, size), (uint32_t)size);
-	store_record_header(perfdata->order, header, RECORD_ATTR, 0, sizeof(header) + size + ids.size);
-	sink_write(writer->sink, header, sizeof(header));
-	sink_write(writer->sink, attr, size);
+	write_attr_record(writer, attr, size, ids.size);
 	sink_copy(writer->sink, perfdata->parts, ids);
 	return 0;
 }
@@ -35,7 +26,7 @@ static int write_attr_records(struct writer *writer)
 
 	for (size_t at = 0; r >= 0 && at + perfdata->attr_size <= perfdata->attrs.size;
 	     at += perfdata->attr_size)
-		r = write_attr_record(writer, attrs + at);
+		r = write_event(writer, attrs + at);
 	return r;
 }
 
@@ -53,21 +44,19 @@ static int write_one_feature(struct writer *writer, unsigned id)
 	int r;
 
 	if (id == FEATURE_CMDLINE && writer->rewrite->stats)
-		return write_cmdline_record(writer);
+		return write_feature_record(writer, id, NULL, 0);
 	if (section.size == 0 || stays_behind(writer, id))
 		return 0;
 	if (FEATURE_RECORD_SIZE + section.size > RECORD_MAX)
 		return -E2BIG;
 	r = perfdata_load(writer->perfdata, section, "a feature section", &bytes);
-	if (r >= 0)
-		write_feature_record(writer, id, bytes, section.size);
-	return r;
+	return r < 0 ? r : write_feature_record(writer, id, bytes, section.size);
 }
 
 static int write_feature_records(struct writer *writer)
 {
 	struct perfdata *perfdata = writer->perfdata;
-	unsigned end_mark = FIRST_END_MARK;
+	unsigned end_mark = OLDER_FEATURE_COUNT;
 
 	for (unsigned id = 0; id < FEATURE_COUNT; id++) {
 		int r = write_one_feature(writer, id);
@@ -80,8 +69,7 @@ static int write_feature_records(struct writer *writer)
 		if (perfdata->has_feature[id])
 			end_mark = MAX(end_mark, id + 1);
 	}
-	write_feature_record(writer, end_mark, NULL, 0);
-	return 0;
+	return write_feature_record(writer, end_mark, NULL, 0);
 }
 
 static int write_tracing_data(struct writer *writer)

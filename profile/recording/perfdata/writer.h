@@ -1,22 +1,48 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Writes a recording out again, with build IDs and stats. Its records must have been read once before. */
+/* Writes a recording out again, with changes. Its records must have been read once before. */
 #pragma once
 
-#include "profile/recording/perfdata/mmap.h"
+#include "profile/recording/perfdata/perfdata.h"
+
+/* Takes an editor's records to the next editor, or after the last one to the file. */
+struct record_output {
+	const struct part *part; /* that is being read */
+	struct writer *writer;
+	const struct record_editor *editor;
+	const struct record *source;
+};
+
+/*
+ * Sees the records in the order of the file, unpacked, and only what it puts is written. It does not see
+ * attributes, features, rows of the ID table, or records with a payload. Errors are returned silently.
+ */
+struct record_editor {
+	/* May be NULL. Is called once, ahead of the recording's first record from or about the kernel. */
+	int (*begin)(const struct record_output *output, void *userdata);
+	int (*edit)(const struct record *record, const struct record_output *output, void *userdata);
+	void *userdata;
+	bool wants_samples; /* otherwise they pass it by, which is much faster */
+	const struct record_editor *next;
+};
+
+/* Puts one whole record, in the recording's byte order. It is compressed if the one being edited was. */
+int record_output_put(const struct record_output *output, const uint8_t *bytes);
 
 struct rewrite {
-	/* Returns the ID for a record that lacks one, or NULL. If it is NULL itself, no record changes. */
-	const struct build_id *(*choose)(const struct mmap *mmap, void *userdata);
+	const struct record_editor *editors; /* the first of the chain; may be NULL */
 	/* May be NULL. Gets the bytes of input that have been dealt with since the last call. */
-	void (*advance)(uint64_t bytes, void *userdata);
-	void *userdata;
+	void (*advance)(uint64_t bytes);
 	const char *stats; /* replaces the stored stats, unless NULL */
 	bool table;        /* replaces the build ID table by `perfdata->table` as it is now */
+	/* Attributes, compressed records and a pipe's features take the form that perf 6.1 reads. */
+	bool for_older_perf;
+	/* Stored where perf has left them 0. `perf report --time` needs them for shares of the time. */
+	uint64_t first_sample_time, last_sample_time;
 };
 
 static inline bool rewrite_changes_anything(const struct rewrite *rewrite)
 {
-	return rewrite->choose || rewrite->stats || rewrite->table;
+	return rewrite->editors || rewrite->stats || rewrite->table || rewrite->for_older_perf;
 }
 
 /* Whether the format has a place for `stats`. */
