@@ -2,7 +2,7 @@
 cache = declare_dependency(
   link_with: static_library(
     'cache',
-    'ask-perf.c', 'binary.c', 'paths.c', 'perf-cache.c', 'stash.c',
+    'ask-perf.c', 'binary.c', 'captured.c', 'paths.c', 'perf-cache.c', 'stash.c',
     dependencies: [libdw, libsodium, repair],
   ),
   dependencies: [libdw, libsodium, repair],
