@@ -4,6 +4,9 @@
 
 #include "include/counters.h"
 
+/* In the config2 of a software event, which the kernel ignores: the event is no recorder's. */
+#define SIDEBAND_EVENT_MARK 0x6275696c64696421ULL
+
 struct vault_control {
 	__u64 secret; /* odd, and new for each daemon; 0 while the vault is off */
 	__u64 missed; /* the records of which the daemon could not be told */

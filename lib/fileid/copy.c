@@ -10,9 +10,12 @@
 #include <sys/uio.h>
 
 #include "lib/clock.h"
+#include "lib/fileid/rule.h"
 
 #define PIECE_BYTES (256 << 10)
-#define HOLE_BYTES (16 << 10)
+#define HOLE_BYTES 4096
+/* A copy has at most two of these in the page cache. */
+#define WINDOW_BYTES (4 << 20)
 #define DIRECT_ALIGNMENT 4096
 
 struct file_reader {
@@ -28,10 +31,12 @@ static void file_reader_done(struct file_reader *reader)
 	free(reader->piece);
 }
 
-static bool read_cached(const struct file_reader *reader, uint64_t offset, size_t size)
+static int read_cached(const struct file_reader *reader, uint64_t offset, size_t size)
 {
-	return preadv2(reader->fd, &(struct iovec){reader->piece, size}, 1, (off_t)offset, RWF_NOWAIT) ==
-	       (ssize_t)size;
+	ssize_t count =
+		preadv2(reader->fd, &(struct iovec){reader->piece, size}, 1, (off_t)offset, RWF_NOWAIT);
+
+	return count < 0 ? -errno : count == (ssize_t)size ? 0 : -ENODATA;
 }
 
 static bool read_direct(struct file_reader *reader, uint64_t offset, size_t size)
@@ -48,14 +53,22 @@ static bool read_direct(struct file_reader *reader, uint64_t offset, size_t size
 
 /*
  * Dropping pages after a plain read would also drop those that were cached before. So a cold piece is read
- * past the cache. Newer kernels fetch what RWF_NOWAIT misses, and that is why one byte is tried first.
+ * past the cache. The kernel fetches what RWF_NOWAIT misses, and that is why one byte is tried first. Its
+ * page is dropped again, or the next copy would take the piece for a cached one.
  */
 static int read_piece(struct file_reader *reader, uint64_t offset, size_t size)
 {
-	if (read_cached(reader, offset + size - 1, 1) && read_cached(reader, offset, size))
+	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), last = offset + size - 1;
+	int r = read_cached(reader, last, 1);
+
+	if (r == 0 && read_cached(reader, offset, size) == 0)
 		return 0;
-	if (read_direct(reader, offset, size))
+	if (read_direct(reader, offset, size)) {
+		if (r == -EAGAIN)
+			(void)posix_fadvise(reader->fd, (off_t)(last / page * page), (off_t)page,
+			                    POSIX_FADV_DONTNEED);
 		return 0;
+	}
 
 	for (size_t done = 0; done < size;) {
 		ssize_t count = pread(reader->fd, reader->piece + done, size - done, (off_t)(offset + done));
@@ -95,26 +108,70 @@ static int write_sparsely(int to, const uint8_t *bytes, size_t size, uint64_t of
 	return 0;
 }
 
-static int copy_and_hash(struct file_reader *reader, int to, uint64_t size,
-                         const struct file_copy_options *options, struct content_hash *ret)
+/* Starts to write the window that ends at `end`, and drops the one before it from the page cache. */
+static int write_behind(int to, uint64_t end)
 {
+	const unsigned int wait =
+		SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+	const off_t last = (off_t)end - WINDOW_BYTES;
+
+	(void)sync_file_range(to, last, WINDOW_BYTES, SYNC_FILE_RANGE_WRITE);
+	if (last == 0)
+		return 0;
+	/* Waiting uses up the error that a later fsync() would have told. */
+	if (sync_file_range(to, last - WINDOW_BYTES, WINDOW_BYTES, wait) < 0 &&
+	    (errno == EIO || errno == ENOSPC))
+		return -errno;
+	(void)posix_fadvise(to, last - WINDOW_BYTES, WINDOW_BYTES, POSIX_FADV_DONTNEED);
+	return 0;
+}
+
+/* `counts` says whether the caller's progress includes these bytes. */
+static int copy_and_hash(int from, int to, uint64_t size, const struct file_copy_options *options,
+                         bool counts, struct content_hash *ret)
+{
+	_cleanup_(file_reader_done) struct file_reader reader = {
+		.fd = from, .direct = -1, .piece = aligned_alloc(DIRECT_ALIGNMENT, PIECE_BYTES)};
 	crypto_generichash_state state;
+	int r = 0;
 
+	if (!reader.piece)
+		return -ENOMEM;
 	crypto_generichash_init(&state, NULL, 0, sizeof(ret->bytes));
-	for (uint64_t offset = 0; offset < size; offset += PIECE_BYTES) {
+	(void)posix_fadvise(from, 0, 0, POSIX_FADV_RANDOM);
+	for (uint64_t offset = 0; offset < size && r >= 0; offset += PIECE_BYTES) {
 		size_t length = MIN(size - offset, PIECE_BYTES);
-		int r = options->advance ? options->advance(length, options->userdata) : 0;
 
+		r = options->advance ? options->advance(counts ? length : 0, options->userdata) : 0;
 		if (r >= 0)
-			r = read_piece(reader, offset, length);
+			r = read_piece(&reader, offset, length);
+		if (r >= 0)
+			crypto_generichash_update(&state, reader.piece, length);
 		if (r >= 0 && to >= 0)
-			r = write_sparsely(to, reader->piece, length, offset);
-		if (r < 0)
-			return r;
-		crypto_generichash_update(&state, reader->piece, length);
+			r = write_sparsely(to, reader.piece, length, offset);
+		if (r >= 0 && to >= 0 && (offset + length) % WINDOW_BYTES == 0)
+			r = write_behind(to, offset + length);
 	}
+	(void)posix_fadvise(from, 0, 0, POSIX_FADV_NORMAL);
 	crypto_generichash_final(&state, ret->bytes, sizeof(ret->bytes));
-	return to >= 0 && ftruncate(to, (off_t)size) < 0 ? -errno : 0;
+	return MIN(r, 0);
+}
+
+static int transfer(int from, int to, uint64_t size, const struct file_copy_options *options,
+                    struct content_hash *ret)
+{
+	_cleanup_close_ int clone = -1;
+	int r;
+
+	/* A clone shares blocks, but unlike a hard link it keeps its content when the original is written. */
+	if (to >= 0 && !options->may_grow && ioctl(to, FICLONE, from) == 0) {
+		/* The hash must be the copy's, whatever is done to the original meanwhile. */
+		clone = file_reopen_regular(to);
+		r = clone < 0 ? clone : copy_and_hash(clone, -1, size, options, true, ret);
+	} else {
+		r = copy_and_hash(from, to, size, options, true, ret);
+	}
+	return r == 0 && to >= 0 && ftruncate(to, (off_t)size) < 0 ? -errno : r;
 }
 
 enum file_change {
@@ -131,36 +188,18 @@ static enum file_change find_change(const struct file_state *before, const struc
 		                                                                   : CHANGE_CERTAIN;
 	if (timespec_ns(&now->st_ctim) == before->ctime_ns || options->ctime_may_move)
 		return CHANGE_NONE;
-	/* A second reading shows that the copy is not torn, but not that it is the version that was judged.
-	 */
+	/* A second reading shows that the copy is not torn, but not that it is the judged version. */
 	return options->state ? CHANGE_CERTAIN : CHANGE_UNCERTAIN;
-}
-
-static int prove_unchanged(struct file_reader *reader, const struct file_state *before,
-                           const struct file_copy_options *options, const struct content_hash *hash)
-{
-	struct content_hash again;
-	enum file_change change;
-	struct stat status;
-	int r;
-
-	if (fstat(reader->fd, &status) < 0)
-		return -errno;
-	change = find_change(before, &status, options);
-	if (change != CHANGE_UNCERTAIN)
-		return change == CHANGE_NONE ? 0 : -ESTALE;
-
-	r = copy_and_hash(reader, -1, before->size, &(struct file_copy_options){}, &again);
-	return r < 0 ? r : memcmp(&again, hash, sizeof(again)) == 0 ? 0 : -ESTALE;
 }
 
 int file_copy(int from, int to, const struct file_copy_options *options, struct content_hash *ret_hash)
 {
 	static const struct file_copy_options defaults;
-	_cleanup_(file_reader_done) struct file_reader reader = {.fd = from, .direct = -1};
-	struct content_hash hash;
+	struct content_hash hash, again;
 	struct file_state before;
+	enum file_change change;
 	struct stat status;
+	bool unsettled;
 	int r;
 
 	assert(from >= 0);
@@ -170,6 +209,8 @@ int file_copy(int from, int to, const struct file_copy_options *options, struct 
 		return -EIO;
 	if (fstat(from, &status) < 0)
 		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return -EBADFD;
 	before = options->state ? *options->state
 	                        : (struct file_state){.size = (uint64_t)status.st_size,
 	                                              .mtime_ns = timespec_ns(&status.st_mtim),
@@ -178,20 +219,26 @@ int file_copy(int from, int to, const struct file_copy_options *options, struct 
 		return -ESTALE;
 	if (options->max_size > 0 && before.size > options->max_size)
 		return -EFBIG;
+	/* A write in the same tick of the clock as the last one would leave the stamps as they are. */
+	unsettled = ctime_is_unsettled(before.ctime_ns, file_clock_lag(), now_ns(CLOCK_REALTIME));
 
-	reader.piece = aligned_alloc(DIRECT_ALIGNMENT, PIECE_BYTES);
-	if (!reader.piece)
-		return -ENOMEM;
-	(void)posix_fadvise(from, 0, 0, POSIX_FADV_RANDOM);
+	r = transfer(from, to, before.size, options, &hash);
+	if (r < 0)
+		return r;
 
-	/* A clone shares blocks, but unlike a hard link it keeps its content when the original is written. */
-	if (to >= 0 && !options->may_grow && ioctl(to, FICLONE, from) == 0)
-		to = -1;
-	r = copy_and_hash(&reader, to, before.size, options, &hash);
-	(void)posix_fadvise(from, 0, 0, POSIX_FADV_NORMAL);
-	if (r >= 0)
-		r = prove_unchanged(&reader, &before, options, &hash);
-	if (r >= 0 && ret_hash)
+	if (fstat(from, &status) < 0)
+		return -errno;
+	change = find_change(&before, &status, options);
+	if (change == CHANGE_CERTAIN)
+		return -ESTALE;
+	if (change == CHANGE_UNCERTAIN || unsettled) {
+		r = copy_and_hash(from, -1, before.size, options, false, &again);
+		if (r < 0)
+			return r;
+		if (memcmp(&again, &hash, sizeof(hash)) != 0)
+			return -ESTALE;
+	}
+	if (ret_hash)
 		*ret_hash = hash;
-	return r;
+	return 0;
 }

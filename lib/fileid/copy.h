@@ -14,16 +14,18 @@ struct file_copy_options {
 	bool may_grow;
 	/* The most bytes to take, holes included; 0 for no limit. */
 	uint64_t max_size;
-	/* May be NULL. Is called before each piece of the file is dealt with. A negative return ends the copy
-	 * with it. */
+	/*
+	 * May be NULL. Is called before each piece of the file is dealt with, and with 0 bytes for a piece
+	 * that is read a second time. A negative return ends the copy with it.
+	 */
 	int (*advance)(uint64_t bytes, void *userdata);
 	void *userdata;
 };
 
 /*
- * Reads `from` whole, whatever its offset, into the empty file `to`. With a `to` of -1 it only hashes. Holes
- * stay holes, and what was not in the page cache is read past it. `options` and `ret_hash` may
- * be NULL.
+ * Reads the regular file `from` up to the size that stat() tells, whatever its offset, into the empty file
+ * `to`. With a `to` of -1 it only hashes. Holes stay holes. What was not in the page cache is read past it,
+ * and at most 8 MiB of the copy stay there. `options` and `ret_hash` may be NULL.
  *
  * Returns 0, -ESTALE if the content changed, -EFBIG beyond the limit, or another negative errno.
  */

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/fileid/live.h"
 
-#include <inttypes.h>
 #include <limits.h>
 
 #include "lib/clock.h"
@@ -86,8 +85,7 @@ static enum reason open_without_privilege(const struct live_record *record,
 	char path[2 * PATH_MAX];
 	enum reason reason;
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/exe", record->pid);
-	reason = open_file_at(ret, path);
+	reason = open_file_at(ret, proc_path(record->pid, "exe", path));
 	if (!reason && file_id_same_inode(&ret->state.id, &mapping->file))
 		return REASON_NONE;
 	open_file_close(ret);
@@ -103,12 +101,12 @@ enum reason live_open(struct live_process *process, const struct live_record *re
 	struct proc_mapping mapping = {record->address, record->address + record->length};
 	_cleanup_close_ int path_fd = -ENOENT;
 	enum reason reason;
-	char root[32];
+	char root[PROC_PATH_SIZE];
 
 	ret->fd = -1;
 	if (record->pid == 0)
 		return REASON_FILE_GONE;
-	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", record->pid);
+	proc_path(record->pid, "root", root);
 
 	if (record->length > 0)
 		path_fd = proc_open_mapping(record->pid, mapping.start, mapping.end);

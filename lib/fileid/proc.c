@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/fileid/proc.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -9,6 +10,7 @@
 
 #include "lib/array.h"
 #include "lib/clock.h"
+#include "lib/text.h"
 
 /* From the kernel's sched.h. */
 #define PF_FORKNOEXEC 0x00000040
@@ -22,22 +24,75 @@ struct wanted_file {
 	struct proc_mapping *mapping;
 };
 
+static const char *path_in_proc(uint32_t pid, const char *name, char buffer[static PROC_PATH_SIZE])
+{
+	if (pid == 0)
+		snprintf(buffer, PROC_PATH_SIZE, "/proc/self/%s", name);
+	else
+		snprintf(buffer, PROC_PATH_SIZE, "/proc/%" PRIu32 "/%s", pid, name);
+	return buffer;
+}
+
 static int open_in_proc(uint32_t pid, const char *name, int flags)
 {
-	char path[96];
-	int fd;
+	char path[PROC_PATH_SIZE];
+	int fd = open(path_in_proc(pid, name, path), flags | O_CLOEXEC);
 
-	if (pid == 0)
-		snprintf(path, sizeof(path), "/proc/self/%s", name);
-	else
-		snprintf(path, sizeof(path), "/proc/%" PRIu32 "/%s", pid, name);
-	fd = open(path, flags | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+/* Reading the link asks no file system, so this cannot hang. */
+static bool thread_has_no_memory(uint32_t tid)
+{
+	char path[PROC_PATH_SIZE], target;
+
+	return readlink(path_in_proc(tid, "exe", path), &target, 1) < 0 && errno == ENOENT;
+}
+
+uint32_t proc_live_thread(uint32_t pid)
+{
+	char path[PROC_PATH_SIZE];
+	struct dirent *entry;
+	uint32_t live = pid;
+	DIR *threads;
+
+	if (pid == 0 || !thread_has_no_memory(pid))
+		return pid;
+	threads = opendir(path_in_proc(pid, "task", path));
+	if (!threads)
+		return pid;
+	while (live == pid && (entry = readdir(threads))) {
+		uint64_t tid;
+
+		if (parse_u64(entry->d_name, 1, UINT32_MAX, &tid) == 0 &&
+		    !thread_has_no_memory((uint32_t)tid))
+			live = (uint32_t)tid;
+	}
+	closedir(threads);
+	return live;
+}
+
+const char *proc_path(uint32_t pid, const char *name, char buffer[static PROC_PATH_SIZE])
+{
+	return path_in_proc(proc_live_thread(pid), name, buffer);
+}
+
+int proc_open(uint32_t pid, const char *name, int flags)
+{
+	return open_in_proc(proc_live_thread(pid), name, flags);
+}
+
+const char *proc_mapping_link(uint32_t pid, uint64_t start, uint64_t end, char buffer[static PROC_PATH_SIZE])
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, start, end);
+	return proc_path(pid, name, buffer);
 }
 
 int maps_reader_open(uint32_t pid, struct maps_reader *ret)
 {
-	_cleanup_close_ int fd = open_in_proc(pid, "maps", O_RDONLY);
+	_cleanup_close_ int fd = proc_open(pid, "maps", O_RDONLY);
 
 	*ret = (struct maps_reader){};
 	if (fd < 0)
@@ -54,16 +109,16 @@ bool maps_reader_next(struct maps_reader *reader)
 	while (reader->file && getline(&reader->line, &reader->line_size, reader->file) > 0) {
 		uint64_t start, end, inode;
 		uint32_t major, minor;
-		char rights[5];
 		int path_at = 0;
 
 		reader->line[strcspn(reader->line, "\n")] = '\0';
 		if (sscanf(reader->line,
-		           "%" SCNx64 "-%" SCNx64 " %4s %*s %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n", &start,
-		           &end, rights, &major, &minor, &inode, &path_at) != 6)
+		           "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
+		           &start, &end, reader->rights, &reader->offset, &major, &minor, &inode,
+		           &path_at) != 7)
 			continue;
 		reader->mapping = (struct proc_mapping){start, end, file_id_make(major, minor, inode, 0)};
-		reader->executable = strchr(rights, 'x');
+		reader->executable = strchr(reader->rights, 'x');
 		reader->path = reader->line + path_at;
 		return true;
 	}
@@ -168,12 +223,11 @@ int proc_find_file(uint32_t pid, const char *path, struct proc_mapping *mapping)
 
 bool proc_mapping_has_path(uint32_t pid, const struct proc_mapping *mapping, const char *path)
 {
-	char link[96], shown[PATH_MAX + sizeof(" (deleted)")];
+	char link[PROC_PATH_SIZE], shown[PATH_MAX + sizeof(" (deleted)")];
 	ssize_t length;
 
-	snprintf(link, sizeof(link), "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64,
-	         pid ?: (uint32_t)getpid(), mapping->start, mapping->end);
-	length = readlink(link, shown, sizeof(shown) - 1);
+	length = readlink(proc_mapping_link(pid, mapping->start, mapping->end, link), shown,
+	                  sizeof(shown) - 1);
 	if (length < 0)
 		return false;
 	shown[length] = '\0';
@@ -205,17 +259,44 @@ int proc_read_status(uint32_t pid, struct proc_status *ret)
 	return 0;
 }
 
+int proc_read_numbers(uint32_t pid, const char *key, uint32_t **ret)
+{
+	_cleanup_fclose_ FILE *status = NULL;
+	_cleanup_free_ uint32_t *numbers = NULL;
+	_cleanup_free_ char *line = NULL;
+	size_t size = 0, room = 0, count = 0;
+	char path[PROC_PATH_SIZE];
+
+	status = fopen(proc_path(pid, "status", path), "re");
+	if (!status)
+		return -errno;
+	while (getline(&line, &size, status) > 0) {
+		char *rest = NULL, *word = strtok_r(line, ":", &rest);
+
+		if (!word || !streq(word, key))
+			continue;
+		while ((word = strtok_r(NULL, " \t\n", &rest))) {
+			if (!ARRAY_RESERVE(numbers, room, count + 1))
+				return -ENOMEM;
+			numbers[count++] = (uint32_t)strtoul(word, NULL, 10);
+		}
+		*ret = TAKE_PTR(numbers);
+		return (int)count;
+	}
+	return -ENODATA;
+}
+
 int proc_open_mapping(uint32_t pid, uint64_t start, uint64_t end)
 {
-	char name[64];
+	char link[PROC_PATH_SIZE];
+	int fd = open(proc_mapping_link(pid, start, end, link), O_PATH | O_CLOEXEC);
 
-	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, start, end);
-	return open_in_proc(pid, name, O_PATH);
+	return fd < 0 ? -errno : fd;
 }
 
 int proc_open_executable(uint32_t pid)
 {
-	return open_in_proc(pid, "exe", O_PATH);
+	return proc_open(pid, "exe", O_PATH);
 }
 
 /* "fs: don't block i_writecount during exec" came with 6.11, and was reverted in 6.12.2. */

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The files that a process has mapped. Pid 0 is this process. Errors are returned silently. */
+/*
+ * What /proc tells of a process, also of one whose first thread has ended. Pid 0 is this process. Errors are
+ * returned silently.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -8,6 +11,8 @@
 #include <stdio.h>
 
 #include "include/file-id.h"
+
+#define PROC_PATH_SIZE 96
 
 struct proc_mapping {
 	uint64_t start;
@@ -30,6 +35,8 @@ struct maps_reader {
 
 	/* The current line. */
 	struct proc_mapping mapping;
+	uint64_t offset;
+	char rights[5]; /* such as "r-xp" */
 	bool executable;
 	const char *path;
 };
@@ -40,6 +47,22 @@ struct proc_status {
 	bool randomized;  /* its addresses are drawn anew at each exec */
 	bool only_forked; /* it has not called exec */
 };
+
+/*
+ * Once the first thread has ended, /proc/PID shows no mappings, root or descriptors. /proc/TID of any other
+ * thread still does, and this returns such a TID. For every other process it returns `pid`.
+ */
+uint32_t proc_live_thread(uint32_t pid);
+
+/* /proc/TID/NAME of a live thread: its path, and a descriptor or a negative errno. */
+const char *proc_path(uint32_t pid, const char *name, char buffer[static PROC_PATH_SIZE]);
+int proc_open(uint32_t pid, const char *name, int flags);
+
+/* The path of a mapping's link in map_files. */
+const char *proc_mapping_link(uint32_t pid, uint64_t start, uint64_t end, char buffer[static PROC_PATH_SIZE]);
+
+/* Gives the numbers in a line of the status file, such as "Groups". Returns how many, or a negative errno. */
+int proc_read_numbers(uint32_t pid, const char *key, uint32_t **ret);
 
 /* Opening returns 0 or a negative errno. Reading returns false at the end. */
 int maps_reader_open(uint32_t pid, struct maps_reader *ret);

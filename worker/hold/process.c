@@ -11,8 +11,6 @@
 #include "lib/fileid/proc.h"
 #include "lib/log.h"
 
-#define LINK_SIZE 80
-
 /* Shared anonymous memory has an inode, and goes by one of these names. */
 static bool is_anonymous(const struct maps_reader *maps)
 {
@@ -24,11 +22,9 @@ static bool is_anonymous(const struct maps_reader *maps)
 	return maps->mapping.file.inode == 0;
 }
 
-static const char *link_of(const struct region *region, char buffer[LINK_SIZE])
+static const char *link_of(const struct region *region, char buffer[PROC_PATH_SIZE])
 {
-	snprintf(buffer, LINK_SIZE, "/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, region->pid,
-	         region->start, region->end);
-	return buffer;
+	return proc_mapping_link(region->pid, region->start, region->end, buffer);
 }
 
 /* Takes the attributes that the kernel has at hand, and asks no file server. */
@@ -57,7 +53,7 @@ static struct region region_of(uint32_t pid, const struct maps_reader *maps)
 static bool identify_code(uint32_t pid, const struct maps_reader *maps, struct hold_key *ret)
 {
 	const struct region region = region_of(pid, maps);
-	char link[LINK_SIZE];
+	char link[PROC_PATH_SIZE];
 	int r;
 
 	if (!maps->executable)
@@ -111,7 +107,7 @@ static bool is_file(int directory, const char *path, const struct hold_key *file
 
 bool region_maps(const struct region *region, const struct hold_key *file)
 {
-	char link[LINK_SIZE];
+	char link[PROC_PATH_SIZE];
 
 	return is_file(AT_FDCWD, link_of(region, link), file);
 }
@@ -120,10 +116,9 @@ uint64_t process_code_pages(uint32_t pid)
 {
 	_cleanup_fclose_ FILE *file = NULL;
 	uint64_t all, data;
-	char path[32];
+	char path[PROC_PATH_SIZE];
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/statm", pid);
-	file = fopen(path, "re");
+	file = fopen(proc_path(pid, "statm", path), "re");
 	if (!file || fscanf(file, "%" SCNu64 " %*s %*s %*s %*s %" SCNu64, &all, &data) != 2)
 		return 0;
 	return all - data;
@@ -140,7 +135,7 @@ int region_open(const struct region *region, const struct hold_key *file)
 
 void region_path(const struct region *region, char ret[HOLD_PATH_SIZE])
 {
-	char link[LINK_SIZE];
+	char link[PROC_PATH_SIZE];
 	ssize_t length = readlink(link_of(region, link), ret, HOLD_PATH_SIZE);
 
 	if (length == HOLD_PATH_SIZE)

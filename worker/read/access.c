@@ -2,7 +2,6 @@
 #include "worker/read/access.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -21,30 +20,21 @@ struct reader {
 bool process_belongs_to(uint32_t pid, uint32_t uid)
 {
 	struct stat status;
-	char path[32];
+	char path[PROC_PATH_SIZE];
 
-	/* The kernel gives this file to root once a process has changed its user or run an unreadable
-	 * program. */
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", pid);
-	return stat(path, &status) == 0 && status.st_uid == uid;
+	/* This file is root's once a process has changed its user or run an unreadable program. */
+	return pid != 0 && stat(proc_path(pid, "maps", path), &status) == 0 && status.st_uid == uid;
 }
 
 static bool process_is_in_group(uint32_t pid, gid_t group)
 {
-	_cleanup_fclose_ FILE *status = NULL;
-	_cleanup_free_ char *line = NULL;
-	size_t size = 0;
-	char path[32];
+	static const char *const keys[] = {"Gid", "Groups"};
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", pid);
-	status = fopen(path, "re");
-	while (status && getline(&line, &size, status) > 0) {
-		char *rest = NULL, *word = strtok_r(line, " \t\n", &rest);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		_cleanup_free_ uint32_t *groups = NULL;
 
-		if (!word || (!streq(word, "Gid:") && !streq(word, "Groups:")))
-			continue;
-		while ((word = strtok_r(NULL, " \t\n", &rest)))
-			if (strtoul(word, NULL, 10) == group)
+		for (int n = proc_read_numbers(pid, keys[i], &groups); n > 0; n--)
+			if (groups[n - 1] == group)
 				return true;
 	}
 	return false;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "lib/clock.h"
+#include "lib/fileid/in-root.h"
 #include "lib/fileid/proc.h"
 #include "lib/macro.h"
 #include "lib/text.h"
@@ -121,39 +122,20 @@ static bool by_other_mapping(struct search *search)
 	return try_mapping(search);
 }
 
-/*
- * The kernel's path has no symbolic link in it, so one that is there now leads astray. openat2() could
- * see to that, but the unit's RestrictSUIDSGID= forbids it.
- */
-static int open_without_links(int root_fd, const char *path)
-{
-	_cleanup_close_ int fd = -1;
-	char names[PATH_SIZE], *rest = NULL;
-
-	snprintf(names, sizeof(names), "%s", path);
-	for (const char *name = strtok_r(names, "/", &rest); name; name = strtok_r(NULL, "/", &rest)) {
-		_cleanup_close_ int parent = TAKE_FD(fd);
-
-		fd = openat(parent < 0 ? root_fd : parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		if (fd < 0)
-			return -errno;
-	}
-	return fd < 0 ? -ENOENT : TAKE_FD(fd);
-}
-
+/* The kernel's path has no symbolic link in it, so one that is there now leads astray. */
 static bool by_path_below(struct search *search, const char *root)
 {
 	_cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	return root_fd >= 0 && try_file(search, open_without_links(root_fd, search->note->path), ROUTE_NAME);
+	return root_fd >= 0 &&
+	       try_file(search, path_open_in_root(root_fd, search->note->path, LINKS_REFUSED), ROUTE_NAME);
 }
 
 static bool by_path_of(struct search *search, uint32_t pid)
 {
-	char root[32];
+	char root[PROC_PATH_SIZE];
 
-	snprintf(root, sizeof(root), "/proc/%" PRIu32 "/root", pid);
-	return by_path_below(search, root);
+	return by_path_below(search, proc_path(pid, "root", root));
 }
 
 static bool by_path(struct search *search)
@@ -239,8 +221,8 @@ static bool by_descriptor(struct search *search)
 	char path[PATH_SIZE];
 	struct dirent *entry;
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/fd", search->note->pid);
-	descriptors = strstr(search->note->path, " (deleted)") ? opendir(path) : NULL;
+	if (strstr(search->note->path, " (deleted)"))
+		descriptors = opendir(proc_path(search->note->pid, "fd", path));
 	while (descriptors && (entry = readdir(descriptors))) {
 		ssize_t length = readlinkat(dirfd(descriptors), entry->d_name, path, sizeof(path) - 1);
 		int fd;
