@@ -2,8 +2,9 @@
 fileid = declare_dependency(
   link_with: static_library(
     'fileid',
-    'arch.c', 'copy.c', 'elfid.c', 'file.c', 'in-root.c', 'jit-files.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
-    dependencies: [base, libelf, libsodium],
+    'arch.c', 'copy.c', 'debug-file.c', 'elfid.c', 'file.c', 'in-root.c', 'jit-files.c', 'live.c', 'mount.c', 'proc.c', 'rule.c',
+    'twins.c',
+    dependencies: [base, libdw, libelf, libsodium, zlib],
   ),
-  dependencies: [base, libelf, libsodium],
+  dependencies: [base, libdw, libelf, libsodium, zlib],
 )

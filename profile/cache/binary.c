@@ -8,7 +8,6 @@
 #include "profile/cache/paths.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
-#define COMPARE_STEP (32 << 10)
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
@@ -80,19 +79,4 @@ int binary_open_debug_file(int fd, const struct build_id *id, int root_fd, const
 		closep(&found);
 	}
 	return -ENOENT;
-}
-
-bool same_content(int a, int b)
-{
-	char left[COMPARE_STEP], right[COMPARE_STEP];
-
-	for (off_t offset = 0;; offset += COMPARE_STEP) {
-		ssize_t size = pread(a, left, sizeof(left), offset);
-
-		if (size < 0 || pread(b, right, sizeof(right), offset) != size ||
-		    memcmp(left, right, (size_t)size) != 0)
-			return false;
-		if (size < COMPARE_STEP)
-			return true;
-	}
 }

@@ -17,5 +17,3 @@ bool binary_has_symbols(int fd);
  * where perf and gdb look, and must have the same ID. Returns it, or -ENOENT.
  */
 int binary_open_debug_file(int fd, const struct build_id *id, int root_fd, const char *path);
-
-bool same_content(int a, int b);

@@ -6,12 +6,14 @@
 #include <linux/openat2.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
 #include "lib/fileid/file.h"
 #include "lib/fileid/proc.h"
 
 /* This leaves room for the cache's own directory and for the ID. */
 #define MAX_TAME_LENGTH (PATH_MAX / 2)
+#define COMPARE_STEP (32 << 10)
 #define DELETED " (deleted)"
 
 static bool is_named(const char *component, const char *name)
@@ -34,7 +36,7 @@ bool path_is_tame(const char *path)
 		if (length == 0 || length > NAME_MAX || is_named(component, ".") || is_named(component, ".."))
 			return false;
 		/* The directory /app/ID/elf would take the place of the cached copy of /app. */
-		if (after_id && (is_named(component, "elf") || is_named(component, "debug")))
+		if (after_id && (strncmp(component, "elf", 3) == 0 || strncmp(component, "debug", 5) == 0))
 			return false;
 		after_id = length >= 4 && strspn(component, "0123456789abcdef") == length;
 	}
@@ -46,6 +48,51 @@ int path_length_when_linked(const char *path)
 	size_t length = strlen(path), suffix = strlen(DELETED);
 
 	return (int)(length > suffix && streq(path + length - suffix, DELETED) ? length - suffix : length);
+}
+
+/* An ACL can shut out any user, and the bits of the group hold for its members even if others have more. */
+static bool grants_all(const char *path, mode_t bits, struct stat *ret)
+{
+	return lstat(path, ret) == 0 && (ret->st_mode & bits) == bits &&
+	       lgetxattr(path, "system.posix_acl_access", NULL, 0) < 0;
+}
+
+bool file_is_public(int fd)
+{
+	char self[32], path[PATH_MAX] = {};
+	struct stat status, named;
+
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
+	if (fstat(fd, &status) < 0 || readlink(self, path, sizeof(path) - 1) < 0 ||
+	    !grants_all(path, S_IRGRP | S_IROTH, &named) || named.st_dev != status.st_dev ||
+	    named.st_ino != status.st_ino)
+		return false;
+	for (char *slash; (slash = strrchr(path, '/')) && slash > path;) {
+		*slash = '\0';
+		if (!grants_all(path, S_IXGRP | S_IXOTH, &named))
+			return false;
+	}
+	return true;
+}
+
+bool file_contents_equal(int a, int b)
+{
+	char left[COMPARE_STEP], right[COMPARE_STEP];
+	struct stat ours, theirs;
+
+	if (fstat(a, &ours) < 0 || fstat(b, &theirs) < 0 || ours.st_size != theirs.st_size)
+		return false;
+	if (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+		return true;
+	for (off_t offset = 0;; offset += COMPARE_STEP) {
+		ssize_t size = pread(a, left, sizeof(left), offset);
+
+		if (size < 0 || pread(b, right, sizeof(right), offset) != size ||
+		    memcmp(left, right, (size_t)size) != 0)
+			return false;
+		if (size < COMPARE_STEP)
+			return true;
+	}
 }
 
 int make_parents(const char *path, mode_t mode)

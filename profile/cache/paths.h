@@ -21,6 +21,11 @@ bool path_is_tame(const char *path);
 /* The length without the " (deleted)" that the kernel appends. */
 int path_length_when_linked(const char *path);
 
+/* Whether every user can read the open file, by the path that it has here. */
+bool file_is_public(int fd);
+
+bool file_contents_equal(int a, int b);
+
 /* Creates the directories that lead to `path`. Returns 0 or a negative errno. */
 int make_parents(const char *path, mode_t mode);
 

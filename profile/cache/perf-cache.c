@@ -24,7 +24,7 @@ static const char *const role_names[] = {
 };
 
 int cache_entry_make(const struct build_id *id, enum cache_role role, const char *path,
-                     struct cache_entry *ret)
+                     struct cache_layout *ret)
 {
 	char hex[BUILD_ID_HEX_SIZE], linked[PATH_MAX];
 
@@ -48,26 +48,9 @@ int cache_entry_make(const struct build_id *id, enum cache_role role, const char
 	return format_path(ret->file, "%s/%s/%s", path + 1, hex, role_names[role]);
 }
 
-/* perf merges several files of settings, so it has to be asked. Without a perf, its default holds. */
-int perf_cache_find(char **ret)
-{
-	const char *home = getenv("HOME"), *configured;
-	char answer[PATH_MAX];
-
-	*ret = NULL;
-	if (ask_perf((char *[]){"perf", "config", CONFIG_KEY, NULL}, answer, sizeof(answer)) != 0 ||
-	    strncmp(answer, CONFIG_KEY "=", strlen(CONFIG_KEY "=")) != 0)
-		snprintf(answer, sizeof(answer), CONFIG_KEY "=%s%s.debug", home ?: "", home ? "/" : "");
-	configured = answer + strlen(CONFIG_KEY "=");
-	if (streq(configured, "/dev/null"))
-		return 0;
-	*ret = strdup(configured);
-	return *ret ? 0 : -ENOMEM;
-}
-
 int perf_cache_open(const char *cache, const struct build_id *id, enum cache_role role)
 {
-	struct cache_entry entry;
+	struct cache_layout entry;
 	char path[PATH_MAX];
 
 	if (!cache || cache_entry_make(id, role, "", &entry) < 0)
@@ -131,7 +114,7 @@ int perf_cache_add(const char *cache, const struct build_id *id, enum cache_role
                    int fd)
 {
 	char link[PATH_MAX], file[PATH_MAX];
-	struct cache_entry entry;
+	struct cache_layout entry;
 	struct stat status;
 	bool has_directory;
 	int r;

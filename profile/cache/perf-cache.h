@@ -11,18 +11,11 @@
  */
 #pragma once
 
-#include "lib/build-id.h"
+#include "profile/cache/entries.h"
 #include "profile/cache/paths.h"
 
-enum cache_role {
-	CACHE_ELF,
-	CACHE_DEBUG,
-	CACHE_VDSO,
-	CACHE_KALLSYMS,
-};
-
 /* Where one file goes. The first two are relative to the cache, and neither leads out of it. */
-struct cache_entry {
+struct cache_layout {
 	char file[PATH_MAX];
 	char link[PATH_MAX];
 	char link_target[PATH_MAX];
@@ -30,10 +23,7 @@ struct cache_entry {
 
 /* `path` is where the binary was, and may be anything. Returns 0, or -EINVAL for an ID that is too short. */
 int cache_entry_make(const struct build_id *id, enum cache_role role, const char *path,
-                     struct cache_entry *ret);
-
-/* Returns 0 or -ENOMEM. The directory is NULL if perf's settings turn the cache off. */
-int perf_cache_find(char **ret);
+                     struct cache_layout *ret);
 
 /* Returns a descriptor. A file that has another ID than its name says gives -ESTALE. */
 int perf_cache_open(const char *cache, const struct build_id *id, enum cache_role role);

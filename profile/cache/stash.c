@@ -72,7 +72,7 @@ int stash_add(const char *cache, const struct scan *scan, const struct mapping *
 	if (r < 0)
 		return r;
 	earlier = file_open_regular(shared);
-	if (earlier >= 0 && same_content(earlier, fd) && link(shared, path) == 0)
+	if (earlier >= 0 && file_contents_equal(earlier, fd) && link(shared, path) == 0)
 		return 0;
 	r = copy_to(fd, path);
 	if (r < 0)

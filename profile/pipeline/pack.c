@@ -17,7 +17,7 @@ struct bundle {
 static int add_to_cache(struct bundle *bundle, const struct needed_file *file, enum cache_role role, int fd)
 {
 	char member[PATH_MAX], link[PATH_MAX];
-	struct cache_entry entry;
+	struct cache_layout entry;
 	int r;
 
 	if (cache_entry_make(&file->id, role, file->path, &entry) < 0 ||
@@ -63,7 +63,7 @@ static bool is_same_file(int a, int b)
 	if (fstat(a, &left) == 0 && fstat(b, &right) == 0 && left.st_dev == right.st_dev &&
 	    left.st_ino == right.st_ino)
 		return true;
-	return same_content(a, b);
+	return file_contents_equal(a, b);
 }
 
 /* A path has room for one file, which would give the samples of any other version wrong names. */

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/cache/id-note.h"
+
+#include "lib/fileid/elf-file.h"
+
+#define NOTE_SECTION ".note.gnu.build-id"
+#define MAX_SECTION_BYTES (1 << 20)
+
+struct build_id_note {
+	Elf32_Nhdr header; /* the same in both classes */
+	char owner[sizeof(ELF_NOTE_GNU)];
+	uint8_t id[BUILD_ID_MAX];
+};
+
+static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
+{
+	Elf_Scn *at = NULL;
+
+	while ((at = elf_file_next_section(file, at, ret)) && !streq(elf_file_section_name(file, ret), name))
+		;
+	return at;
+}
+
+struct build_id id_note_read(int fd)
+{
+	_cleanup_elf_file_ struct elf_file file = {};
+	size_t at = 0, owner_at, id_at;
+	GElf_Shdr header;
+	Elf_Scn *section;
+	GElf_Nhdr note;
+	Elf_Data *data;
+
+	if (elf_file_open(fd, &file) < 0)
+		return (struct build_id){};
+	section = find_section(&file, NOTE_SECTION, &header)
+	                  ?: find_section(&file, ".notes", &header) ?: find_section(&file, ".note", &header);
+	data = section && header.sh_size <= MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
+	while (data && (at = gelf_getnote(data, at, &note, &owner_at, &id_at)) > 0)
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    memcmp((char *)data->d_buf + owner_at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
+			return build_id_make((char *)data->d_buf + id_at, note.n_descsz);
+	return (struct build_id){};
+}
+
+bool id_note_matches(int fd, const struct build_id *id)
+{
+	struct build_id for_perf = id_note_read(fd);
+	struct elfid found;
+
+	return id->size > 0 && (build_id_compare(&for_perf, id) == 0 ||
+	                        (elfid_read(fd, &found) >= 0 && build_id_compare(&found.id, id) == 0));
+}
+
+/* Writes in the file's byte order, and moves `offset` on. `bytes` is converted in place. */
+static int write_as(const struct elf_file *file, Elf_Type type, void *bytes, size_t size, uint64_t *offset)
+{
+	Elf_Data data = {.d_buf = bytes, .d_type = type, .d_size = size, .d_version = EV_CURRENT};
+	ssize_t written;
+
+	if (!gelf_xlatetof(file->elf, &data, &data, file->header.e_ident[EI_DATA]))
+		return -ENOEXEC;
+	written = pwrite(file->fd, bytes, size, (off_t)*offset);
+	*offset += size;
+	return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
+}
+
+static int write_section_header(const struct elf_file *file, GElf_Shdr wide, uint64_t *offset)
+{
+	Elf32_Shdr narrow = {
+		.sh_name = wide.sh_name,
+		.sh_type = wide.sh_type,
+		.sh_flags = (Elf32_Word)wide.sh_flags,
+		.sh_addr = (Elf32_Addr)wide.sh_addr,
+		.sh_offset = (Elf32_Off)wide.sh_offset,
+		.sh_size = (Elf32_Word)wide.sh_size,
+		.sh_link = wide.sh_link,
+		.sh_info = wide.sh_info,
+		.sh_addralign = (Elf32_Word)wide.sh_addralign,
+		.sh_entsize = (Elf32_Word)wide.sh_entsize,
+	};
+
+	if (gelf_getclass(file->elf) == ELFCLASS32)
+		return write_as(file, ELF_T_SHDR, &narrow, sizeof(narrow), offset);
+	return write_as(file, ELF_T_SHDR, &wide, sizeof(wide), offset);
+}
+
+static int write_file_header(struct elf_file *file)
+{
+	size_t size = gelf_fsize(file->elf, ELF_T_EHDR, 1, EV_CURRENT);
+	uint64_t offset = 0;
+	GElf_Ehdr bytes;
+
+	if (!gelf_update_ehdr(file->elf, &file->header))
+		return -EFBIG;
+	memcpy(&bytes, (void *)elf32_getehdr(file->elf) ?: (void *)elf64_getehdr(file->elf), size);
+	return write_as(file, ELF_T_EHDR, &bytes, size, &offset);
+}
+
+/*
+ * The old sections keep their numbers, to which symbols refer. An old note of this name gives way to the new
+ * one, and the table of section names is written anew, with the names that are added.
+ */
+static int write_section_table(struct elf_file *file, GElf_Shdr note, GElf_Shdr names, uint64_t offset)
+{
+	bool has_note = false, has_names = false;
+	uint64_t start = offset;
+	GElf_Shdr section;
+	int r;
+
+	r = write_section_header(file, (GElf_Shdr){}, &offset);
+	for (Elf_Scn *at = NULL; r >= 0 && (at = elf_file_next_section(file, at, &section));) {
+		if (elf_ndxscn(at) == file->header.e_shstrndx) {
+			has_names = true;
+			section.sh_offset = names.sh_offset;
+			section.sh_size = names.sh_size;
+		} else if (streq(elf_file_section_name(file, &section), NOTE_SECTION)) {
+			has_note = true;
+			section = note;
+		}
+		r = write_section_header(file, section, &offset);
+	}
+	if (r >= 0 && !has_note)
+		r = write_section_header(file, note, &offset);
+	if (r >= 0 && !has_names)
+		r = write_section_header(file, names, &offset);
+	if (r < 0)
+		return r;
+
+	file->header.e_shoff = start;
+	file->header.e_shentsize = (GElf_Half)gelf_fsize(file->elf, ELF_T_SHDR, 1, EV_CURRENT);
+	file->header.e_shnum = (GElf_Half)((offset - start) / file->header.e_shentsize);
+	if (!has_names)
+		file->header.e_shstrndx = file->header.e_shnum - 1;
+	return write_file_header(file);
+}
+
+int id_note_add(int fd, const struct build_id *id)
+{
+	char added_names[] = "\0" NOTE_SECTION "\0.shstrtab";
+	struct build_id_note content = {
+		.header = {.n_namesz = sizeof(ELF_NOTE_GNU), .n_descsz = id->size, .n_type = NT_GNU_BUILD_ID},
+		.owner = ELF_NOTE_GNU,
+	};
+	GElf_Shdr note = {.sh_type = SHT_NOTE, .sh_addralign = 4}, names = {};
+	_cleanup_elf_file_ struct elf_file file = {};
+	const Elf_Data *old_names = NULL;
+	Elf_Scn *names_section;
+	uint64_t offset;
+	int r;
+
+	r = elf_file_open(fd, &file);
+	if (r < 0)
+		return r;
+	names_section = file.header.e_shstrndx ? elf_getscn(file.elf, file.header.e_shstrndx) : NULL;
+	if (names_section && gelf_getshdr(names_section, &names) && names.sh_size <= file.size)
+		old_names = elf_rawdata(names_section, NULL);
+	if (names_section && (!old_names || !old_names->d_buf))
+		return -ENOEXEC;
+
+	memcpy(content.id, id->bytes, sizeof(content.id));
+	offset = note.sh_offset = roundup(file.size, 8);
+	note.sh_size = offsetof(struct build_id_note, id) + roundup(id->size, 4U);
+	r = write_as(&file, ELF_T_NHDR, &content, note.sh_size, &offset);
+
+	names = (GElf_Shdr){.sh_type = SHT_STRTAB, .sh_offset = offset, .sh_addralign = 1};
+	if (r >= 0 && old_names)
+		r = write_as(&file, ELF_T_BYTE, old_names->d_buf, old_names->d_size, &offset);
+	note.sh_name = (GElf_Word)(offset - names.sh_offset + 1);
+	names.sh_name = note.sh_name + sizeof(NOTE_SECTION);
+	if (r >= 0)
+		r = write_as(&file, ELF_T_BYTE, added_names, sizeof(added_names), &offset);
+	names.sh_size = offset - names.sh_offset;
+	return r < 0 ? r : write_section_table(&file, note, names, roundup(offset, 8));
+}

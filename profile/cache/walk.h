@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Moves about in directories that another user may own, as root does with that user's $HOME. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * Returns an O_PATH descriptor of the directory, or a negative errno. Another user's symbolic link is
+ * followed only to a directory of that user, and gives -EPERM otherwise.
+ */
+int walk_to_directory(int from, const char *path, bool create);
+
+/* Makes `name` a symbolic link, in one step whatever was there. Returns 0 or a negative errno. */
+int walk_set_link(int directory, const char *name, const char *target);
+
+#define TEMPORARY_NAME_SIZE 32
+const char *temporary_name(char name[static TEMPORARY_NAME_SIZE]);
+
+/* Renames within the directory. The temporary name is gone afterwards, also after an error. */
+int rename_temporary(int directory, const char *temporary, const char *name);
