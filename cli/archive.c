@@ -1,7 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include <fcntl.h>
-#include <signal.h>
-
 #include "cli/repair-options.h"
 #include "cli/show/names.h"
 #include "cli/show/outcome.h"
@@ -18,14 +15,14 @@ static int add_recording(struct tar *tar, struct analysis *analysis, const char 
 {
 	_cleanup_staging_ struct staging scratch = STAGING_INIT;
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-	char path[PATH_MAX];
+	char path[PATH_MAX], staged[STAGING_PATH_SIZE];
 	int r;
 
 	r = format_path(path, "%s/bundle", directory);
 	if (r >= 0)
 		r = staging_open(&scratch, path, true);
 	if (r >= 0)
-		r = format_path(path, "%s/" RECORDING_MEMBER, scratch.temporary);
+		r = format_path(path, "%s/" RECORDING_MEMBER, staging_path(&scratch, staged));
 	if (r < 0)
 		return log_error_errno(r, "Cannot create a temporary directory in %s: %m", directory);
 	r = write_recording(&analysis->scan, &(struct write_options){.input = input,
@@ -56,37 +53,19 @@ static int write_tar(struct analysis *analysis, const char *input, const char *n
 static int write_bundle(struct analysis *analysis, const char *input, const char *output,
                         struct bundle_contents *ret)
 {
-	_cleanup_staging_ struct staging staging = STAGING_INIT;
-	_cleanup_free_ char *resolved = staging_follow_links(output);
-	struct stat status, recording;
+	_cleanup_output_ struct output target = OUTPUT_INIT;
 	int r;
 
-	(void)signal(SIGXFSZ, SIG_IGN);
-	if (output_is_stdout(output))
-		return write_tar(analysis, input, "standard output", STDOUT_FILENO, ret);
-	if (stat(output, &status) == 0) {
-		_cleanup_close_ int stream = -1;
-
-		if (fstat(analysis->recording.fd, &recording) == 0 && recording.st_dev == status.st_dev &&
-		    recording.st_ino == status.st_ino)
-			return log_error_errno(
-				EEXIST, "%s is the recording itself. Give the bundle another name.", output);
-		if (!S_ISREG(status.st_mode)) {
-			stream = open(output, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-			if (stream < 0)
-				return log_error_errno(errno, "Cannot write %s: %m", output);
-			return write_tar(analysis, input, output, stream, ret);
-		}
-	}
-
-	r = staging_open(&staging, resolved ?: output, false);
-	if (r < 0)
-		return log_error_errno(r, "Cannot write %s: %m", output);
-	r = write_tar(analysis, input, output, staging.fd, ret);
+	r = output_find(&target, output_is_stdout(output) ? "-" : output);
 	if (r < 0)
 		return r;
-	r = staging_commit(&staging, true);
-	return r < 0 ? log_error_errno(r, "Cannot write %s: %m", output) : 0;
+	if (output_replaces(&target, analysis->recording.fd))
+		return log_error_errno(EEXIST, "%s is the recording itself. Give the bundle another name.",
+		                       output);
+	r = output_open(&target);
+	if (r >= 0)
+		r = write_tar(analysis, input, target.name, target.fd, ret);
+	return r < 0 ? r : output_commit(&target);
 }
 
 /* The commands are meant to be pasted, so a name that a shell would read otherwise is left for the user. */

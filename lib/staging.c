@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/staging.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <linux/limits.h>
 #include <signal.h>
 #include <sys/random.h>
@@ -16,24 +16,13 @@
 #define COPY_STEP (4 << 20)
 #define ACCESS_ACL "system.posix_acl_access"
 
-static int open_parent(const char *path, int flags)
-{
-	_cleanup_free_ char *copy = strdup(path);
-	int fd = copy ? open(dirname(copy), flags | O_CLOEXEC, 0600) : -1;
-
-	return fd < 0 ? -errno : fd;
-}
-
 static int choose_name(struct staging *staging)
 {
-	_cleanup_free_ char *copy = strdup(staging->target);
 	uint64_t number;
-	char *name;
 
-	if (!copy || getrandom(&number, sizeof(number), 0) < 0 ||
-	    asprintf(&name, "%s/.buildidctl-%016" PRIx64, dirname(copy), number) < 0)
-		return -ENOMEM;
-	staging->temporary = name;
+	if (getrandom(&number, sizeof(number), 0) < 0)
+		return -errno;
+	snprintf(staging->temporary, sizeof(staging->temporary), ".buildidctl-%016" PRIx64, number);
 	return 0;
 }
 
@@ -43,9 +32,14 @@ static int remove_one(const char *path, const struct stat *status, int type, str
 	return 0;
 }
 
-static void remove_temporary(const struct staging *staging)
+static void remove_temporary(int directory, const char *name)
 {
-	(void)nftw(staging->temporary, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	char path[64];
+
+	if (unlinkat(directory, name, 0) == 0 || errno == ENOENT)
+		return;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
+	(void)nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 /* What has a name would outlive a kill. A process of its own removes it, however we end. */
@@ -65,36 +59,26 @@ static int start_janitor(struct staging *staging)
 
 	setsid();
 	dup2(ends[0], STDIN_FILENO);
-	closefrom(STDOUT_FILENO);
+	dup2(staging->directory, STDOUT_FILENO);
+	closefrom(STDERR_FILENO);
 	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
 		;
-	remove_temporary(staging);
+	remove_temporary(STDOUT_FILENO, staging->temporary);
 	_exit(0);
 }
 
-char *staging_follow_links(const char *path)
-{
-	_cleanup_free_ char *resolved = realpath(path, NULL);
-	struct stat named, found;
-
-	/* realpath() takes /proc/PID/root for our own root, where another file may have that name. */
-	if (!resolved || stat(path, &named) < 0 || stat(resolved, &found) < 0 ||
-	    named.st_dev != found.st_dev || named.st_ino != found.st_ino)
-		return NULL;
-	return TAKE_PTR(resolved);
-}
-
-int staging_open(struct staging *staging, const char *target, bool directory)
+int staging_open_at(struct staging *staging, int directory, const char *target, bool is_directory)
 {
 	int r;
 
-	staging->target = strdup(target);
-	if (!staging->target)
-		return -ENOMEM;
-	if (!directory) {
-		staging->fd = open_parent(target, O_TMPFILE | O_WRONLY);
-		if (staging->fd != -EOPNOTSUPP && staging->fd != -EISDIR)
-			return MIN(staging->fd, 0);
+	assert(staging->fd < 0 && !strchr(target, '/'));
+	staging->directory = directory;
+	if (snprintf(staging->target, sizeof(staging->target), "%s", target) > NAME_MAX)
+		return -ENAMETOOLONG;
+	if (!is_directory) {
+		staging->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+		if (staging->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+			return staging->fd < 0 ? -errno : 0;
 	}
 
 	r = choose_name(staging);
@@ -102,38 +86,57 @@ int staging_open(struct staging *staging, const char *target, bool directory)
 		r = start_janitor(staging);
 	if (r < 0)
 		return r;
-	if (directory && mkdir(staging->temporary, 0700) < 0)
+	if (is_directory && mkdirat(directory, staging->temporary, 0700) < 0)
 		return -errno;
-	staging->fd = open(staging->temporary,
-	                   O_CLOEXEC | (directory ? O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL), 0600);
+	staging->fd = openat(
+		directory, staging->temporary,
+		O_CLOEXEC | O_NOFOLLOW | (is_directory ? O_DIRECTORY : O_RDWR | O_CREAT | O_EXCL), 0600);
 	return staging->fd < 0 ? -errno : 0;
 }
 
-static bool path_is_file(const char *path, int fd)
+int staging_open(struct staging *staging, const char *target, bool is_directory)
 {
-	struct stat a, b;
+	_cleanup_location_ struct location location = LOCATION_INIT;
+	int r = location_find(&location, target, false);
 
-	return lstat(path, &a) == 0 && fstat(fd, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	if (r < 0)
+		return r;
+	staging->owns_directory = true;
+	return staging_open_at(staging, TAKE_FD(location.directory), location.name, is_directory);
+}
+
+const char *staging_path(const struct staging *staging, char path[static STAGING_PATH_SIZE])
+{
+	snprintf(path, STAGING_PATH_SIZE, "/proc/self/fd/%d", staging->fd);
+	return path;
+}
+
+static bool name_is_file(int directory, const char *name, int fd)
+{
+	struct stat status;
+
+	return fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status_is_of(&status, fd);
 }
 
 /* An exchange destroys nothing, so a file that comes between the look and the rename can be put back. */
 static int rename_over(struct staging *staging, int original)
 {
 	const char *ours = staging->temporary, *target = staging->target;
+	int at = staging->directory;
 
 	if (original < 0)
-		return rename(ours, target) < 0 ? -errno : 0;
-	if (!path_is_file(target, original))
+		return renameat(at, ours, at, target) < 0 ? -errno : 0;
+	if (!name_is_file(at, target, original))
 		return -ESTALE;
-	if (renameat2(AT_FDCWD, ours, AT_FDCWD, target, RENAME_EXCHANGE) < 0) {
+	if (renameat2(at, ours, at, target, RENAME_EXCHANGE) < 0) {
 		if (errno != EINVAL)
 			return errno == ENOENT ? -ESTALE : -errno;
-		return rename(ours, target) < 0 ? -errno : 0;
+		return renameat(at, ours, at, target) < 0 ? -errno : 0;
 	}
-	if (path_is_file(ours, original))
-		return unlink(ours) < 0 ? -errno : 0;
-	if (renameat2(AT_FDCWD, ours, AT_FDCWD, target, RENAME_EXCHANGE) < 0)
-		free(TAKE_PTR(staging->temporary)); /* it is somebody else's, and must stay */
+	if (name_is_file(at, ours, original))
+		return unlinkat(at, ours, 0) < 0 ? -errno : 0;
+	if (renameat2(at, ours, at, target, RENAME_EXCHANGE) < 0)
+		staging->temporary[0] = '\0'; /* it is somebody else's, and must stay */
 	return -ESTALE;
 }
 
@@ -142,14 +145,14 @@ static int link_and_rename(struct staging *staging, int original)
 {
 	int r;
 
-	if (!staging->temporary) {
-		char link[32];
+	if (!staging->temporary[0]) {
+		char link[STAGING_PATH_SIZE];
 
 		r = choose_name(staging);
 		if (r < 0)
 			return r;
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", staging->fd);
-		if (linkat(AT_FDCWD, link, AT_FDCWD, staging->temporary, AT_SYMLINK_FOLLOW) < 0)
+		if (linkat(AT_FDCWD, staging_path(staging, link), staging->directory, staging->temporary,
+		           AT_SYMLINK_FOLLOW) < 0)
 			return -errno;
 	}
 	/* Network file systems report a failed write only here. */
@@ -158,7 +161,7 @@ static int link_and_rename(struct staging *staging, int original)
 	r = rename_over(staging, original);
 	if (r < 0)
 		return r;
-	free(TAKE_PTR(staging->temporary));
+	staging->temporary[0] = '\0';
 	return 0;
 }
 
@@ -175,7 +178,7 @@ static int commit(struct staging *staging, bool durable, int original)
 	r = link_and_rename(staging, original);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 
-	if (r >= 0 && durable && (parent = open_parent(staging->target, O_DIRECTORY)) >= 0)
+	if (r >= 0 && durable && (parent = openat(staging->directory, ".", O_DIRECTORY | O_CLOEXEC)) >= 0)
 		(void)fsync(parent);
 	return r;
 }
@@ -196,10 +199,10 @@ void staging_close(struct staging *staging)
 	closep(&staging->janitor_fd);
 	if (staging->janitor > 0)
 		waitpid(staging->janitor, NULL, 0);
-	if (staging->temporary)
-		remove_temporary(staging);
-	free(staging->temporary);
-	free(staging->target);
+	if (staging->temporary[0])
+		remove_temporary(staging->directory, staging->temporary);
+	if (staging->owns_directory)
+		closep(&staging->directory);
 }
 
 int copy_content(int from, int to)

@@ -5,26 +5,32 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lib/macro.h"
+#include "lib/location.h"
 
 struct staging {
 	int fd;
-	char *target;
-	char *temporary; /* NULL while the file has no name */
+	int directory;
+	bool owns_directory;
+	char target[NAME_MAX + 1];
+	char temporary[32]; /* its name in `directory`; empty while the file has none */
 	pid_t janitor;
 	int janitor_fd;
 };
 
 #define STAGING_INIT \
 	{ \
-		.fd = -1, .janitor_fd = -1 \
+		.fd = -1, .directory = -1, .janitor_fd = -1 \
 	}
 
-/* Returns the name of the file that `path` leads to, so that a link is not replaced; or NULL to use `path`.
- */
-char *staging_follow_links(const char *path);
+/* Stages a file, or with `is_directory` a tree. A link at `target` will be replaced. See also location.h. */
+int staging_open(struct staging *staging, const char *target, bool is_directory);
 
-int staging_open(struct staging *staging, const char *target, bool directory);
+/* The same for a name in `directory`, which must stay open. */
+int staging_open_at(struct staging *staging, int directory, const char *target, bool is_directory);
+
+/* A path by which this process reaches what is staged. */
+#define STAGING_PATH_SIZE 32
+const char *staging_path(const struct staging *staging, char path[static STAGING_PATH_SIZE]);
 
 /* With `durable`, the content is on the disk before the name is. */
 int staging_commit(struct staging *staging, bool durable);

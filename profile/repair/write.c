@@ -9,7 +9,6 @@
 
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "lib/staging.h"
 #include "profile/recording/progress.h"
 #include "profile/repair/id-table.h"
 
@@ -19,6 +18,7 @@ struct job {
 	struct recording *recording;
 	struct perfdata *perfdata;
 	struct rewrite rewrite;
+	struct output output;
 };
 
 static int add_id(const struct record *record, const struct record_output *output, void *userdata)
@@ -38,22 +38,6 @@ static int add_id(const struct record *record, const struct record_output *outpu
 	return record_output_put(output, repaired);
 }
 
-static bool is_file(const struct stat *status, int fd)
-{
-	struct stat other;
-
-	return fstat(fd, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
-}
-
-bool output_is_stdout(const char *output)
-{
-	struct stat status;
-
-	return output &&
-	       (streq(output, "-") ||
-	        (stat(output, &status) == 0 && is_file(&status, STDOUT_FILENO) && !S_ISCHR(status.st_mode)));
-}
-
 /* ext4 writes faster into space that is reserved in one go. Other file systems would lose by it. */
 static int write_part(struct job *job, struct part *part, int fd, bool in_place)
 {
@@ -69,17 +53,13 @@ static int write_part(struct job *job, struct part *part, int fd, bool in_place)
 	return r < 0 ? r : copy_permissions(part->fd, fd, in_place);
 }
 
-static int stage_part(struct job *job, struct part *part, const char *path, bool in_place,
-                      struct staging *staging)
+/* The parts of a directory are replaced inside it. */
+static int stage_part(struct job *job, struct part *part, bool in_place, struct staging *staging)
 {
-	_cleanup_free_ char *target = NULL;
-	int r;
+	const struct location *target = &job->output.location;
+	int r = part->name ? staging_open_at(staging, job->recording->fd, part->name, false)
+	                   : staging_open_at(staging, target->directory, target->name, false);
 
-	if (asprintf(&target, "%s%s%s", path, part->name ? "/" : "", part->name ?: "") < 0) {
-		target = NULL;
-		return -ENOMEM;
-	}
-	r = staging_open(staging, target, false);
 	return r < 0 ? r : write_part(job, part, staging->fd, in_place);
 }
 
@@ -94,7 +74,7 @@ static bool was_overwritten(const struct recording *recording)
 }
 
 /* Each file of a directory is valid with the old and with the new version of any other. The stats go last. */
-static int replace_parts(struct job *job, const char *path, bool in_place)
+static int replace_parts(struct job *job, bool in_place)
 {
 	size_t n = job->perfdata->n_parts;
 	_cleanup_free_ struct staging *stagings = calloc(n, sizeof(*stagings));
@@ -105,7 +85,7 @@ static int replace_parts(struct job *job, const char *path, bool in_place)
 	for (size_t i = 0; i < n; i++) {
 		stagings[i] = (struct staging)STAGING_INIT;
 		if (r >= 0)
-			r = stage_part(job, &job->perfdata->parts[i], path, in_place, &stagings[i]);
+			r = stage_part(job, &job->perfdata->parts[i], in_place, &stagings[i]);
 	}
 	if (r >= 0 && in_place && was_overwritten(job->recording))
 		r = -ESTALE;
@@ -164,10 +144,10 @@ static int copy_members(int from, int to, int depth)
 	return r < 0 ? r : copy_permissions(from, to, false);
 }
 
-static int write_directory(struct job *job, const char *path)
+static int write_directory(struct job *job)
 {
 	_cleanup_staging_ struct staging staging = STAGING_INIT;
-	int r = staging_open(&staging, path, true);
+	int r = staging_open_at(&staging, job->output.location.directory, job->output.location.name, true);
 
 	for (size_t i = 0; r >= 0 && i < job->perfdata->n_parts; i++) {
 		struct part *part = &job->perfdata->parts[i];
@@ -179,13 +159,6 @@ static int write_directory(struct job *job, const char *path)
 	if (r >= 0)
 		r = copy_members(job->recording->fd, staging.fd, 0);
 	return r < 0 ? r : staging_commit(&staging, false);
-}
-
-static int write_stream(struct job *job, const char *path)
-{
-	_cleanup_close_ int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-
-	return fd < 0 ? -errno : perfdata_write_pipe(job->perfdata, &job->rewrite, fd);
 }
 
 /* perf would go on writing to the file that we replace. Only a file without writers grants a lease. */
@@ -202,26 +175,45 @@ static bool still_being_written(const struct perfdata *perfdata)
 	return busy;
 }
 
-static int write_to(struct job *job, const char *output, bool is_input)
+static int write_to_output(struct job *job, bool is_input)
 {
-	_cleanup_free_ char *resolved = NULL;
-	struct stat status = {};
-	bool in_place;
+	bool in_place = is_input || output_replaces(&job->output, job->recording->fd);
 
-	if (streq(output, "-"))
-		return perfdata_write_pipe(job->perfdata, &job->rewrite, STDOUT_FILENO);
-	if (stat(output, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
-		return write_stream(job, output);
-
-	resolved = staging_follow_links(output);
-	in_place = is_file(&status, job->recording->fd) || (is_input && !job->recording->spooled);
+	if (job->output.is_stream)
+		return perfdata_write_pipe(job->perfdata, &job->rewrite, job->output.fd);
 	if (in_place && !rewrite_changes_anything(&job->rewrite))
 		return 0;
 	if (in_place && still_being_written(job->perfdata))
 		return -ETXTBSY;
 	if (job->perfdata->is_directory && !in_place)
-		return write_directory(job, resolved ?: output);
-	return replace_parts(job, resolved ?: output, in_place);
+		return write_directory(job);
+	return replace_parts(job, in_place);
+}
+
+static int write_output(struct job *job, const char *path, bool is_input)
+{
+	int r = output_find(&job->output, path);
+
+	if (r >= 0 && job->output.is_stream)
+		r = output_open(&job->output);
+	if (r < 0)
+		return r;
+	(void)signal(SIGXFSZ, SIG_IGN);
+	progress_begin("Writing", perfdata_size(job->perfdata));
+	r = write_to_output(job, is_input);
+	progress_end();
+
+	if (r < 0 && job->perfdata->error[0])
+		return recording_log_error(job->recording, r);
+	if (r == -ESTALE)
+		return log_error_errno(r, "%s was replaced during the repair, and is left as it is now.",
+		                       path);
+	if (r == -ETXTBSY)
+		return log_error_errno(r, "%s is still being written. Give -o to repair a copy.", path);
+	if (r < 0)
+		return output_log_error(&job->output, r);
+	recording_log_warning(job->recording);
+	return 0;
 }
 
 /* Returns 1 if the recording needs a new table, 0 if not, or -ENOMEM. */
@@ -238,6 +230,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 	struct job job = {
 		.recording = scan->recording,
 		.perfdata = scan->recording->perfdata,
+		.output = OUTPUT_INIT,
 		.rewrite =
 			{
 				.editors = options->editors,
@@ -268,21 +261,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 		job.rewrite.table = r > 0;
 	}
 
-	(void)signal(SIGXFSZ, SIG_IGN);
-	progress_begin("Writing", perfdata_size(job.perfdata));
-	r = write_to(&job, output, streq(output, options->input));
-	progress_end();
-
-	if (r < 0 && job.perfdata->error[0])
-		return recording_log_error(job.recording, r);
-	if (r == -ESTALE)
-		return log_error_errno(r, "%s was replaced during the repair, and is left as it is now.",
-		                       output);
-	if (r == -ETXTBSY)
-		return log_error_errno(r, "%s is still being written. Give -o to repair a copy.", output);
-	if (r < 0)
-		return log_error_errno(r, "Cannot write %s: %m",
-		                       streq(output, "-") ? "standard output" : output);
-	recording_log_warning(job.recording);
-	return 0;
+	r = write_output(&job, output, streq(output, options->input) && !job.recording->spooled);
+	output_done(&job.output);
+	return r;
 }

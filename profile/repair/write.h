@@ -2,11 +2,9 @@
 /* Puts the repaired recording where it belongs. */
 #pragma once
 
+#include "lib/output.h"
 #include "profile/recording/perfdata/writer.h"
 #include "profile/recording/scan.h"
-
-/* Whether `output` is where our own standard output goes, so that nothing else may be printed there. */
-bool output_is_stdout(const char *output);
 
 struct write_options {
 	const char *input;
