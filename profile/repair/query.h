@@ -4,12 +4,18 @@
 
 #include "profile/repair/start.h"
 
+struct id_query;
+
 struct resolve_options {
 	const char *socket;
 	const char *ledger; /* these two may be NULL */
 	const char *symfs;
 	bool trust_path;
 	bool plain; /* MMAP records too */
+
+	/* The index of what `record` captured, which lies in a folder below this one. It may be NULL. */
+	const struct captured *captured;
+	int (*ask_captured)(const struct captured *captured, struct id_query *query, enum origin origin);
 };
 
 struct id_query {

@@ -36,6 +36,13 @@ static bool is_host_file(const struct mapping *mapping)
 	return mapping->kind == MMAP_FILE && !mapping->guest;
 }
 
+static int from_captured(struct id_query *query)
+{
+	const struct resolve_options *options = query->options;
+
+	return options->captured ? options->ask_captured(options->captured, query, ORIGIN_CAPTURED) : 0;
+}
+
 static const struct {
 	const char *name;
 	int (*ask)(struct id_query *query);
@@ -43,6 +50,7 @@ static const struct {
 } origins[ORIGIN_COUNT] = {
 	[ORIGIN_LEDGER] = {"ledger", from_ledger, is_from_kernel},
 	[ORIGIN_DAEMON] = {"daemon", from_daemon, is_from_kernel},
+	[ORIGIN_CAPTURED] = {"captured", from_captured, mapping_has_identity},
 	[ORIGIN_MAP_FILES] = {"map-files", from_process, is_of_running_process},
 	[ORIGIN_FILE] = {"file", from_file, is_file},
 	[ORIGIN_VAULT] = {"vault", from_vault, mapping_has_identity},

@@ -251,6 +251,20 @@ void start_mark_end(struct start *start)
 	start->end_ns = now_ns(CLOCK_REALTIME);
 }
 
+int start_clock_zero(const struct scan *scan, const struct start *start, int64_t *ret)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	const struct events *events = &perfdata->events;
+
+	if (plausible(perfdata->clock_start_ns) && perfdata->clock_reference_ns < MAX_TIME)
+		*ret = perfdata->clock_start_ns - (int64_t)perfdata->clock_reference_ns;
+	else if (plausible(perfdata->stats.clock_zero_ns))
+		*ret = perfdata->stats.clock_zero_ns;
+	else if (!start->this_boot || host_clock_zero(events->use_clock_id ? events->clock_id : -1, ret) < 0)
+		return -ENODATA;
+	return 0;
+}
+
 void start_store(const struct start *start, struct stats *stats)
 {
 	if (!start->this_boot)

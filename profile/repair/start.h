@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* When and where a recording began. docs/repair.md has the reasoning. */
+/* When and where a recording began. docs/internals/repair.md has the reasoning. */
 #pragma once
 
 #include "profile/recording/scan.h"
@@ -47,6 +47,10 @@ void start_follow_clock(struct start *start, int64_t epoch_ns);
 /* For a recording that is about to begin, and for each time that it or a part of it ends. */
 struct start start_mark(void);
 void start_mark_end(struct start *start);
+
+/* The wall-clock time at which the clock of the records read 0. Returns 0, or -ENODATA if nothing shows it.
+ */
+int start_clock_zero(const struct scan *scan, const struct start *start, int64_t *ret);
 
 /* Keeps the start for later repairs, if it is of this boot. */
 void start_store(const struct start *start, struct stats *stats);

@@ -8,6 +8,8 @@
 #define PREFIX "buildidctl-stats:v"
 #define VERSION "1"
 #define MAX_LENGTH (128 << 10)
+#define MAX_GROWN_LENGTH (48 << 10)
+#define VALUE_SIZE 48
 
 bool stats_recognize(const char *text)
 {
@@ -42,6 +44,8 @@ static int parse_field(struct stats *stats, const char *key, const char *value)
 		return parse_time(value, &stats->end_ns);
 	if (streq(key, "epoch"))
 		return parse_time(value, &stats->epoch_ns);
+	if (streq(key, "zero"))
+		return parse_time(value, &stats->clock_zero_ns);
 	if (streq(key, "kernel"))
 		return build_id_parse(value, &stats->kernel);
 	if (streq(key, "boot"))
@@ -99,6 +103,8 @@ char *stats_format(const struct stats *stats)
 		fprintf(out, " boot=%s", SD_ID128_TO_UUID_STRING(stats->boot));
 	if (stats->epoch_ns > 0)
 		fprintf(out, " epoch=%" PRId64, stats->epoch_ns);
+	if (stats->clock_zero_ns > 0)
+		fprintf(out, " zero=%" PRId64, stats->clock_zero_ns);
 	if (stats->kernel.size)
 		fprintf(out, " kernel=%s", build_id_format(&stats->kernel, hex));
 	fputs(stats->other ?: "", out);
@@ -110,37 +116,83 @@ char *stats_format(const struct stats *stats)
 	return NULL;
 }
 
-int stats_set_module(struct stats *stats, const char *name, const struct build_id *id)
+static int set_other(struct stats *stats, const char *group, const char *name, const char *value)
 {
-	char hex[BUILD_ID_HEX_SIZE], *other;
+	char *other;
 
 	if (strpbrk(name, " ="))
 		return -EINVAL;
-	hex_encode(id->bytes, id->size, hex);
-	if (asprintf(&other, "%s module.%s=%s", stats->other ?: "", name, hex) < 0)
+	if (asprintf(&other, "%s %s.%s=%s", stats->other ?: "", group, name, value) < 0)
 		return -ENOMEM;
 	free(stats->other);
 	stats->other = other;
 	return 0;
 }
 
-bool stats_get_module(const struct stats *stats, const char *name, struct build_id *ret)
+static bool get_other(const struct stats *stats, const char *group, const char *name,
+                      char ret[static VALUE_SIZE])
 {
-	char key[128], hex[BUILD_ID_HEX_SIZE] = {};
 	const char *value;
-	size_t length;
+	char key[128];
 
-	if (!stats->other || snprintf(key, sizeof(key), " module.%s=", name) >= (int)sizeof(key))
+	if (!stats->other || snprintf(key, sizeof(key), " %s.%s=", group, name) >= (int)sizeof(key))
 		return false;
 	value = strstr(stats->other, key);
 	if (!value)
 		return false;
 	value += strlen(key);
-	length = strcspn(value, " ");
-	if (length >= sizeof(hex))
+	return snprintf(ret, VALUE_SIZE, "%.*s", (int)strcspn(value, " "), value) < VALUE_SIZE;
+}
+
+int stats_set_module(struct stats *stats, const char *name, const struct build_id *id)
+{
+	char hex[BUILD_ID_HEX_SIZE];
+
+	return set_other(stats, "module", name, hex_encode(id->bytes, id->size, hex));
+}
+
+bool stats_get_module(const struct stats *stats, const char *name, struct build_id *ret)
+{
+	char hex[VALUE_SIZE];
+
+	return get_other(stats, "module", name, hex) && build_id_parse(hex, ret) == 0;
+}
+
+int stats_set_replaced(struct stats *stats, const struct build_id *content_id,
+                       const struct replaced *replaced)
+{
+	const struct file_id *file = &replaced->file;
+	char name[BUILD_ID_HEX_SIZE], value[VALUE_SIZE];
+
+	if (get_other(stats, "content", build_id_format(content_id, name), value))
+		return 0;
+	if (stats->other && strlen(stats->other) > MAX_GROWN_LENGTH)
+		return -E2BIG;
+	if (!build_id_format(&replaced->id, value))
+		snprintf(value, sizeof(value), "%" PRIu32 ":%" PRIu64 ":%" PRIu32, file->device,
+		         (uint64_t)file->inode, file->generation);
+	return set_other(stats, "content", name, value);
+}
+
+bool stats_get_replaced(const struct stats *stats, const struct build_id *content_id, struct replaced *ret)
+{
+	char name[BUILD_ID_HEX_SIZE], value[VALUE_SIZE], *rest = value;
+	uint64_t numbers[3];
+
+	*ret = (struct replaced){};
+	if (!build_id_format(content_id, name) || !get_other(stats, "content", name, value))
 		return false;
-	memcpy(hex, value, length);
-	return build_id_parse(hex, ret) == 0;
+	if (!strchr(value, ':'))
+		return build_id_parse(value, &ret->id) == 0;
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (!rest || parse_u64(strsep(&rest, ":"), 0, UINT64_MAX, &numbers[i]) < 0)
+			return false;
+	ret->file = (struct file_id){
+		.device = (uint32_t)numbers[0],
+		.inode = numbers[1],
+		.generation = (uint32_t)numbers[2],
+	};
+	return true;
 }
 
 void stats_done(struct stats *stats)

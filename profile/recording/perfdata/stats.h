@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "include/file-id.h"
 #include "lib/boot.h"
 #include "lib/build-id.h"
 
@@ -12,9 +13,10 @@ struct stats {
 	uint64_t faults, lost, fixed;
 	int64_t start_ns, end_ns; /* wall clock; 0 if not known */
 	int64_t epoch_ns;         /* when the boot was, by the clock that gave those two; 0 if not known */
+	int64_t clock_zero_ns;    /* when the clock of the records read 0, by the same; 0 if not known */
 	sd_id128_t boot;          /* null if not known */
 	struct build_id kernel;
-	char *other; /* the modules, and the keys of later releases, each with a space in front */
+	char *other; /* modules, content IDs and the keys of later releases, each with a space in front */
 };
 
 bool stats_recognize(const char *text);
@@ -27,5 +29,16 @@ char *stats_format(const struct stats *stats);
 
 int stats_set_module(struct stats *stats, const char *name, const struct build_id *id);
 bool stats_get_module(const struct stats *stats, const char *name, struct build_id *ret);
+
+/* What the records had before they got a content ID: another ID, or else a file's identity. */
+struct replaced {
+	struct build_id id;
+	struct file_id file;
+};
+
+/* Keeps the first for each ID. Returns 0, -ENOMEM, or -E2BIG once the stats are as long as a pipe allows. */
+int stats_set_replaced(struct stats *stats, const struct build_id *content_id,
+                       const struct replaced *replaced);
+bool stats_get_replaced(const struct stats *stats, const struct build_id *content_id, struct replaced *ret);
 
 void stats_done(struct stats *stats);
