@@ -49,7 +49,7 @@ static void print_json(const struct analysis *analysis)
 	json_set_u64_or_null(object, "lost", stats->has_lost, stats->lost);
 	json_set_u64(object, "fixed", stats->fixed);
 	start_set_json(&analysis->start, object);
-	json_set_bool(object, "samples_exact", analysis->scan.samples_exact);
+	json_set_bool(object, "samples_exact", scan_samples_exact(&analysis->scan));
 	files = json_set_array(object, "files");
 	outcome_to_json(&analysis->outcome, files, files);
 	puts(json_format(object));
@@ -115,7 +115,7 @@ static int print_text(const struct analysis *analysis)
 	if (missing == 0)
 		return 0;
 
-	if (analysis->scan.samples_known && !analysis->scan.samples_exact)
+	if (analysis->scan.samples_known && !scan_samples_exact(&analysis->scan))
 		puts("The records are too far out of order for the sample counts to be exact.");
 	putchar('\n');
 	return outcome_print(&analysis->outcome, stdout);

@@ -2,6 +2,8 @@
 #include "profile/pipeline/analysis.h"
 
 #include "lib/log.h"
+#include "profile/recording/hits.h"
+#include "profile/recording/jits.h"
 #include "profile/repair/faults.h"
 #include "profile/repair/host.h"
 
@@ -20,8 +22,9 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
 
 	if (r < 0)
 		return r;
-	if (scan_set_aside_jit(&analysis->scan) < 0)
-		return log_oom();
+	r = jits_find(&analysis->scan) ?: hits_count(&analysis->scan);
+	if (r < 0)
+		return r;
 	return outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
 }
 
@@ -51,6 +54,10 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 
 int analysis_take_stock(struct analysis *analysis, const struct finder *places)
 {
+	int r = jits_find(&analysis->scan) ?: hits_count(&analysis->scan);
+
+	if (r < 0)
+		return r;
 	analysis->finder = *places;
 	analysis->finder.scan = &analysis->scan;
 	analysis->finder.start = &analysis->start;

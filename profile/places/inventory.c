@@ -44,7 +44,9 @@ static struct need describe(const struct inventory *inventory, const struct scan
 	                           .samples = mapping->hits.samples};
 
 	if (mapping->kind == MMAP_VDSO) {
-		file.id = inventory->vdso;
+		file.low_vdso = mapping->low_vdso;
+		if (file.id.size == 0 && !file.low_vdso)
+			file.id = inventory->vdso;
 	} else if (mmap_kind_has_id(mapping->kind) && file.id.size == 0) {
 		file.reason = mapping->reason;
 		if (!reason_is_lack_of_id(mapping->reason) && id_table_find(table, mapping, &file.id) >= 0)
@@ -52,11 +54,8 @@ static struct need describe(const struct inventory *inventory, const struct scan
 		else if (mapping->kind == MMAP_KERNEL)
 			file.id = scan->recording->perfdata->stats.kernel;
 	}
-	/* perf takes a JIT's memfd for a file, and so reads no map for it. */
-	if (mapping->kind == MMAP_ANONYMOUS && !streq(mapping->path, "//anon")) {
-		file.kind = MMAP_OTHER;
-		file.risk = RISK_NO_SYMBOLS;
-	}
+	if (mapping->kind == MMAP_KSYMBOL)
+		file.path = "[ksymbol]";
 	if (mapping->kind == MMAP_KERNEL)
 		file.path = "[kernel.kallsyms]";
 	return (struct need){file, mapping};
@@ -98,25 +97,17 @@ static int believe_table(struct scan *scan, const struct start *start, struct ne
 	return r;
 }
 
+/* An ID is only a claim, so files that the records tell apart stay apart. */
 static int compare_needs(const void *left, const void *right)
 {
 	const struct need *a = left, *b = right;
+	const struct mapping *x = a->mapping, *y = b->mapping;
 	int order = COMPARE(a->file.kind, b->file.kind) ?: build_id_compare(&a->file.id, &b->file.id);
 
-	if (order != 0)
-		return order;
-	if (a->file.id.size > 0)
-		return COMPARE(a->file.guessed, b->file.guessed);
-	if (a->file.kind == MMAP_ANONYMOUS)
-		return COMPARE(a->mapping->pid, b->mapping->pid);
-	return strcmp(a->file.path, b->file.path);
-}
-
-static int compare_needs_and_paths(const void *left, const void *right)
-{
-	return compare_needs(left, right)
-	               ?: strcmp(((const struct need *)left)->file.path,
-	                         ((const struct need *)right)->file.path);
+	if (order == 0 && x->jit)
+		return COMPARE(x->pid, y->pid) ?: COMPARE(x->jit->began, y->jit->began);
+	order = order ?: strcmp(a->file.path, b->file.path) ?: memcmp(&x->file, &y->file, sizeof(x->file));
+	return order ?: COMPARE(x->from_time, y->from_time) ?: COMPARE(a->file.guessed, b->file.guessed) ?: COMPARE(x->low_vdso, y->low_vdso);
 }
 
 static int compare_weights(const void *left, const void *right)
@@ -130,7 +121,7 @@ static void group(struct inventory *inventory, struct need *needs, size_t n_need
 {
 	uint64_t located = 0;
 
-	qsort(needs, n_needs, sizeof(*needs), compare_needs_and_paths);
+	qsort(needs, n_needs, sizeof(*needs), compare_needs);
 	for (size_t i = 0; i < n_needs; i++) {
 		struct needed_file *file = &inventory->files[inventory->n_files];
 
@@ -158,16 +149,35 @@ static void group(struct inventory *inventory, struct need *needs, size_t n_need
 			((struct mapping *)file->mappings[i])->needed = file;
 }
 
+/* A JIT's code may be in the map of its parent, and a module's names are in the kernel's table. */
+static void need_what_names_others(const struct scan *scan)
+{
+	bool any_module = false;
+
+	for (size_t i = 0; i < scan->n_jits; i++) {
+		const struct mapping *heir = scan->jits[i];
+
+		for (; heir->hits.needed && heir->jit->parent && !heir->jit->parent->hits.needed;
+		     heir = heir->jit->parent)
+			heir->jit->parent->hits.needed = true;
+	}
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		any_module |= scan->mappings[i]->kind == MMAP_MODULE && scan->mappings[i]->hits.needed;
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		scan->mappings[i]->hits.needed |= any_module && scan->mappings[i]->kind == MMAP_KERNEL;
+}
+
 int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start)
 {
 	size_t n_mappings = scan->n_mappings + scan->n_memory, n_needs = 0;
 	_cleanup_free_ struct need *needs = calloc(n_mappings + 1, sizeof(*needs));
 	_cleanup_(id_table_done) struct id_table table = {};
 	/* A hardware trace has no samples, and can lead through any file. */
-	bool need_all = !scan->samples_exact || scan->recording->perfdata->has_feature[FEATURE_AUXTRACE];
+	bool need_all = !scan_samples_exact(scan) || scan->recording->perfdata->has_feature[FEATURE_AUXTRACE];
 	int r;
 
 	*inventory = (struct inventory){
+		.scan = scan,
 		.files = calloc(n_mappings + 1, sizeof(*inventory->files)),
 		.mappings = calloc(n_mappings + 1, sizeof(struct mapping *)),
 		.known = scan->samples_known,
@@ -178,12 +188,15 @@ int inventory_make(struct inventory *inventory, struct scan *scan, const struct 
 	    id_table_init(&table, scan->recording->perfdata) < 0)
 		return log_oom();
 
+	need_what_names_others(scan);
 	for (size_t i = 0; i < n_mappings; i++) {
 		const struct mapping *mapping =
 			i < scan->n_mappings ? scan->mappings[i] : scan->memory[i - scan->n_mappings];
 
+		if (mapping->guest || (mapping->kind == MMAP_ANONYMOUS && !mapping->jit))
+			continue;
 		/* `perf archive` wants the vdso of the table's row, with or without samples. */
-		if (!mapping->guest && (mapping->hits.needed || need_all || mapping->kind == MMAP_VDSO))
+		if (mapping->hits.needed || need_all || mapping->kind == MMAP_VDSO)
 			needs[n_needs++] = describe(inventory, scan, &table, mapping);
 	}
 	r = believe_table(scan, start, needs, n_needs);

@@ -11,6 +11,7 @@ struct needed_file {
 	const char *path;
 	struct build_id id; /* what perf will look for; without one, perf goes by the path */
 	bool guessed;       /* only perf's table has the ID, and the path may have had another version */
+	bool low_vdso;      /* that of a 32-bit program */
 	const struct mapping *const *mappings;
 	size_t n_mappings;
 	uint64_t samples;
@@ -18,9 +19,11 @@ struct needed_file {
 	enum risk risk;
 	enum reason reason; /* more about the risk, if the repair or the vault has said more */
 	bool only_in_vault;
+	bool kept; /* this run has put what names it into the cache or the bundle */
 };
 
 struct inventory {
+	const struct scan *scan;
 	struct needed_file *files; /* those with the most samples first */
 	size_t n_files;
 	const struct mapping **mappings;
@@ -29,7 +32,8 @@ struct inventory {
 	struct build_id vdso; /* of size 0 if not known */
 };
 
-/* The scan must have SCAN_SAMPLES_ALL, and must outlive the inventory. Returns 0, or logs its error. */
+/* The scan must outlive it. Unless its samples were counted, all files are needed. Returns 0, or logs its
+ * error. */
 int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start);
 void inventory_done(struct inventory *inventory);
 

@@ -4,7 +4,6 @@
 
 #include "lib/reason.h"
 #include "profile/recording/perfdata/mmap.h"
-#include "profile/recording/spaces.h"
 
 /* Where a repair got an ID, in the order in which they are asked. resolve.c has the table. */
 enum origin {
@@ -22,6 +21,27 @@ enum origin {
 	ORIGIN_COUNT,
 };
 
+/* The paths of the records that a repair lays over a JIT's memory begin with this. */
+#define JIT_PATH_PREFIX "/[jit]/"
+
+struct hits {
+	uint64_t samples;
+	bool needed; /* it has a sample, or may be on the call chain of one */
+};
+
+/*
+ * One run of one program that has code in no file. Times are on the recording's clock, and 0 stands for one
+ * that the recording does not have.
+ */
+struct jit {
+	uint64_t forked;
+	uint64_t began, ended;  /* with the fork or an exec, and with the exit or the next exec */
+	uint64_t superseded;    /* when the next JIT with this pid began, and took over the name of the map */
+	struct mapping *parent; /* whose code it inherited, or NULL */
+	bool perf_blind;        /* some of its code is in memory for which perf reads no map */
+	bool has_heirs;
+};
+
 /* The records that agree in all of the first group of members; synthesized ones also in their pid. */
 struct mapping {
 	const char *path;
@@ -31,16 +51,26 @@ struct mapping {
 	bool guest;
 	bool had_id;      /* the records came with `id` */
 	bool synthesized; /* perf wrote them for a process that was running already */
+	bool low_vdso;    /* below 4 GiB, so that of a 32-bit program */
 
 	/* Of the first record. */
 	uint32_t pid;
-	uint64_t start;
-	bool shared; /* MAP_SHARED, which no loader uses for code */
+	uint64_t start, length;
+	uint64_t offset; /* for the kernel, the address of the symbol whose name ends `path` */
+	bool shared;     /* MAP_SHARED, which no loader uses for code */
 
 	uint64_t records;
 	uint64_t first_time; /* on the recording's clock; 0 if records carry no time */
 	uint64_t last_time;
 	struct hits hits;
+
+	/*
+	 * MMAP_ANONYMOUS is of two sorts. Records have those without `jit`, which only say that the memory is
+	 * in no file. Frames have those with it, which stand for all such code of the process `pid`.
+	 */
+	struct jit *jit;
+	bool over_jit;         /* its path has JIT_PATH_PREFIX */
+	bool looked_like_file; /* see jits_find() */
 
 	/* The answer. */
 	enum origin origin;

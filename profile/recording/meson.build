@@ -4,7 +4,8 @@ subdir('perfdata')
 recording = declare_dependency(
   link_with: static_library(
     'recording',
-    'progress.c', 'ranges.c', 'recording.c', 'scan.c', 'spaces.c', 'tasks.c', 'timeline.c',
+    'deferred.c', 'frames.c', 'hits.c', 'jits.c', 'moved-text.c', 'progress.c', 'ranges.c', 'recording.c', 'replay.c',
+    'scan.c', 'scan-mappings.c', 'spaces.c', 'steps.c', 'tasks.c', 'timeline.c',
     dependencies: [fileid, perfdata],
   ),
   dependencies: [fileid, perfdata],

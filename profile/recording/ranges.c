@@ -5,7 +5,7 @@
 #include "lib/macro.h"
 
 struct ranges {
-	struct range range;
+	struct region region;
 	struct ranges *below, *above;
 	uint32_t priority;
 	uint32_t references;
@@ -38,7 +38,7 @@ static uint32_t next_priority(struct range_pool *pool)
 	return (uint32_t)(pool->random >> 32);
 }
 
-static struct ranges *make_node(struct range_pool *pool, struct range range, uint32_t priority)
+static struct ranges *make_node(struct range_pool *pool, struct region region, uint32_t priority)
 {
 	struct ranges *node = pool->n_nodes < RANGES_MAX_NODES ? malloc(sizeof(*node)) : NULL;
 
@@ -47,7 +47,7 @@ static struct ranges *make_node(struct range_pool *pool, struct range range, uin
 		return NULL;
 	}
 	pool->n_nodes++;
-	*node = (struct ranges){.range = range, .priority = priority, .references = 1};
+	*node = (struct ranges){.region = region, .priority = priority, .references = 1};
 	return node;
 }
 
@@ -61,7 +61,7 @@ static struct ranges *make_own(struct range_pool *pool, struct ranges *node)
 		return node;
 	}
 	node->references--;
-	copy = make_node(pool, node->range, node->priority);
+	copy = make_node(pool, node->region, node->priority);
 	if (copy) {
 		copy->below = ranges_copy(node->below);
 		copy->above = ranges_copy(node->above);
@@ -74,7 +74,7 @@ static void split(struct range_pool *pool, struct ranges *set, uint64_t address,
                   struct ranges **high)
 {
 	while (set && (set = make_own(pool, set))) {
-		if (set->range.start < address) {
+		if (set->region.start < address) {
 			*low = set;
 			low = &set->above;
 			set = set->above;
@@ -105,47 +105,74 @@ static struct ranges *join(struct range_pool *pool, struct ranges *low, struct r
 	return root;
 }
 
-static struct ranges *append(struct range_pool *pool, struct ranges *set, struct range range)
+static struct ranges *append(struct range_pool *pool, struct ranges *set, struct region region)
 {
-	if (!range.hits || range.start >= range.end)
+	if (!region.mapping || region.start >= region.end)
 		return set;
-	return join(pool, set, make_node(pool, range, next_priority(pool)));
+	return join(pool, set, make_node(pool, region, next_priority(pool)));
 }
 
-const struct range *ranges_find(const struct ranges *set, uint64_t address)
+const struct region *ranges_find(const struct ranges *set, uint64_t address)
 {
-	while (set && (address < set->range.start || address >= set->range.end))
-		set = address < set->range.start ? set->below : set->above;
-	return set ? &set->range : NULL;
+	while (set && (address < set->region.start || address >= set->region.end))
+		set = address < set->region.start ? set->below : set->above;
+	return set ? &set->region : NULL;
 }
 
-struct ranges *ranges_put(struct range_pool *pool, struct ranges *set, struct range range)
+const struct region *ranges_find_above(const struct ranges *set, uint64_t address)
 {
-	const struct range *first = ranges_find(set, range.start), *last = ranges_find(set, range.end - 1);
-	struct range before = {range.start, range.start}, after = {range.end, range.end};
+	const struct region *lowest = NULL;
+
+	for (; set; set = set->region.start > address ? set->below : set->above)
+		if (set->region.start > address)
+			lowest = &set->region;
+	return lowest;
+}
+
+static struct region part_of(const struct region *region, uint64_t start, uint64_t end)
+{
+	return (struct region){.start = start,
+	                       .end = end,
+	                       .offset = region->offset + (start - region->start),
+	                       .time = region->time,
+	                       .mapping = region->mapping};
+}
+
+struct ranges *ranges_put(struct range_pool *pool, struct ranges *set, struct region region)
+{
+	const struct region *first = ranges_find(set, region.start), *last = ranges_find(set, region.end - 1);
+	struct region before = {.start = region.start}, after = {};
 	struct ranges *low, *displaced, *high;
 
-	if (range.start >= range.end || (first && first == last && first->hits == range.hits))
+	if (region.start >= region.end)
 		return set;
 	if (first)
-		before = (struct range){first->start, range.start, first->hits};
+		before = part_of(first, first->start, region.start);
 	if (last)
-		after = (struct range){range.end, last->end, last->hits};
+		after = part_of(last, region.end, last->end);
 
 	split(pool, set, before.start, &low, &high);
-	split(pool, high, range.end, &displaced, &high);
+	split(pool, high, region.end, &displaced, &high);
 	ranges_free(pool, displaced);
 	low = append(pool, low, before);
-	low = append(pool, low, range);
+	low = append(pool, low, region);
 	low = append(pool, low, after);
 	return join(pool, low, high);
+}
+
+int ranges_visit(const struct ranges *set, int (*visit)(const struct region *region, void *userdata),
+                 void *userdata)
+{
+	if (!set)
+		return 0;
+	return ranges_visit(set->below, visit, userdata) ?: visit(&set->region, userdata) ?: ranges_visit(set->above, visit, userdata);
 }
 
 void ranges_need_all(struct ranges *set)
 {
 	if (!set || set->all_needed)
 		return;
-	set->range.hits->needed = set->all_needed = true;
+	set->region.mapping->hits.needed = set->all_needed = true;
 	ranges_need_all(set->below);
 	ranges_need_all(set->above);
 }

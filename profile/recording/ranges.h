@@ -5,19 +5,16 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/recording/mapping.h"
 
 #define RANGES_MAX_NODES (1 << 22)
 
-struct hits {
-	uint64_t samples;
-	bool needed; /* it has a sample, or may be on the call chain of one */
-};
-
-struct range {
+/* What one record mapped, or what later records have left of it. */
+struct region {
 	uint64_t start, end;
-	struct hits *hits;
+	uint64_t offset; /* of `start` in the file */
+	uint64_t time;   /* of the record */
+	struct mapping *mapping;
 };
 
 struct ranges;
@@ -29,13 +26,21 @@ struct range_pool {
 	int error; /* -ENOMEM, or -E2BIG beyond the limit. The sets have then lost ranges. */
 };
 
-/* Takes `set` and returns the changed one. With NULL `hits`, the range only displaces what was there. */
-struct ranges *ranges_put(struct range_pool *pool, struct ranges *set, struct range range);
+/* Takes `set` and returns the changed one. With a NULL `mapping`, the region only displaces what was there.
+ */
+struct ranges *ranges_put(struct range_pool *pool, struct ranges *set, struct region region);
 struct ranges *ranges_copy(struct ranges *set);
 void ranges_free(struct range_pool *pool, struct ranges *set);
 
-/* Returns NULL if no range has the address. */
-const struct range *ranges_find(const struct ranges *set, uint64_t address);
+/* Returns NULL if no region has the address. */
+const struct region *ranges_find(const struct ranges *set, uint64_t address);
 
-/* Marks the hits of each range as needed. It visits only what has changed since the last time. */
+/* The lowest region that starts above the address, or NULL. */
+const struct region *ranges_find_above(const struct ranges *set, uint64_t address);
+
+/* Calls `visit` in the order of the addresses, until it returns other than 0. Returns that, or 0. */
+int ranges_visit(const struct ranges *set, int (*visit)(const struct region *region, void *userdata),
+                 void *userdata);
+
+/* Marks the mapping of each region as needed. It visits only what has changed since the last time. */
 void ranges_need_all(struct ranges *set);

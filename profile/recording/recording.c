@@ -9,7 +9,7 @@
 #include "profile/recording/perfdata/open.h"
 #include "profile/recording/progress.h"
 
-#define BATCH_RECORDS 1024
+#define BATCH_SIZE (128 << 10)
 #define SPOOL_BUFFER_SIZE (64 << 10)
 
 int recording_log_error(const struct recording *recording, int error)
@@ -150,7 +150,7 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 		if (perfdata->n_parts == 1 && perfdata->chunk_limit == 0)
 			reader_read_ahead(cursor->reader);
 	}
-	for (int i = 0; i < BATCH_RECORDS; i++) {
+	for (size_t size = 0; size < BATCH_SIZE; size += record.size) {
 		int r = reader_next(cursor->reader, &record);
 
 		if (r == 0) {
@@ -166,6 +166,7 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 		if (walk->take_samples && record.type == PERF_RECORD_SAMPLE) {
 			reader_take_samples(cursor->reader, &run);
 			walk->take_samples(&run, walk->userdata);
+			size += run.size;
 		}
 	}
 	progress_advance(record.offset - cursor->offset);

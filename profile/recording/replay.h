@@ -1,27 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Hands on a recording's samples in the order of their times, each with the address space that it ran in. */
+/*
+ * Hands on a recording's samples in the order of their times, each with the address space that it ran in. A
+ * sample with a deferred call chain comes when that chain does.
+ */
 #pragma once
 
-#include "profile/recording/scan.h"
-
-/* What one record mapped, or what later records have left of it. */
-struct region {
-	uint64_t start, end;
-	uint64_t offset; /* of `start` in the file */
-	struct mapping *mapping;
-};
-
-struct frame {
-	uint64_t address;
-	/*
-	 * NULL if nothing is mapped there. Code that is in no file has the mapping of the process that ran
-	 * it, also where that process inherited the memory.
-	 */
-	struct mapping *mapping;
-	uint64_t offset; /* of `address` in the file; the address itself for code in no file */
-	bool in_kernel;
-	bool is_return; /* the address follows a call, so the function is the one at the byte before */
-};
+#include "profile/recording/frames.h"
 
 /* The user's registers and stack, from `perf record --call-graph dwarf`. */
 struct user_state {
@@ -38,22 +22,47 @@ struct replay_sample {
 	size_t event; /* an index into the recording's events */
 	uint32_t pid, tid;
 	const char *comm, *process_comm; /* of the thread and of its process; NULL if not known */
+	bool guest;
 	/* Innermost first: the sample's own address, then the callers that the kernel or the CPU listed. */
 	const struct frame *frames;
 	size_t n_frames;
 	struct user_state user;
 	const struct space *space;
+	struct frames *locator;
 };
 
+/* Each function may be NULL. A negative return ends the replay with that error, which the consumer has
+ * logged. */
 struct replay_consumer {
-	/* A negative return ends the replay with that error, which the consumer has logged. */
 	int (*sample)(const struct replay_sample *sample, void *userdata);
 	void *userdata;
 	bool wants_user_state;
+	/* A record that has read a group's counters is otherwise a sample of each that has moved, as in perf.
+	 */
+	bool once_a_record;
+
+	int (*forked)(struct space *child, void *userdata);
+	int (*mapped_anonymous)(struct space *space, const struct region *region, void *userdata);
+	/* In place of that, or after it: the memory is a copy of a file's code, which `region` maps. */
+	int (*moved_text)(const struct space *space, const struct region *region, void *userdata);
+	void (*leave)(struct space *space, bool by_exec, void *userdata); /* as in struct spaces */
+	int (*finished)(const struct spaces *spaces, void *userdata);
 };
 
-/* The scan has run. Returns 0, or an error that has been logged. */
+/*
+ * The scan has run, and for frames in a JIT's code so has jits_find(). Returns 0, or an error that has been
+ * logged: -E2BIG if there are more live threads or regions than the limit.
+ */
 int replay_run(struct scan *scan, const struct replay_consumer *consumer);
 
 /* For an unwinder: places a user address in the sample's address space. */
-struct frame replay_locate(const struct replay_sample *sample, uint64_t address);
+static inline struct frame replay_locate(const struct replay_sample *sample, uint64_t address)
+{
+	return frames_locate(sample->locator, sample->space, address);
+}
+
+/* The region at a user address, or NULL. For a JIT's memory, see the space's `jit`. */
+static inline const struct region *replay_region(const struct replay_sample *sample, uint64_t address)
+{
+	return ranges_find(sample->space->ranges, address);
+}

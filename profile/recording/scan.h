@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One reading of a recording: its counts, and its distinct mappings. */
+/* What one reading of a recording shows: its counts, and its distinct mappings. */
 #pragma once
 
-#include "profile/recording/mapping.h"
+#include "profile/recording/ranges.h"
 #include "profile/recording/recording.h"
 
 #define RECENT_MAPPINGS 251
 
 enum scan_depth {
-	SCAN_HEAD,            /* only what perf synthesizes at the start */
-	SCAN_MAPPINGS,        /* all records */
-	SCAN_SAMPLES_MISSING, /* and the samples in mappings that lack an ID */
-	SCAN_SAMPLES_ALL,     /* the samples in all mappings, and their callers */
+	SCAN_HEAD,        /* only what perf synthesizes at the start */
+	SCAN_MAPPINGS,    /* all records */
+	SCAN_CODE,        /* and jits_find() tells the JITs apart, so that a replay can place every frame */
+	SCAN_SAMPLES_ALL, /* and hits_count() counts the samples of each mapping */
 };
 
 struct record_counts {
@@ -23,6 +23,7 @@ struct record_counts {
 
 	uint64_t lost_by_rings, lost_by_events; /* the sums of the LOST and the LOST_SAMPLES records */
 	uint64_t first_time, last_time;
+	uint64_t first_sample_time, last_sample_time;
 	bool head_ended;
 };
 
@@ -30,28 +31,56 @@ struct scan {
 	struct recording *recording;
 	enum scan_depth depth;
 	struct record_counts counts;
-	bool samples_known, samples_exact;
+	uint8_t *sampled_pids; /* see scan_may_have_sampled() */
 
 	struct mapping **mappings; /* sorted by path */
 	size_t n_mappings, mappings_room;
 	void *tree;
 	struct mapping *recent[RECENT_MAPPINGS]; /* most records repeat a few files */
 
-	/*
-	 * Only with SCAN_SAMPLES_ALL. `memory` is the code that is in no file: one MMAP_VDSO, one
-	 * MMAP_KSYMBOL, and one MMAP_ANONYMOUS for each process that mapped some. See also
-	 * scan_set_aside_jit(). Stray samples lie in no mapping.
-	 */
+	/* The code that is in no file: MMAP_VDSO, MMAP_KSYMBOL, and both sorts of MMAP_ANONYMOUS. */
 	struct mapping **memory;
 	size_t n_memory, memory_room;
-	uint64_t stray_user_samples, stray_kernel_samples;
+
+	/* Set by jits_find(). The JITs are in `memory` too. Here they are sorted by pid, and then by time. */
+	struct mapping **jits;
+	size_t n_jits;
+	struct moved_text *moved_text;
+	size_t n_moved_text, moved_text_room;
+	bool jits_known;
+
+	bool counted, samples_known; /* whether hits_count() has run, and has come to its end */
+	bool out_of_order;           /* by more than a replay can mend */
 };
 
 /* Logs its error. A second run counts afresh and keeps the answers. */
 int scan_run(struct scan *scan);
 void scan_done(struct scan *scan);
 
+/* False only if no process with this pid has a sample. */
+bool scan_may_have_sampled(const struct scan *scan, uint32_t pid);
+
+static inline bool scan_samples_exact(const struct scan *scan)
+{
+	return scan->samples_known && !scan->out_of_order;
+}
+
+static inline uint64_t counts_missing(const struct record_counts *counts)
+{
+	return counts->missing_from_kernel + counts->missing_synthesized;
+}
+
+/* The rest is in scan-mappings.c. */
+
+/* Returns NULL for a record that maps no code. */
 struct mapping *scan_find(struct scan *scan, const struct mmap *mmap);
+
+/* The mapping for the same records in another scan of the same recording. */
+struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping);
+
+/* Adds the record's mapping, which scan_find() has not found. Returns NULL when out of memory. */
+struct mapping *scan_add(struct scan *scan, const struct mmap *mmap);
+void scan_sort(struct scan *scan);
 
 /*
  * For an identity that stood for several versions: moves the records from `time` on into a new, open mapping.
@@ -60,16 +89,14 @@ struct mapping *scan_find(struct scan *scan, const struct mmap *mmap);
  */
 struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time);
 
-/*
- * A JIT's shared memory looks like a file until nobody has found an ID for it. This moves it to `memory` and
- * takes it out of the counts, so it comes after all origins have been asked. Returns 0 or -ENOMEM.
+/* The last JIT with this pid that had begun by `time`, or NULL. */
+struct mapping *scan_find_jit(const struct scan *scan, uint32_t pid, uint64_t time);
+
+/* For a record of anonymous memory to which code was moved, gives that code's file and offset. Else NULL. */
+const struct region *scan_find_moved_text(const struct scan *scan, const struct mmap *mmap);
+
+/* For jits_find(). These return 0 or -ENOMEM. The last takes the array and its mappings, and ends the adding.
  */
-int scan_set_aside_jit(struct scan *scan);
-
-/* The mapping for the same records in another scan of the same recording. */
-struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping);
-
-static inline uint64_t counts_missing(const struct record_counts *counts)
-{
-	return counts->missing_from_kernel + counts->missing_synthesized;
-}
+int scan_set_aside(struct scan *scan, bool (*is_memory)(const struct mapping *mapping));
+int scan_add_moved_text(struct scan *scan, uint32_t pid, const struct region *region);
+int scan_adopt_jits(struct scan *scan, struct mapping **jits, size_t n_jits);

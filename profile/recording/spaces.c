@@ -1,169 +1,262 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/spaces.h"
 
-#include <search.h>
+#define MAX_ENDED 1024
 
-#include "lib/macro.h"
-
-#define MAX_SPACES (1 << 22)
-
-struct space {
-	uint32_t pid;
-	uint32_t other_threads;
-	struct ranges *ranges;
-	struct range last_found;
-	struct range_pool *pool;
-};
-
-static int compare_spaces(const void *a, const void *b)
+/* A space and a thread both begin with their number. */
+static hashval_t hash_number(const void *entry)
 {
-	return COMPARE(((const struct space *)a)->pid, ((const struct space *)b)->pid);
+	return hash_bytes(entry, sizeof(uint32_t), 0);
 }
 
-static void space_free(void *node)
+static int same_number(const void *a, const void *b)
 {
-	struct space *space = node;
-
-	ranges_free(space->pool, space->ranges);
-	free(space);
+	return *(const uint32_t *)a == *(const uint32_t *)b;
 }
 
-static struct space **recent_slot(struct spaces *spaces, uint32_t pid)
+int spaces_init(struct spaces *spaces)
 {
-	return &spaces->recent[pid % ARRAY_SIZE(spaces->recent)];
+	TAILQ_INIT(&spaces->ended);
+	spaces->kernel.stamp = ++spaces->last_stamp;
+	spaces->by_pid = hash_table_new(hash_number, same_number, NULL);
+	spaces->by_tid = hash_table_new(hash_number, same_number, NULL);
+	return spaces->by_pid && spaces->by_tid ? 0 : -ENOMEM;
 }
 
-static struct space *find(struct spaces *spaces, uint32_t pid)
+static void clear_space(struct spaces *spaces, struct space *space, bool by_exec)
 {
-	struct space **recent = recent_slot(spaces, pid), **node;
-
-	if (*recent && (*recent)->pid == pid)
-		return *recent;
-	node = tfind(&(struct space){.pid = pid}, &spaces->tree, compare_spaces);
-	return node ? (*recent = *node) : NULL;
+	if (spaces->leave)
+		spaces->leave(space, by_exec, spaces->userdata);
+	ranges_free(&spaces->pool, TAKE_PTR(space->ranges));
+	space->jit = space->program = NULL;
+	space->scratch_length = 0;
+	space->stamp = ++spaces->last_stamp;
 }
 
-static int find_or_add(struct spaces *spaces, uint32_t pid, struct space **ret)
+static void set_ended(struct spaces *spaces, struct thread *thread, bool ended)
 {
-	_cleanup_free_ struct space *space = NULL;
-
-	*ret = find(spaces, pid);
-	if (*ret)
-		return 0;
-	if (spaces->n_spaces >= MAX_SPACES)
-		return -E2BIG;
-	space = malloc(sizeof(*space));
-	if (!space)
-		return -ENOMEM;
-	*space = (struct space){.pid = pid, .pool = &spaces->pool};
-	if (!tsearch(space, &spaces->tree, compare_spaces))
-		return -ENOMEM;
-	spaces->n_spaces++;
-	*ret = *recent_slot(spaces, pid) = TAKE_PTR(space);
-	return 0;
-}
-
-int spaces_map(struct spaces *spaces, uint32_t pid, uint64_t start, uint64_t end, struct hits *hits)
-{
-	struct space *space;
-	int r;
-
-	r = find_or_add(spaces, pid, &space);
-	if (r < 0)
-		return r;
-	space->last_found = (struct range){};
-	space->ranges = ranges_put(&spaces->pool, space->ranges, (struct range){start, end, hits});
-	return spaces->pool.error;
-}
-
-void spaces_exec(struct spaces *spaces, uint32_t pid)
-{
-	struct space *space = find(spaces, pid);
-
-	if (!space)
+	if (TAKE_VALUE(thread->ended, ended) == ended)
 		return;
-	*recent_slot(spaces, pid) = NULL;
-	tdelete(space, &spaces->tree, compare_spaces);
-	space_free(space);
-	spaces->n_spaces--;
-}
-
-int spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent_pid)
-{
-	struct space *space, *parent;
-	int r;
-
-	if (pid != parent_pid)
-		spaces_exec(spaces, pid);
-	r = find_or_add(spaces, pid, &space);
-	if (r < 0)
-		return r;
-	parent = find(spaces, parent_pid);
-	if (parent == space)
-		space->other_threads++;
-	else if (parent)
-		space->ranges = ranges_copy(parent->ranges);
-	return 0;
-}
-
-void spaces_exit(struct spaces *spaces, uint32_t pid)
-{
-	struct space *space = find(spaces, pid);
-
-	if (space && space->other_threads > 0)
-		space->other_threads--;
-	else
-		spaces_exec(spaces, pid);
-}
-
-/* An address is most often in the same file as the one before. */
-static struct hits *find_hits(struct space *space, uint64_t address)
-{
-	const struct range *range = &space->last_found;
-
-	if (address >= range->start && address < range->end)
-		return range->hits;
-	range = ranges_find(space->ranges, address);
-	if (!range)
-		return NULL;
-	space->last_found = *range;
-	return range->hits;
-}
-
-void spaces_sample(struct spaces *spaces, uint32_t pid, uint64_t ip)
-{
-	struct space *space = find(spaces, pid);
-	struct hits *hits = space ? find_hits(space, ip) : NULL;
-
-	if (!hits)
-		hits = pid == KERNEL_PID ? &spaces->stray_kernel : &spaces->stray_user;
-	hits->samples++;
-	hits->needed = true;
-}
-
-void spaces_need(struct spaces *spaces, uint32_t pid, const uint64_t *addresses, size_t n_addresses)
-{
-	struct space *space = n_addresses > 0 ? find(spaces, pid) : NULL;
-	struct range done = {};
-
-	for (size_t i = 0; space && i < n_addresses; i++) {
-		if (addresses[i] - done.start < done.end - done.start || !find_hits(space, addresses[i]))
-			continue;
-		done = space->last_found;
-		done.hits->needed = true;
+	if (ended) {
+		TAILQ_INSERT_TAIL(&spaces->ended, thread, in_ended);
+		spaces->n_ended++;
+		thread->space->n_running--;
+	} else {
+		TAILQ_REMOVE(&spaces->ended, thread, in_ended);
+		spaces->n_ended--;
+		thread->space->n_running++;
 	}
 }
 
-void spaces_need_all(struct spaces *spaces, uint32_t pid)
+static struct thread **recent_slot(struct spaces *spaces, uint32_t tid)
 {
-	struct space *space = find(spaces, pid);
+	return &spaces->recent[tid % ARRAY_SIZE(spaces->recent)];
+}
 
-	if (space)
-		ranges_need_all(space->ranges);
+static void remove_thread(struct spaces *spaces, struct thread *thread)
+{
+	set_ended(spaces, thread, false);
+	thread->space->n_running--;
+	LIST_REMOVE(thread, in_space);
+	htab_remove_elt(spaces->by_tid, thread);
+	*recent_slot(spaces, thread->tid) = NULL;
+	htab_deletep(&thread->counters);
+	free(thread);
+}
+
+/* `spared` may be NULL. */
+static void remove_threads(struct spaces *spaces, struct space *space, const struct thread *spared)
+{
+	for (struct thread *thread = LIST_FIRST(&space->threads), *next; thread; thread = next) {
+		next = LIST_NEXT(thread, in_space);
+		if (thread != spared)
+			remove_thread(spaces, thread);
+	}
+}
+
+static void forget_space(struct spaces *spaces, struct space *space)
+{
+	clear_space(spaces, space, false);
+	remove_threads(spaces, space, NULL);
+	htab_remove_elt(spaces->by_pid, space);
+	free(space);
+}
+
+static void forget_thread(struct spaces *spaces, struct thread *thread)
+{
+	if (LIST_FIRST(&thread->space->threads) == thread && !LIST_NEXT(thread, in_space))
+		forget_space(spaces, thread->space);
+	else
+		remove_thread(spaces, thread);
+}
+
+static int forget_entry(void **slot, void *spaces)
+{
+	forget_space(spaces, *slot);
+	return true;
 }
 
 void spaces_done(struct spaces *spaces)
 {
-	tdestroy(spaces->tree, space_free);
-	*spaces = (struct spaces){};
+	if (spaces->by_pid)
+		htab_traverse_noresize(spaces->by_pid, forget_entry, spaces);
+	htab_deletep(&spaces->by_pid);
+	htab_deletep(&spaces->by_tid);
+	ranges_free(&spaces->pool, spaces->kernel.ranges);
+}
+
+/* Returns a zeroed entry of `size` bytes that is in the table, or NULL. */
+static void *add_entry(htab_t table, uint32_t number, size_t size)
+{
+	_cleanup_free_ uint32_t *entry = calloc(1, size);
+	void **slot = entry ? htab_find_slot(table, &number, INSERT) : NULL;
+
+	if (!slot)
+		return NULL;
+	*entry = number;
+	return *slot = TAKE_PTR(entry);
+}
+
+static int add_thread(struct spaces *spaces, struct task_id id, struct thread **ret)
+{
+	struct space *space = htab_find(spaces->by_pid, &id.pid);
+	struct thread *thread;
+
+	if (htab_elements(spaces->by_tid) >= SPACES_MAX_THREADS)
+		return -E2BIG;
+	if (!space) {
+		space = add_entry(spaces->by_pid, id.pid, sizeof(*space));
+		if (!space)
+			return -ENOMEM;
+		space->stamp = ++spaces->last_stamp;
+	}
+	thread = add_entry(spaces->by_tid, id.tid, sizeof(*thread));
+	if (!thread)
+		return -ENOMEM;
+	thread->space = space;
+	LIST_INSERT_HEAD(&space->threads, thread, in_space);
+	space->n_running++;
+	if (id.pid == 0 && id.tid == 0)
+		thread_set_comm(thread, (char[COMM_SIZE]){"swapper"});
+	*ret = thread;
+	return 0;
+}
+
+int spaces_get(struct spaces *spaces, struct task_id id, struct thread **ret)
+{
+	struct thread **recent = recent_slot(spaces, id.tid), *thread = *recent;
+
+	if (!thread || thread->tid != id.tid)
+		thread = htab_find(spaces->by_tid, &id.tid);
+	if (thread && thread->space->pid != id.pid)
+		forget_thread(spaces, TAKE_PTR(thread));
+	if (!thread) {
+		int r = add_thread(spaces, id, &thread);
+
+		if (r < 0)
+			return r;
+	}
+	*ret = *recent = thread;
+	return 0;
+}
+
+int spaces_fork(struct spaces *spaces, struct task_id id, struct task_id parent_id, uint64_t time,
+                struct thread **ret)
+{
+	struct space *space = htab_find(spaces->by_pid, &id.pid), *parent;
+	const struct thread *creator;
+	struct thread *thread;
+	int r;
+
+	if (space && id.pid != parent_id.pid)
+		forget_space(spaces, space);
+	r = spaces_get(spaces, id, &thread);
+	if (r < 0)
+		return r;
+	set_ended(spaces, thread, false);
+	htab_deletep(&thread->counters);
+	thread->counters = NULL;
+	creator = htab_find(spaces->by_tid, &parent_id.tid);
+	if (creator && creator != thread)
+		thread_set_comm(thread, creator->comm);
+
+	*ret = thread;
+	if (id.pid == parent_id.pid)
+		return 0;
+	space = thread->space;
+	space->forked = space->began = time;
+	parent = htab_find(spaces->by_pid, &parent_id.pid);
+	if (parent) {
+		space->ranges = ranges_copy(parent->ranges);
+		space->jit = parent->jit;
+		space->program = parent->program;
+	}
+	return 0;
+}
+
+int spaces_exit(struct spaces *spaces, struct task_id id, uint64_t time)
+{
+	struct thread *thread;
+	int r;
+
+	r = spaces_get(spaces, id, &thread);
+	if (r < 0)
+		return r;
+	set_ended(spaces, thread, true);
+	thread->space->ended = time;
+	if (spaces->n_ended > MAX_ENDED)
+		forget_thread(spaces, TAILQ_FIRST(&spaces->ended));
+	return 0;
+}
+
+/* A thread other than the first takes that one's tid, and its own gets no EXIT record. */
+void spaces_exec(struct spaces *spaces, struct thread *thread, uint64_t time)
+{
+	struct space *space = thread->space;
+
+	remove_threads(spaces, space, thread);
+	set_ended(spaces, thread, false);
+	space->ended = time;
+	clear_space(spaces, space, true);
+	space->began = time;
+	space->saw_exec = true;
+}
+
+int spaces_map(struct spaces *spaces, struct space *space, struct region region)
+{
+	space->ranges = ranges_put(&spaces->pool, space->ranges, region);
+	space->stamp = ++spaces->last_stamp;
+	return spaces->pool.error;
+}
+
+struct visit {
+	int (*visit)(const struct space *space, void *userdata);
+	void *userdata;
+	int result;
+};
+
+static int visit_entry(void **slot, void *userdata)
+{
+	const struct space *space = *slot;
+	struct visit *visit = userdata;
+
+	if (space->n_running > 0)
+		visit->result = visit->visit(space, visit->userdata);
+	return visit->result == 0;
+}
+
+int spaces_visit(const struct spaces *spaces, int (*visit)(const struct space *space, void *userdata),
+                 void *userdata)
+{
+	struct visit state = {.visit = visit, .userdata = userdata};
+
+	htab_traverse_noresize(spaces->by_pid, visit_entry, &state);
+	return state.result;
+}
+
+void thread_set_comm(struct thread *thread, const char comm[static COMM_SIZE])
+{
+	memcpy(thread->comm, comm, COMM_SIZE);
+	if (thread->tid == thread->space->pid)
+		memcpy(thread->space->comm, comm, COMM_SIZE);
 }

@@ -1,201 +1,197 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Entries are written once, one after the other, into blocks. They form runs whose times do not fall, about
+ * one for each CPU and round, so merging the runs beats sorting the entries. A block is used again when its
+ * last run is over.
+ */
 #include "profile/recording/timeline.h"
+
+#include <assert.h>
 
 #include "lib/array.h"
 
-#define MAX_STEPS ((size_t)1 << 18)
-#define MAX_ADDRESSES ((size_t)1 << 22)
+#define BLOCK_SIZE ((size_t)128 << 10)
 
-/* Steps whose times do not fall. There is about one for each CPU and round, so merging beats sorting. */
-struct run {
+struct timeline_block {
+	struct timeline_block *next_spare;
+	size_t users; /* its runs, and the timeline while it fills the block */
+	size_t used;
+	_Alignas(8) uint8_t bytes[BLOCK_SIZE];
+};
+
+struct entry_header {
+	uint64_t time;
+	uint64_t size; /* with this header */
+};
+
+struct timeline_run {
+	uint64_t time; /* of its next entry */
+	uint64_t number;
+	struct timeline_block *block;
 	uint32_t next, end;
 };
 
-static bool make_room(struct timeline *timeline, size_t n_steps)
+static void release(struct timeline *timeline, struct timeline_block *block)
 {
-	return ARRAY_RESERVE(timeline->steps, timeline->steps_room, n_steps) &&
-	       ARRAY_RESERVE(timeline->runs, timeline->runs_room, n_steps);
-}
-
-int timeline_init(struct timeline *timeline)
-{
-	*timeline = (struct timeline){};
-	return make_room(timeline, 1) && ARRAY_RESERVE(timeline->addresses, timeline->addresses_room, 1)
-	               ? 0
-	               : -ENOMEM;
+	if (!block || --block->users > 0)
+		return;
+	block->next_spare = timeline->spare;
+	timeline->spare = block;
+	timeline->n_blocks--;
 }
 
 void timeline_done(struct timeline *timeline)
 {
-	spaces_done(&timeline->spaces);
-	free(TAKE_PTR(timeline->addresses));
-	free(TAKE_PTR(timeline->steps));
-	free(TAKE_PTR(timeline->runs));
+	release(timeline, timeline->filling);
+	for (size_t i = 0; i < timeline->n_runs; i++)
+		release(timeline, timeline->runs[i].block);
+	while (timeline->spare)
+		free(TAKE_VALUE(timeline->spare, timeline->spare->next_spare));
+	free(timeline->runs);
 }
 
-static void apply_sample(struct spaces *spaces, const struct step *step, const uint64_t *addresses)
+static inline bool comes_first(const struct timeline_run *a, const struct timeline_run *b)
 {
-	const struct callers *callers = &step->callers;
-
-	spaces_sample(spaces, step->kind == STEP_KERNEL_SAMPLE ? KERNEL_PID : step->pid, step->value);
-	if (step->hidden_callers)
-		spaces_need_all(spaces, step->pid);
-	addresses += callers->first;
-	spaces_need(spaces, KERNEL_PID, addresses, callers->n_kernel);
-	spaces_need(spaces, step->pid, addresses + callers->n_kernel, callers->n_user);
+	return a->time != b->time ? a->time < b->time : a->number < b->number;
 }
 
-static int apply(struct timeline *timeline, const struct step *step)
+static inline void sift_down(struct timeline_run *heap, size_t size)
 {
-	struct spaces *spaces = &timeline->spaces;
-
-	switch (step->kind) {
-	case STEP_MAP:
-		return spaces_map(spaces, step->pid, step->value, step->end, step->hits);
-	case STEP_FORK:
-		return spaces_fork(spaces, step->pid, (uint32_t)step->value);
-	case STEP_EXEC:
-		spaces_exec(spaces, step->pid);
-		return 0;
-	case STEP_EXIT:
-		spaces_exit(spaces, step->pid);
-		return 0;
-	default:
-		apply_sample(spaces, step, timeline->addresses);
-		return 0;
-	}
-}
-
-static bool comes_first(const struct step *steps, struct run a, struct run b)
-{
-	return steps[a.next].time != steps[b.next].time ? steps[a.next].time < steps[b.next].time
-	                                                : a.next < b.next;
-}
-
-static void sift_down(const struct step *steps, struct run *heap, size_t size, size_t at)
-{
-	struct run moving = heap[at];
+	struct timeline_run moving = heap[0];
+	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < size; at = child) {
-		if (child + 1 < size && comes_first(steps, heap[child + 1], heap[child]))
+		if (child + 1 < size && comes_first(&heap[child + 1], &heap[child]))
 			child++;
-		if (!comes_first(steps, heap[child], moving))
+		if (!comes_first(&heap[child], &moving))
 			break;
 		heap[at] = heap[child];
 	}
 	heap[at] = moving;
 }
 
-static size_t make_heap(const struct step *steps, size_t n_steps, struct run *heap)
+static void close_run(struct timeline *timeline)
 {
-	size_t size = 0;
+	struct timeline_run *heap = timeline->runs, moving;
+	size_t at;
 
-	for (uint32_t i = 0; i < n_steps; i++) {
-		if (i == 0 || steps[i].time < steps[i - 1].time)
-			heap[size++].next = i;
-		heap[size - 1].end = i + 1;
-	}
-	for (size_t i = size / 2; i-- > 0;)
-		sift_down(steps, heap, size, i);
-	return size;
-}
-
-static void remove_done_steps(struct timeline *timeline)
-{
-	size_t n_steps = TAKE_VALUE(timeline->n_steps, 0);
-
-	timeline->n_addresses = 0;
-	for (size_t i = 0; i < n_steps; i++) {
-		struct step *step = &timeline->steps[i];
-		size_t n = (size_t)step->callers.n_kernel + step->callers.n_user;
-
-		if (step->kind == STEP_DONE)
-			continue;
-		if (n > 0)
-			memmove(timeline->addresses + timeline->n_addresses,
-			        timeline->addresses + step->callers.first, n * sizeof(uint64_t));
-		step->callers.first = (uint32_t)timeline->n_addresses;
-		timeline->n_addresses += n;
-		timeline->steps[timeline->n_steps++] = *step;
-	}
-}
-
-/* Applies the oldest steps, at most `count` and none after `until`. Returns the time of the last. */
-static uint64_t replay(struct timeline *timeline, uint64_t until, size_t count)
-{
-	struct step *steps = timeline->steps;
-	struct run *heap = timeline->runs;
-	size_t size = make_heap(steps, timeline->n_steps, heap);
-	uint64_t time = 0;
-
-	for (; count > 0 && size > 0 && steps[heap->next].time <= until; count--) {
-		struct step *step = &steps[heap->next++];
-
-		timeline->failed = timeline->failed || apply(timeline, step) < 0;
-		step->kind = STEP_DONE;
-		time = step->time;
-		if (heap->next == heap->end)
-			*heap = heap[--size];
-		sift_down(steps, heap, size, 0);
-	}
-
-	remove_done_steps(timeline);
-	return time;
-}
-
-struct step *timeline_add(struct timeline *timeline, uint64_t time)
-{
-	struct step *step;
-
-	while (timeline->n_steps == MAX_STEPS || timeline->n_addresses > MAX_ADDRESSES - RECORD_MAX / 8 ||
-	       !make_room(timeline, timeline->n_steps + 1))
-		timeline->forced_until = replay(timeline, UINT64_MAX, (timeline->n_steps + 1) / 2);
-	timeline->inexact |= time < timeline->forced_until;
-	timeline->newest = MAX(timeline->newest, time);
-	step = &timeline->steps[timeline->n_steps++];
-	*step = (struct step){.time = time};
-	return step;
-}
-
-void timeline_set_callers(struct timeline *timeline, struct step *step, enum byte_order order,
-                          const struct sample *sample)
-{
-	uint64_t context = step->kind == STEP_KERNEL_SAMPLE ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
-	bool hidden = sample->hidden_callers;
-	uint16_t n_kernel = 0, n = 0;
-	uint64_t *addresses;
-
-	if (!ARRAY_RESERVE(timeline->addresses, timeline->addresses_room,
-	                   timeline->n_addresses + sample->chain_length)) {
-		timeline->failed = true;
+	if (!TAKE_VALUE(timeline->last_is_open, false))
 		return;
-	}
-	addresses = timeline->addresses + timeline->n_addresses;
-	for (size_t i = 0; i < sample->chain_length; i++) {
-		uint64_t address = load64(order, sample->chain + 8 * i);
-
-		if (address >= PERF_CONTEXT_MAX) {
-			context = address;
-			hidden |= context == CONTEXT_USER_DEFERRED;
-		} else if (context == PERF_CONTEXT_USER) {
-			addresses[n++] = address;
-		} else if (context == PERF_CONTEXT_KERNEL && n_kernel == n) {
-			addresses[n++] = address;
-			n_kernel++;
-		}
-	}
-	step->hidden_callers = hidden;
-	step->callers = (struct callers){(uint32_t)timeline->n_addresses, n_kernel, n - n_kernel};
-	timeline->n_addresses += n;
+	at = timeline->n_runs - 1;
+	moving = heap[at];
+	moving.end = (uint32_t)moving.block->used;
+	for (; at > 0 && comes_first(&moving, &heap[(at - 1) / 2]); at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = moving;
 }
 
-void timeline_end_round(struct timeline *timeline)
+static inline int hand_on_oldest(struct timeline *timeline)
 {
-	replay(timeline, timeline->newest_of_last_round, MAX_STEPS);
-	timeline->newest_of_last_round = timeline->newest;
+	struct timeline_run *run = timeline->runs;
+	struct entry_header *header = (struct entry_header *)(run->block->bytes + run->next);
+	int r = timeline->handler(run->time, header + 1, timeline->userdata);
+
+	run->next += (uint32_t)header->size;
+	if (run->next < run->end) {
+		run->time = ((struct entry_header *)(run->block->bytes + run->next))->time;
+	} else {
+		release(timeline, run->block);
+		*run = timeline->runs[--timeline->n_runs];
+	}
+	sift_down(timeline->runs, timeline->n_runs);
+	return r;
 }
 
-void timeline_finish(struct timeline *timeline)
+static int hand_on_until(struct timeline *timeline, uint64_t time)
 {
-	replay(timeline, UINT64_MAX, MAX_STEPS);
+	int r = 0;
+
+	close_run(timeline);
+	while (r >= 0 && timeline->n_runs > 0 && timeline->runs->time <= time)
+		r = hand_on_oldest(timeline);
+	return r;
+}
+
+static size_t bytes_held(const struct timeline *timeline)
+{
+	return timeline->n_blocks * BLOCK_SIZE + timeline->n_runs * sizeof(*timeline->runs);
+}
+
+static int start_block(struct timeline *timeline)
+{
+	struct timeline_block *block;
+
+	close_run(timeline);
+	release(timeline, TAKE_PTR(timeline->filling));
+	while (timeline->n_runs > 0 && bytes_held(timeline) + BLOCK_SIZE > timeline->limit) {
+		int r;
+
+		timeline->forced_until = MAX(timeline->forced_until, timeline->runs->time);
+		r = hand_on_oldest(timeline);
+		if (r < 0)
+			return r;
+	}
+
+	block = timeline->spare ? TAKE_VALUE(timeline->spare, timeline->spare->next_spare)
+	                        : malloc(sizeof(*block));
+	if (!block)
+		return -ENOMEM;
+	block->users = 1;
+	block->used = 0;
+	timeline->filling = block;
+	timeline->n_blocks++;
+	return 0;
+}
+
+static int start_run(struct timeline *timeline, uint64_t time)
+{
+	close_run(timeline);
+	if (!ARRAY_RESERVE(timeline->runs, timeline->runs_room, timeline->n_runs + 1))
+		return -ENOMEM;
+	timeline->runs[timeline->n_runs++] = (struct timeline_run){
+		.time = time,
+		.number = timeline->n_started++,
+		.block = timeline->filling,
+		.next = (uint32_t)timeline->filling->used,
+	};
+	timeline->filling->users++;
+	timeline->last_is_open = true;
+
+	/* perf's own records have no time, and belong wherever they come. */
+	timeline->inexact |= time != 0 && time < timeline->forced_until;
+	return 0;
+}
+
+int timeline_add(struct timeline *timeline, uint64_t time, size_t size, void **ret)
+{
+	struct entry_header *header;
+	int r = 0;
+
+	assert(size <= TIMELINE_MAX_ENTRY);
+
+	size = sizeof(*header) + roundup(size, 8);
+	if (!timeline->filling || timeline->filling->used + size > BLOCK_SIZE)
+		r = start_block(timeline);
+	if (r >= 0 && (!timeline->last_is_open || time < timeline->last_time))
+		r = start_run(timeline, time);
+	if (r < 0)
+		return r;
+
+	header = (struct entry_header *)(timeline->filling->bytes + timeline->filling->used);
+	*header = (struct entry_header){.time = time, .size = size};
+	timeline->filling->used += size;
+	timeline->last_time = time;
+	timeline->newest = MAX(timeline->newest, time);
+	*ret = header + 1;
+	return 0;
+}
+
+int timeline_end_round(struct timeline *timeline)
+{
+	return hand_on_until(timeline, TAKE_VALUE(timeline->newest_of_last_round, timeline->newest));
+}
+
+int timeline_finish(struct timeline *timeline)
+{
+	return hand_on_until(timeline, UINT64_MAX);
 }

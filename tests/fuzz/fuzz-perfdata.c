@@ -3,6 +3,8 @@
  */
 #include <sys/mman.h>
 
+#include "profile/recording/hits.h"
+#include "profile/recording/jits.h"
 #include "profile/recording/perfdata/writer.h"
 #include "profile/repair/id-table.h"
 
@@ -60,7 +62,7 @@ static void update_table(struct reading *input)
 	for (size_t i = 0; i < input->scan.n_mappings; i++)
 		if (i % 4 != 3)
 			input->scan.mappings[i]->id = any_id;
-	if (scan_set_aside_jit(&input->scan) < 0 || id_table_update(&input->scan) < 0)
+	if (jits_find(&input->scan) < 0 || hits_count(&input->scan) < 0 || id_table_update(&input->scan) < 0)
 		abort();
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/perfdata/events.h"
 
+#include <inttypes.h>
 #include <stddef.h>
 
 #include "lib/array.h"
@@ -10,10 +11,11 @@
 
 #define ATTR_FLAGS (offsetof(struct perf_event_attr, read_format) + 8)
 
-#define FIELDS_BEFORE_CHAIN (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD)
-#define FIELDS_WITH_CALLERS (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_BRANCH_STACK)
+#define MAX_NAME_LENGTH 255
 
 enum {
+	FLAG_INHERIT = 1,
+	FLAG_FREQUENCY = 10,
 	FLAG_SAMPLE_ID_ALL = 18,
 	FLAG_USE_CLOCKID = 25,
 	FLAG_BUILD_ID = 34,
@@ -49,12 +51,6 @@ static struct layout make_layout(uint64_t type, bool has_trailer)
 	place_forward(size, type & PERF_SAMPLE_ADDR);
 	id = place_forward(size, type & PERF_SAMPLE_ID);
 	layout.sample_id = identifier ?: id;
-
-	/* Counter values come before the chain, and vary in size. Such recordings are rare. */
-	if ((type & PERF_SAMPLE_CALLCHAIN) && !(type & PERF_SAMPLE_READ))
-		layout.sample_chain = *size + 8 * __builtin_popcountll(type & FIELDS_BEFORE_CHAIN);
-	layout.hidden_callers =
-		(type & FIELDS_WITH_CALLERS) || ((type & PERF_SAMPLE_CALLCHAIN) && !layout.sample_chain);
 	if (!has_trailer)
 		return layout;
 
@@ -64,36 +60,90 @@ static struct layout make_layout(uint64_t type, bool has_trailer)
 	place_backward(size, type & PERF_SAMPLE_STREAM_ID);
 	id = place_backward(size, type & PERF_SAMPLE_ID);
 	layout.trailer_time = place_backward(size, type & PERF_SAMPLE_TIME);
-	place_backward(size, type & PERF_SAMPLE_TID);
+	layout.trailer_pid = place_backward(size, type & PERF_SAMPLE_TID);
 	layout.trailer_id = identifier ?: id;
 	return layout;
+}
+
+/* For a recording that does not name its events. */
+static char *make_name(uint32_t type, uint64_t config)
+{
+	static const char *const hardware[] = {"cycles",
+	                                       "instructions",
+	                                       "cache-references",
+	                                       "cache-misses",
+	                                       "branches",
+	                                       "branch-misses",
+	                                       "bus-cycles",
+	                                       "stalled-cycles-frontend",
+	                                       "stalled-cycles-backend",
+	                                       "ref-cycles"};
+	static const char *const software[] = {
+		"cpu-clock",    "task-clock",   "page-faults",      "context-switches", "cpu-migrations",
+		"minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy"};
+	char *name;
+
+	if (type == PERF_TYPE_HARDWARE && config < ARRAY_SIZE(hardware))
+		return strdup(hardware[config]);
+	if (type == PERF_TYPE_SOFTWARE && config < ARRAY_SIZE(software))
+		return strdup(software[config]);
+	return asprintf(&name, "event-%" PRIu32 "-0x%" PRIx64, type, config) < 0 ? NULL : name;
+}
+
+/* An older attribute lacks the later fields. */
+static uint64_t attr_word(enum byte_order order, const uint8_t *attr, size_t attr_size, size_t offset)
+{
+	return offset + 8 <= attr_size ? load64(order, attr + offset) : 0;
+}
+
+static struct event make_event(enum byte_order order, const uint8_t *attr, size_t attr_size)
+{
+#define WORD(field) attr_word(order, attr, attr_size, offsetof(struct perf_event_attr, field))
+	uint32_t type = load32(order, attr + offsetof(struct perf_event_attr, type));
+
+	return (struct event){
+		.layout = make_layout(WORD(sample_type), attr_flag(order, attr, FLAG_SAMPLE_ID_ALL)),
+		.name = make_name(type, WORD(config)),
+		.period_is_ns = type == PERF_TYPE_SOFTWARE && WORD(config) <= PERF_COUNT_SW_TASK_CLOCK,
+		.inherited = attr_flag(order, attr, FLAG_INHERIT),
+		.period = attr_flag(order, attr, FLAG_FREQUENCY) ? 1 : WORD(sample_period),
+		.sample_type = WORD(sample_type),
+		.read_format = WORD(read_format),
+		.branch_type = WORD(branch_sample_type),
+		.user_registers = WORD(sample_regs_user),
+	};
+#undef WORD
 }
 
 int events_add(struct events *events, enum byte_order order, const uint8_t *attr, size_t attr_size,
                const uint8_t *ids, size_t n_ids)
 {
-	uint64_t type = load64(order, attr + offsetof(struct perf_event_attr, sample_type));
-	uint64_t format = load64(order, attr + offsetof(struct perf_event_attr, read_format));
-	struct layout layout = make_layout(type, attr_flag(order, attr, FLAG_SAMPLE_ID_ALL));
 	size_t clock_id = offsetof(struct perf_event_attr, clockid);
+	const struct layout *first;
+	struct event event;
 
-	if (events->n_layouts >= EVENTS_MAX_ATTRS || n_ids > EVENTS_MAX_IDS - events->n_ids ||
+	if (events->n_events >= EVENTS_MAX_ATTRS || n_ids > EVENTS_MAX_IDS - events->n_ids ||
 	    events->n_sorts > MAX_SORTS)
 		return -E2BIG;
-	if (!ARRAY_RESERVE(events->layouts, events->layouts_room, events->n_layouts + 1) ||
+	if (!ARRAY_RESERVE(events->list, events->room, events->n_events + 1) ||
 	    !ARRAY_RESERVE(events->ids, events->ids_room, events->n_ids + n_ids))
+		return -ENOMEM;
+	event = make_event(order, attr, attr_size);
+	if (!event.name)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < n_ids; i++)
 		events->ids[events->n_ids++] =
-			(struct event_id){load64(order, ids + 8 * i), events->n_layouts};
-	events->layouts[events->n_layouts++] = layout;
+			(struct event_id){.id = load64(order, ids + 8 * i), .event = events->n_events};
+	events->list[events->n_events++] = event;
 
-	events->layouts_differ |= memcmp(&layout, events->layouts, sizeof(layout)) != 0;
-	events->times_differ |= layout.sample_time != events->layouts->sample_time;
+	first = &events->list->layout;
+	events->layouts_differ |= memcmp(&event.layout, first, sizeof(*first)) != 0;
+	events->samples_differ |= event.layout.sample_time != first->sample_time ||
+	                          event.layout.sample_pid != first->sample_pid;
 	events->last_found = (struct event_id){};
 	events->want_build_id |= attr_flag(order, attr, FLAG_BUILD_ID);
-	events->count_lost |= (format & PERF_FORMAT_LOST) != 0;
+	events->count_lost |= (event.read_format & PERF_FORMAT_LOST) != 0;
 	if (attr_flag(order, attr, FLAG_USE_CLOCKID) && attr_size >= clock_id + 4) {
 		events->use_clock_id = true;
 		events->clock_id = (int)load32(order, attr + clock_id);
@@ -117,75 +167,74 @@ void events_sort(struct events *events)
 
 void events_done(struct events *events)
 {
-	free(events->layouts);
+	for (size_t i = 0; i < events->n_events; i++)
+		free(events->list[i].name);
+	free(events->list);
 	free(events->ids);
 }
 
-static const struct event_id *find_id(struct events *events, uint64_t id)
+ssize_t events_find(struct events *events, uint64_t id)
 {
-	const struct event_id key = {.id = id};
+	const struct event_id key = {.id = id}, *found = NULL;
 
 	events_sort(events);
-	return events->n_ids > 0 ? bsearch(&key, events->ids, events->n_ids, sizeof(key), compare_ids) : NULL;
+	if (events->n_ids > 0)
+		found = bsearch(&key, events->ids, events->n_ids, sizeof(key), compare_ids);
+	return found ? (ssize_t)found->event : -ENOENT;
 }
 
 bool events_have_id(struct events *events, uint64_t id)
 {
-	return find_id(events, id) != NULL;
+	return events_find(events, id) >= 0;
+}
+
+int events_set_name(struct events *events, size_t index, const uint8_t *name, size_t size)
+{
+	char *copy;
+
+	if (index >= events->n_events || size == 0 || name[0] == '\0')
+		return 0;
+	copy = strndup((const char *)name, MIN(size, MAX_NAME_LENGTH));
+	if (!copy)
+		return -ENOMEM;
+	free(events->list[index].name);
+	events->list[index].name = copy;
+	return 0;
 }
 
 /* Like perf, takes an unknown ID for the first event's: synthesized records carry 0. */
-static const struct layout *layout_by_id(struct events *events, uint64_t id)
+static const struct event *event_by_id(struct events *events, uint64_t id)
 {
 	if (id != events->last_found.id) {
-		const struct event_id *found = find_id(events, id);
+		ssize_t found = events_find(events, id);
 
-		events->last_found = (struct event_id){id, found ? found->layout : 0};
+		events->last_found = (struct event_id){.id = id, .event = (size_t)MAX(found, 0)};
 	}
-	return &events->layouts[events->last_found.layout];
+	return &events->list[events->last_found.event];
 }
 
-bool events_read_sample(struct events *events, enum byte_order order, const struct record *record,
-                        struct sample *ret)
+const struct event *events_of_sample(struct events *events, enum byte_order order,
+                                     const struct record *record)
 {
-	const struct layout *layout = events->layouts;
+	size_t id_at = events->n_events > 1 ? events->list->layout.sample_id : 0;
 
-	*ret = (struct sample){};
-	if (!layout)
-		return true;
-	if (events->layouts_differ && layout->sample_id && layout->sample_id + 8 <= record->size)
-		layout = layout_by_id(events, load64(order, record->bytes + layout->sample_id));
-	if (record->size < layout->sample_size)
-		return false;
-
-	if (layout->sample_time)
-		ret->time = load64(order, record->bytes + layout->sample_time);
-	if (layout->sample_ip && layout->sample_pid) {
-		ret->ip = load64(order, record->bytes + layout->sample_ip);
-		ret->pid = load32(order, record->bytes + layout->sample_pid);
-		ret->located = true;
-	}
-	ret->hidden_callers = layout->hidden_callers;
-	if (layout->sample_chain && layout->sample_chain + 8 <= record->size) {
-		size_t room = (size_t)(record->size - layout->sample_chain - 8) / 8;
-
-		ret->chain = record->bytes + layout->sample_chain + 8;
-		ret->chain_length = MIN(load64(order, record->bytes + layout->sample_chain), room);
-	}
-	return true;
+	if (id_at == 0 || id_at + 8 > record->size)
+		return events->list;
+	return event_by_id(events, load64(order, record->bytes + id_at));
 }
 
 bool events_read_trailer(struct events *events, enum byte_order order, const struct record *record,
                          size_t body, struct trailer *ret)
 {
-	const struct layout *layout = events->layouts;
 	const uint8_t *end = record->bytes + record->size;
+	const struct layout *layout;
 
 	*ret = (struct trailer){};
-	if (!layout)
+	if (events->n_events == 0)
 		return record->size >= body;
+	layout = &events->list->layout;
 	if (events->layouts_differ && layout->trailer_id && layout->trailer_id <= record->size)
-		layout = layout_by_id(events, load64(order, end - layout->trailer_id));
+		layout = &event_by_id(events, load64(order, end - layout->trailer_id))->layout;
 	if (record->size < body + layout->trailer_size)
 		return false;
 
@@ -193,6 +242,10 @@ bool events_read_trailer(struct events *events, enum byte_order order, const str
 	ret->has_time = layout->trailer_time != 0;
 	if (layout->trailer_time)
 		ret->time = load64(order, end - layout->trailer_time);
+	if (layout->trailer_pid) {
+		ret->pid = load32(order, end - layout->trailer_pid);
+		ret->tid = load32(order, end - layout->trailer_pid + 4);
+	}
 	if (layout->trailer_id)
 		ret->event_id = load64(order, end - layout->trailer_id);
 	return true;

@@ -2,6 +2,8 @@
 /* A recording's event attributes, which say where the fields of its records are. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "profile/recording/perfdata/format.h"
 
 #define EVENTS_MAX_ATTRS 65536
@@ -10,24 +12,31 @@
 /* Offsets from the start of a sample, and from the end of any other record. 0 means absent. */
 struct layout {
 	uint8_t sample_ip, sample_pid, sample_time, sample_id, sample_size;
-	uint8_t sample_chain;
-	bool hidden_callers; /* perf finds callers that the call chain does not list */
-	uint8_t trailer_time, trailer_id, trailer_size;
+	uint8_t trailer_pid, trailer_time, trailer_id, trailer_size;
+};
+
+struct event {
+	struct layout layout;
+	char *name; /* as perf shows it */
+	bool period_is_ns;
+	bool inherited;  /* each thread has a counter of its own */
+	uint64_t period; /* of samples that state none */
+	uint64_t sample_type, read_format, branch_type, user_registers;
 };
 
 struct event_id {
 	uint64_t id;
-	size_t layout;
+	size_t event;
 };
 
 struct events {
-	struct layout *layouts;
-	size_t n_layouts, layouts_room;
+	struct event *list;
+	size_t n_events, room;
 	struct event_id *ids;
 	size_t n_ids, ids_room, n_sorted;
 	unsigned n_sorts;
 	bool layouts_differ;
-	bool times_differ;          /* samples have their time in different places */
+	bool samples_differ;        /* they have their pid or their time in different places */
 	struct event_id last_found; /* at first what an unknown ID gives */
 
 	/* True if so for any event. */
@@ -38,20 +47,11 @@ struct events {
 	int clock_id;
 };
 
-struct sample {
-	uint64_t ip;
-	uint64_t time;
-	uint32_t pid;
-	bool located;         /* has both ip and pid */
-	bool hidden_callers;  /* it may have callers that are not in `chain` */
-	const uint8_t *chain; /* addresses and PERF_CONTEXT_* marks, 8 bytes each */
-	size_t chain_length;
-};
-
 /* What the kernel appends to records other than samples. A field that is absent reads 0. */
 struct trailer {
 	uint64_t time;
 	uint64_t event_id;
+	uint32_t pid, tid;
 	size_t size;
 	bool has_time;
 };
@@ -63,8 +63,16 @@ void events_sort(struct events *events);
 bool events_have_id(struct events *events, uint64_t id);
 void events_done(struct events *events);
 
-/* These return false for a record that is too short. `body` is the size of its fixed part. */
-bool events_read_sample(struct events *events, enum byte_order order, const struct record *record,
-                        struct sample *ret);
+/* The index of the event that has `id`, or -ENOENT. */
+ssize_t events_find(struct events *events, uint64_t id);
+
+/* `name` need not end within its `size`. Returns 0 or -ENOMEM. */
+int events_set_name(struct events *events, size_t index, const uint8_t *name, size_t size);
+
+/* Returns NULL if the recording has no events. */
+const struct event *events_of_sample(struct events *events, enum byte_order order,
+                                     const struct record *record);
+
+/* Returns false for a record that is too short. `body` is the size of its fixed part. */
 bool events_read_trailer(struct events *events, enum byte_order order, const struct record *record,
                          size_t body, struct trailer *ret);

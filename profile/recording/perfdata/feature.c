@@ -6,13 +6,14 @@
 #include "profile/recording/perfdata/table.h"
 
 #define STRING_ALIGN 64
+#define UPDATE_NAME 2
 #define MIN_CHUNK_LIMIT 4096 /* no ring is smaller than a page */
 
 bool feature_is_needed(uint64_t id)
 {
 	return id == FEATURE_BUILD_ID || id == FEATURE_HOSTNAME || id == FEATURE_OSRELEASE ||
 	       id == FEATURE_ARCH || id == FEATURE_CMDLINE || id == FEATURE_COMPRESSED ||
-	       id == FEATURE_CLOCK_DATA;
+	       id == FEATURE_CLOCK_DATA || id == FEATURE_EVENT_DESC;
 }
 
 /* A string is a length and that many bytes. Returns the size of both, or 0 if they do not fit. */
@@ -91,6 +92,39 @@ int feature_make_cmdline(const struct perfdata *perfdata, const char *stats, uin
 	return 0;
 }
 
+/* A count and the size of an attribute. Then for each event its attribute, a count, its name and its IDs. */
+static int absorb_event_names(struct perfdata *perfdata, const uint8_t *bytes, size_t size)
+{
+	uint64_t at = 8;
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && size >= 8 && i < load32(perfdata->order, bytes); i++) {
+		uint64_t name = at + load32(perfdata->order, bytes + 4) + 4;
+		size_t name_size = name < size ? string_size(perfdata->order, bytes + name, size - name) : 0;
+
+		if (name_size == 0)
+			break;
+		r = events_set_name(&perfdata->events, i, bytes + name + 4, name_size - 4);
+		at = name + name_size + 8 * (uint64_t)load32(perfdata->order, bytes + name - 4);
+	}
+	return r;
+}
+
+/* What is updated, the event's ID, and the news. */
+static int absorb_event_update(struct perfdata *perfdata, const struct record *record)
+{
+	const size_t name = RECORD_HEADER_SIZE + 16;
+	ssize_t index;
+
+	if (record->size <= name ||
+	    load64(perfdata->order, record->bytes + RECORD_HEADER_SIZE) != UPDATE_NAME)
+		return 0;
+	index = events_find(&perfdata->events, load64(perfdata->order, record->bytes + name - 8));
+	return index < 0 ? 0
+	                 : events_set_name(&perfdata->events, (size_t)index, record->bytes + name,
+	                                   record->size - name);
+}
+
 static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, size_t size)
 {
 	switch (id) {
@@ -104,6 +138,8 @@ static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, 
 		return absorb_string(perfdata->order, bytes, size, &perfdata->arch);
 	case FEATURE_CMDLINE:
 		return absorb_cmdline(perfdata, bytes, size);
+	case FEATURE_EVENT_DESC:
+		return absorb_event_names(perfdata, bytes, size);
 	case FEATURE_COMPRESSED: /* version, type, level, ratio, size of perf's ring */
 		if (size < 20)
 			return -EBADMSG;
@@ -166,6 +202,8 @@ int feature_absorb_record(struct perfdata *perfdata, const struct record *record
 		return 0;
 	if (record->type == RECORD_ATTR)
 		return absorb_attr(perfdata, record);
+	if (record->type == RECORD_EVENT_UPDATE)
+		return absorb_event_update(perfdata, record);
 	if (record->type == RECORD_FEATURE && record->size >= FEATURE_RECORD_SIZE)
 		return feature_absorb(perfdata, load64(perfdata->order, record->bytes + RECORD_HEADER_SIZE),
 		                      record->offset, record->bytes + FEATURE_RECORD_SIZE,

@@ -8,6 +8,9 @@
 #include <stdint.h>
 #include <string.h>
 
+/* The kernel's, and newer than some of the headers that we build with. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+
 /* The record types that perf adds to the kernel's. */
 enum {
 	RECORD_ATTR = 64,
@@ -15,6 +18,7 @@ enum {
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
 	RECORD_AUXTRACE = 71,
+	RECORD_EVENT_UPDATE = 78,
 	RECORD_FEATURE = 80,
 	RECORD_COMPRESSED = 81,
 	RECORD_FINISHED_INIT = 82,
@@ -28,6 +32,7 @@ enum {
 	FEATURE_OSRELEASE = 4,
 	FEATURE_ARCH = 6,
 	FEATURE_CMDLINE = 11,
+	FEATURE_EVENT_DESC = 12,
 	FEATURE_AUXTRACE = 18,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_COMPRESSED = 27,

@@ -5,14 +5,17 @@
 
 /* As in a recording, whatever this machine's values are. */
 #define RECORDED_PROT_READ 1
+#define RECORDED_PROT_WRITE 2
 #define RECORDED_PROT_EXEC 4
 #define RECORDED_MAP_SHARED 1
 #define RECORDED_MAP_PRIVATE 2
 
 enum {
 	MMAP_PID = 8,
+	MMAP_TID = 12,
 	MMAP_START = 16,
 	MMAP_LENGTH = 24,
+	MMAP_OFFSET = 32,
 	MMAP_PATH = 40,
 	MMAP2_MAJOR = 40,
 	MMAP2_MINOR = 44,
@@ -133,11 +136,14 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 	*ret = (struct mmap){
 		.plain = plain,
 		.shared = !plain && (load32(order, bytes + MMAP2_FLAGS) & RECORDED_MAP_SHARED),
+		.writable = !plain && (load32(order, bytes + MMAP2_PROT) & RECORDED_PROT_WRITE),
 		.in_kernel = cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
 		.guest = cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER,
 		.pid = load32(order, bytes + MMAP_PID),
+		.tid = load32(order, bytes + MMAP_TID),
 		.start = load64(order, bytes + MMAP_START),
 		.length = load64(order, bytes + MMAP_LENGTH),
+		.offset = load64(order, bytes + MMAP_OFFSET),
 		.path = (const char *)bytes + body,
 		.trailer = trailer,
 	};
@@ -159,12 +165,16 @@ bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, 
 {
 	enum byte_order order = perfdata->order;
 
-	*ret = (struct mmap){.kind = MMAP_KSYMBOL, .in_kernel = true, .path = "[ksymbol]"};
-	if (!events_read_trailer(&perfdata->events, order, record, KSYMBOL_NAME, &ret->trailer))
+	*ret = (struct mmap){.kind = MMAP_KSYMBOL, .in_kernel = true};
+	if (!events_read_trailer(&perfdata->events, order, record, KSYMBOL_NAME, &ret->trailer) ||
+	    !memchr(record->bytes + KSYMBOL_NAME, 0, MIN(record->size - KSYMBOL_NAME, MAX_PATH_ROOM)))
 		return false;
+	ret->path = (const char *)record->bytes + KSYMBOL_NAME;
 	ret->start = load64(order, record->bytes + KSYMBOL_START);
 	ret->length = load32(order, record->bytes + KSYMBOL_LENGTH);
-	return !(load16(order, record->bytes + KSYMBOL_FLAGS) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER);
+	if (load16(order, record->bytes + KSYMBOL_FLAGS) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		ret->kind = MMAP_OTHER;
+	return true;
 }
 
 static size_t widen(enum byte_order order, const struct record *record, const struct mmap *mmap, uint8_t *out)

@@ -27,9 +27,10 @@ struct mmap {
 	bool in_kernel;
 	bool guest;
 	bool synthesized;
-	bool shared;
-	uint32_t pid;
+	bool shared, writable;
+	uint32_t pid, tid;
 	uint64_t start, length;
+	uint64_t offset;  /* of `start` in the file */
 	const char *path; /* points into the record */
 
 	/* A record has the one or the others. */
@@ -48,7 +49,10 @@ static inline bool record_is_mmap(const struct record *record)
 int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct record *record,
                struct mmap *ret);
 
-/* Reads a KSYMBOL record as a mapping. Returns false if it is malformed, or ends a symbol's life. */
+/*
+ * Reads a KSYMBOL record as a mapping whose path is the symbol's name. One that ends a symbol's life is
+ * MMAP_OTHER. Returns false if it is malformed.
+ */
 bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, struct mmap *ret);
 
 /* Writes the record as an MMAP2 with `id`, and returns its size. An MMAP2 keeps its size. */

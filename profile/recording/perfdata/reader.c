@@ -334,6 +334,7 @@ int reader_next(struct reader *reader, struct record *ret)
 		case RECORD_AUXTRACE:
 			return skip_payload(reader, ret);
 		case RECORD_ATTR:
+		case RECORD_EVENT_UPDATE:
 		case RECORD_FEATURE:
 		case RECORD_BUILD_ID:
 			if (ret->packed_in || reader->part != reader->perfdata->parts)
@@ -364,11 +365,11 @@ void reader_take_samples(struct reader *reader, struct sample_run *ret)
 	struct record record;
 
 	*ret = (struct sample_run){};
-	if (reader->early || !events->layouts || events->times_differ)
+	if (reader->early || events->n_events == 0 || events->samples_differ)
 		return;
 
-	time_at = events->layouts->sample_time;
-	min_size = events->layouts->sample_size;
+	time_at = events->list->layout.sample_time;
+	min_size = events->list->layout.sample_size;
 	while (peek(order, &rest, &record) && record.type == PERF_RECORD_SAMPLE && record.size >= min_size) {
 		uint64_t time = time_at ? load64(order, record.bytes + time_at) : 0;
 
