@@ -1,2 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
-symbols = declare_dependency(dependencies: [places])
+symbols_needs = [places, dependency('liblzma', version: '>= 5.2')]
+symbols = declare_dependency(
+  link_with: static_library(
+    'symbols',
+    'demangle.c', 'elf-parts.c', 'file-names.c', 'from-elf.c', 'from-go.c', 'from-jit-map.c', 'from-jitdump.c',
+    'from-kallsyms.c', 'from-minidebuginfo.c', 'from-plt.c', 'jit-history.c', 'overlay.c', 'symbol-file.c',
+    'symbol-table.c', 'symbols.c',
+    dependencies: symbols_needs,
+  ),
+  dependencies: symbols_needs,
+)

@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/symbols/file-names.h"
+
+#include "lib/fileid/elf-file.h"
+#include "lib/log.h"
+#include "profile/symbols/from-elf.h"
+#include "profile/symbols/from-go.h"
+#include "profile/symbols/from-jit.h"
+
+#define KALLSYMS_MAX_SIZE (256 << 20)
+
+/* It is read with pread(), since a mapping would kill us if a deploy cut the file. */
+struct elf_source {
+	int fd;
+	struct elf_file file;
+	bool held;
+};
+
+static void elf_source_close(struct elf_source *source)
+{
+	elf_file_close(&source->file);
+	closep(&source->fd);
+	*source = (struct elf_source){.fd = -1};
+}
+
+static int elf_source_open(struct elf_source *source, struct places *places, struct needed_file *file,
+                           enum artifact artifact)
+{
+	struct found found;
+	int r = places_open(places, file, artifact, &found);
+
+	elf_source_close(source);
+	if (r < 0)
+		return r;
+	source->fd = found.fd;
+	source->held = found.held;
+	return elf_file_open(found.fd, &source->file);
+}
+
+static bool has_section(const struct elf_source *source, GElf_Word type)
+{
+	GElf_Shdr section;
+
+	return elf_section_of_type(source->file.elf, type, &section);
+}
+
+static bool open_minidebuginfo(struct elf_source *source, const struct elf_source *binary)
+{
+	elf_source_close(source);
+	source->fd = minidebuginfo_open(binary->file.elf);
+	source->held = binary->held;
+	return source->fd >= 0 && elf_file_open(source->fd, &source->file) >= 0 &&
+	       has_section(source, SHT_SYMTAB);
+}
+
+/* Gives the file that has the .symtab, which is `binary` or `other`, or NULL. */
+static const struct elf_source *find_symtab(struct file_names *names, struct places *places,
+                                            struct needed_file *file, const struct elf_source *binary,
+                                            struct elf_source *other)
+{
+	names->complete = true;
+	if (has_section(binary, SHT_SYMTAB))
+		return binary;
+	if (elf_source_open(other, places, file, ARTIFACT_DEBUG) >= 0 && has_section(other, SHT_SYMTAB)) {
+		/* Without a .dynsym perf takes the segments from the debug file, where their offsets are
+		 * wrong. */
+		names->sources.perf_needs_symbol_file = !has_section(binary, SHT_DYNSYM);
+		return other;
+	}
+
+	names->sources.perf_needs_symbol_file = true;
+	if (open_minidebuginfo(other, binary))
+		return other;
+	names->complete = false;
+	/* It may have been made from a debug file that is gone. */
+	if (!elf_may_be_go(binary->file.elf) &&
+	    elf_source_open(other, places, file, ARTIFACT_SYMBOL_FILE) >= 0)
+		return other;
+	names->sources.perf_needs_symbol_file = elf_dynsym_misleads_perf(binary->file.elf);
+	return NULL;
+}
+
+static int read_binary(struct file_names *names, struct places *places, struct needed_file *file)
+{
+	_cleanup_(elf_source_close) struct elf_source binary = {.fd = -1}, other = {.fd = -1};
+	const struct elf_source *full;
+	int r = elf_source_open(&binary, places, file, ARTIFACT_BINARY);
+
+	/* A symbol file has the binary's segments, and so can stand in for it. */
+	if (r < 0 && elf_source_open(&binary, places, file, ARTIFACT_SYMBOL_FILE) < 0)
+		return r;
+	r = elf_layout_read(binary.file.elf, &names->layout);
+	if (r < 0)
+		return r;
+	full = find_symtab(names, places, file, &binary, &other);
+	names->sources.held = binary.held && (!full || full->held);
+
+	r = symbols_from_elf(binary.file.elf, full ? full->file.elf : NULL, &names->table);
+	if (r >= 0)
+		r = symbols_from_plt(binary.file.elf, &names->table);
+	/* MiniDebugInfo may have only a Go program's C functions. */
+	if (r >= 0 && (!full || names->sources.perf_needs_symbol_file) && elf_may_be_go(binary.file.elf)) {
+		r = symbols_from_go(binary.file.elf, &names->layout, &names->table);
+		names->sources.perf_needs_symbol_file |= r > 0;
+	}
+	names->sources.perf_needs_symbol_file &= file->kind == MMAP_FILE;
+	return r < 0 ? r : symbol_table_seal(&names->table);
+}
+
+/* Takes the descriptor. */
+static int open_stream(int fd, uint64_t max_size, FILE **ret)
+{
+	_cleanup_close_ int owned = fd;
+	struct stat status;
+
+	if (fstat(fd, &status) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+		return -errno;
+	if ((uint64_t)status.st_size > max_size)
+		return -EFBIG;
+	*ret = fdopen(fd, "r");
+	if (!*ret)
+		return -errno;
+	TAKE_FD(owned);
+	return 0;
+}
+
+static int read_kernel(struct file_names *names, struct places *places, struct needed_file *file)
+{
+	const char *bracket = strchr(file->mappings[0]->path, ']');
+	_cleanup_fclose_ FILE *stream = NULL;
+	struct found found;
+	int r = places_open(places, file, ARTIFACT_KALLSYMS, &found);
+
+	if (r >= 0)
+		r = open_stream(found.fd, KALLSYMS_MAX_SIZE, &stream);
+	if (r < 0)
+		return r;
+	names->sources.held = found.held;
+	names->complete = true;
+	names->kallsyms =
+		(struct kallsyms){.anchor = bracket ? bracket + 1 : "", .skip_modules = found.other_boot};
+	r = symbols_from_kallsyms(stream, &names->kallsyms, &names->table);
+	if (r < 0)
+		return r;
+	/* Each boot puts the kernel at another address. */
+	if (found.other_boot && (names->kallsyms.anchor_address == 0 || file->mappings[0]->offset == 0))
+		return -ENOENT;
+	return symbol_table_seal(&names->table);
+}
+
+static int read_jitdump(struct file_names *names, FILE *stream, const struct mapping *mapping, bool monotonic)
+{
+	int clock = symbols_from_jitdump(stream, &names->table);
+	unsigned n_ancestors = 0;
+
+	if (clock < 0)
+		return clock;
+	names->sources.perf_needs_symbol_file = true;
+	if (clock != JITDUMP_MONOTONIC || !monotonic)
+		return jit_history_drop_reused(&names->table);
+	while (n_ancestors < JIT_MAX_ANCESTORS && mapping->jit && (mapping = mapping->jit->parent))
+		n_ancestors++;
+	return jit_history_init(&names->history, &names->table, n_ancestors);
+}
+
+static int read_jit(struct file_names *names, struct places *places, struct needed_file *file,
+                    enum artifact artifact, bool monotonic)
+{
+	_cleanup_fclose_ FILE *stream = NULL;
+	struct found found;
+	int r = places_open(places, file, artifact, &found);
+
+	if (r >= 0)
+		r = open_stream(found.fd, artifact == ARTIFACT_JITDUMP ? JITDUMP_MAX_SIZE : JIT_MAP_MAX_SIZE,
+		                &stream);
+	if (r < 0)
+		return r;
+	r = artifact == ARTIFACT_JITDUMP ? read_jitdump(names, stream, file->mappings[0], monotonic)
+	                                 : symbols_from_jit_map(stream, &names->table);
+	if (r < 0)
+		return r;
+	names->sources.perf_needs_symbol_file |= r > 0;
+	r = symbol_table_seal(&names->table);
+	if (r < 0)
+		return r;
+	names->sources.perf_needs_symbol_file |= names->table.had_overlaps;
+	names->sources.held = found.held;
+	names->complete = true;
+	names->returned = calloc(names->table.n_symbols + 1, sizeof(*names->returned));
+	return names->returned ? 0 : -ENOMEM;
+}
+
+static void settle(struct file_names *names, const struct needed_file *file, int error)
+{
+	if (error >= 0)
+		return;
+	if (error == -EFBIG || error == -ENOMEM || error == -EBADMSG || error == -EIO)
+		log_warning_errno(error, "Cannot read the symbols of %s: %m", file->path);
+	file_names_done(names);
+	names->sources.error = error;
+}
+
+void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file)
+{
+	settle(names, file, read_binary(names, places, file));
+}
+
+void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file)
+{
+	settle(names, file, read_kernel(names, places, file));
+}
+
+/* A jitdump has times, and so says more than a map. */
+void file_names_read_jit(struct file_names *names, struct places *places, struct needed_file *file,
+                         bool monotonic)
+{
+	int of_dump = read_jit(names, places, file, ARTIFACT_JITDUMP, monotonic), of_map;
+
+	if (of_dump >= 0)
+		return;
+	file_names_done(names);
+	of_map = read_jit(names, places, file, ARTIFACT_JIT_MAP, monotonic);
+	settle(names, file, of_map == -ENOENT ? of_dump : of_map);
+}
+
+void file_names_done(struct file_names *names)
+{
+	symbol_table_done(&names->table);
+	free(names->layout.loads);
+	free(names->kallsyms.modules);
+	jit_history_done(&names->history);
+	free(names->returned);
+	*names = (struct file_names){};
+}

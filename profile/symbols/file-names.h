@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Gathers the names of one needed file from its sources. It is the only part here that asks the places. */
+#pragma once
+
+#include "profile/symbols/elf-parts.h"
+#include "profile/symbols/from-kallsyms.h"
+#include "profile/symbols/jit-history.h"
+#include "profile/symbols/symbols.h"
+
+struct file_names {
+	struct symbols_sources sources;
+	struct symbol_table table;
+	bool complete; /* the table is meant to have every function */
+
+	struct elf_layout layout;   /* of a binary */
+	struct kallsyms kallsyms;   /* of the kernel */
+	struct jit_history history; /* of a JIT */
+	bool *returned;             /* for each symbol of a JIT, whether a lookup has given it */
+};
+
+/* These fill `names`, which starts as zeros. A failure goes into its `sources`, and leaves the table empty.
+ */
+void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file);
+void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file);
+
+/* `monotonic` says whether the recording's clock is CLOCK_MONOTONIC. */
+void file_names_read_jit(struct file_names *names, struct places *places, struct needed_file *file,
+                         bool monotonic);
+
+void file_names_done(struct file_names *names);
