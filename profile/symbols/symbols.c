@@ -269,8 +269,7 @@ static struct symbols_sources sources_of_jit(struct symbols *symbols, const stru
 		if (all.error < 0) {
 			all = *one;
 			/* For memory that a process maps itself, perf reads only the map with its pid. */
-			all.perf_needs_symbol_file |=
-				one->error == 0 && i > 0 && mapping->jit->has_own_memory;
+			all.perf_needs_symbol_file |= one->error == 0 && i > 0 && mapping->records > 0;
 		} else if (one->error == 0) {
 			all.held &= one->held;
 			all.perf_needs_symbol_file = true;

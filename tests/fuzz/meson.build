@@ -2,6 +2,8 @@
 # Each has its dependencies, and then its options.
 foreach name, target : {
   'elfid': [fileid, ['-max_total_time=10', '-max_len=1024', '-malloc_limit_mb=4']],
+  'go': [symbols, ['-max_total_time=4', '-max_len=400']],
+  'jit': [symbols, ['-max_total_time=6', '-max_len=1024', '-malloc_limit_mb=4']],
   'socket': [serve, ['-max_total_time=10', '-dict=' + meson.current_source_dir() / 'socket.dict']],
 }
   fuzzer = executable(
