@@ -73,9 +73,8 @@ _printf_(2, 3) static void try_path(struct debug_hunt *hunt, const char *format,
 	fd = hunt->search->open(path, hunt->search->userdata);
 	if (fd == -EACCES || fd == -EIO || fd == -EMFILE || fd == -ENOMEM)
 		hunt->error = fd;
-	if (fd < 0 || elf_outline_read(fd, &outline) < 0 || !outline.whole || outline.symbol_file)
-		return;
-	if (outline.richness <= hunt->outline.richness && (!outline.has_dwarf || hunt->outline.has_dwarf))
+	if (fd < 0 || elf_outline_read(fd, &outline) < 0 || !outline.whole ||
+	    !elf_outline_adds_to(&outline, &hunt->outline))
 		return;
 	if (outline.richness <= hunt->best_richness || !belongs(hunt, fd, &outline))
 		return;

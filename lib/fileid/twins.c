@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/fileid/twins.h"
 
-#include <sodium.h>
-
 #include "lib/fileid/elf-file.h"
+#include "lib/hash-table.h"
 
 #define PIECE_BYTES (32 << 10)
 #define MAX_TABLE_BYTES (UINT64_C(1) << 30)
+#define MAX_NAME_BYTES 4096
 #define CODE_FLAGS (SHF_ALLOC | SHF_EXECINSTR)
 
 struct function_symbol {
@@ -21,16 +21,6 @@ struct function_symbols {
 static void function_symbols_done(struct function_symbols *functions)
 {
 	free(functions->symbols);
-}
-
-/* The same in every run, because digests are stored. */
-static uint64_t stable_hash(const void *bytes, size_t size)
-{
-	static const uint8_t key[crypto_shorthash_KEYBYTES];
-	uint64_t hash;
-
-	crypto_shorthash((uint8_t *)&hash, bytes, size, key);
-	return hash;
 }
 
 static bool segments_are_whole(const struct elf_file *file)
@@ -90,83 +80,90 @@ int elf_outline_read(int fd, struct elf_outline *ret)
 	return 0;
 }
 
-struct loaded_digest {
-	crypto_generichash_state state;
-	const struct elf_file *file;
-	uint64_t budget; /* thousands of segments may each claim the whole file */
-};
-
-static int digest_bytes(struct loaded_digest *digest, uint64_t offset, uint64_t size)
+static int compare_bytes(const struct elf_file *a, uint64_t ours, const struct elf_file *b, uint64_t theirs,
+                         uint64_t size)
 {
-	uint8_t piece[PIECE_BYTES];
+	uint8_t left[PIECE_BYTES], right[PIECE_BYTES];
 
-	if (!elf_file_holds(digest->file, offset, size))
-		return -ENOEXEC;
-	if (size > digest->budget)
-		return -EFBIG;
-	digest->budget -= size;
+	if (!elf_file_holds(a, ours, size) || !elf_file_holds(b, theirs, size))
+		return 0;
+	for (uint64_t done = 0; done < size; done += PIECE_BYTES) {
+		size_t length = MIN(size - done, PIECE_BYTES);
 
-	for (uint64_t end = offset + size; offset < end;) {
-		ssize_t count =
-			pread(digest->file->fd, piece, MIN(end - offset, sizeof(piece)), (off_t)offset);
-
-		if (count <= 0)
-			return count < 0 ? -errno : -ESTALE;
-		crypto_generichash_update(&digest->state, piece, (size_t)count);
-		offset += (uint64_t)count;
+		errno = ESTALE;
+		if (pread(a->fd, left, length, (off_t)(ours + done)) != (ssize_t)length ||
+		    pread(b->fd, right, length, (off_t)(theirs + done)) != (ssize_t)length)
+			return -errno;
+		if (memcmp(left, right, length) != 0)
+			return 0;
 	}
-	return 0;
+	return 1;
 }
 
-/* The first segment holds the file's headers. strip rewrites those, so only their meaning is taken. */
-static int digest_segment(struct loaded_digest *digest, const GElf_Phdr *segment)
+static bool next_segment(const struct elf_file *file, int *index, GElf_Phdr *ret)
 {
-	const GElf_Ehdr *header = &digest->file->header;
-	const uint64_t layout[] = {segment->p_offset, segment->p_vaddr, segment->p_filesz, segment->p_memsz,
-	                           segment->p_flags};
-	uint64_t headers = header->e_ehsize, skipped = 0;
-
-	if (header->e_phoff == headers)
-		headers += (uint64_t)header->e_phnum * header->e_phentsize;
-	if (segment->p_offset < headers)
-		skipped = MIN(headers - segment->p_offset, segment->p_filesz);
-	crypto_generichash_update(&digest->state, (const uint8_t *)layout, sizeof(layout));
-	return digest_bytes(digest, segment->p_offset + skipped, segment->p_filesz - skipped);
+	while (*index < file->header.e_phnum && gelf_getphdr(file->elf, (*index)++, ret))
+		if (ret->p_type == PT_LOAD)
+			return true;
+	return false;
 }
 
-static int digest_loaded(const struct elf_file *file, struct content_hash *ret)
+/* The first segment holds the file's headers. strip rewrites those, so only their meaning is compared. */
+static int compare_segments(const struct elf_file *a, const struct elf_file *b)
 {
-	struct loaded_digest digest = {.file = file, .budget = 2 * file->size};
-	GElf_Shdr section;
-	GElf_Phdr segment;
-	int r = 0;
+	uint64_t headers = a->header.e_ehsize, compared = 0;
+	GElf_Phdr ours, theirs;
+	int i = 0, j = 0, r = 1;
 
-	if (sodium_init() < 0)
-		return -EIO;
-	crypto_generichash_init(&digest.state, NULL, 0, sizeof(ret->bytes));
-	for (int i = 0; r >= 0 && i < file->header.e_phnum; i++)
-		if (gelf_getphdr(file->elf, i, &segment) && segment.p_type == PT_LOAD)
-			r = digest_segment(&digest, &segment);
-	/* A kernel module has no segments. */
-	if (file->header.e_phnum == 0)
-		for (Elf_Scn *at = NULL; r >= 0 && (at = elf_file_next_section(file, at, &section));)
-			if (section.sh_flags & SHF_ALLOC && section.sh_type != SHT_NOBITS)
-				r = digest_bytes(&digest, section.sh_offset, section.sh_size);
-	crypto_generichash_final(&digest.state, ret->bytes, sizeof(ret->bytes));
-	return r;
+	if (a->header.e_phoff == headers)
+		headers += (uint64_t)a->header.e_phnum * a->header.e_phentsize;
+	while (r > 0 && next_segment(a, &i, &ours)) {
+		uint64_t skipped = ours.p_offset < headers ? MIN(headers - ours.p_offset, ours.p_filesz) : 0;
+
+		if (!next_segment(b, &j, &theirs) || ours.p_vaddr != theirs.p_vaddr ||
+		    ours.p_filesz != theirs.p_filesz || ours.p_memsz != theirs.p_memsz ||
+		    ours.p_flags != theirs.p_flags || (ours.p_filesz > 0 && ours.p_offset != theirs.p_offset))
+			return 0;
+		/* Thousands of segments may each claim the whole file. */
+		compared += MIN(ours.p_filesz, a->size);
+		if (compared > 2 * a->size)
+			return -EFBIG;
+		r = compare_bytes(a, ours.p_offset + skipped, b, ours.p_offset + skipped,
+		                  ours.p_filesz - skipped);
+	}
+	return r > 0 ? !next_segment(b, &j, &theirs) : r;
 }
 
-/* Returns 0 for a file without a section table. */
-static uint64_t digest_code_layout(const struct elf_file *file)
+static Elf_Scn *next_code_section(const struct elf_file *file, Elf_Scn *at, GElf_Shdr *ret)
 {
-	GElf_Shdr section;
-	uint64_t sum = 0;
+	while ((at = elf_file_next_section(file, at, ret)) &&
+	       ((ret->sh_flags & CODE_FLAGS) != CODE_FLAGS || ret->sh_size == 0))
+		;
+	return at;
+}
 
-	for (Elf_Scn *at = NULL; (at = elf_file_next_section(file, at, &section));)
-		if ((section.sh_flags & CODE_FLAGS) == CODE_FLAGS && section.sh_size > 0)
-			sum += stable_hash((uint64_t[]){section.sh_addr, section.sh_size},
-			                   2 * sizeof(uint64_t));
-	return sum;
+/* For files that have no segments to compare: a kernel module, and a debug file, which has no bytes either.
+ */
+static int compare_code_sections(const struct elf_file *a, const struct elf_file *b)
+{
+	Elf_Scn *left = NULL, *right = NULL;
+	uint64_t compared = 0;
+	GElf_Shdr ours, theirs;
+	int r = 1;
+
+	if (a->header.e_shnum == 0 || b->header.e_shnum == 0)
+		return 1;
+	while (r > 0 && (left = next_code_section(a, left, &ours))) {
+		right = next_code_section(b, right, &theirs);
+		if (!right || ours.sh_addr != theirs.sh_addr || ours.sh_size != theirs.sh_size)
+			return 0;
+		if (ours.sh_type == SHT_NOBITS || theirs.sh_type == SHT_NOBITS)
+			continue;
+		compared += MIN(ours.sh_size, a->size);
+		r = compared > a->size ? -EFBIG
+		                       : compare_bytes(a, ours.sh_offset, b, theirs.sh_offset, ours.sh_size);
+	}
+	return r > 0 ? !next_code_section(b, right, &theirs) : r;
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -203,7 +200,7 @@ static int read_functions(const struct elf_file *file, struct function_symbols *
 		if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
 			ret->symbols[ret->count++] = (struct function_symbol){
 				.address = symbol.st_value,
-				.name_hash = stable_hash(name, strnlen(name, PIECE_BYTES)),
+				.name_hash = hash_bytes(name, strnlen(name, MAX_NAME_BYTES), 0),
 			};
 	}
 	qsort(ret->symbols, ret->count, sizeof(*ret->symbols), compare_functions);
@@ -238,44 +235,11 @@ static bool functions_contradict(const struct function_symbols *a, const struct 
 	return false;
 }
 
-int twin_digest_read(int fd, struct twin_digest *ret)
-{
-	_cleanup_(function_symbols_done) struct function_symbols functions = {};
-	_cleanup_elf_file_ struct elf_file file = {};
-	int r;
-
-	r = elf_file_open(fd, &file);
-	if (r >= 0)
-		r = read_functions(&file, &functions);
-	if (r < 0)
-		return r;
-	*ret = (struct twin_digest){.richness = outline_of(&file).richness};
-	if (functions.count > 0)
-		ret->symbols =
-			stable_hash(functions.symbols, functions.count * sizeof(*functions.symbols)) | 1;
-	return digest_loaded(&file, &ret->loaded);
-}
-
-bool twin_digests_agree(const struct twin_digest *a, const struct twin_digest *b)
-{
-	return memcmp(&a->loaded, &b->loaded, sizeof(a->loaded)) == 0 &&
-	       (a->symbols == 0 || b->symbols == 0 || a->symbols == b->symbols);
-}
-
 static int compare_code(const struct elf_file *a, const struct elf_file *b)
 {
-	struct content_hash left, right;
-	int r;
-
-	if (!outline_of(a).has_code || !outline_of(b).has_code) {
-		uint64_t ours = digest_code_layout(a), theirs = digest_code_layout(b);
-
-		return ours == 0 || theirs == 0 || ours == theirs;
-	}
-	r = digest_loaded(a, &left);
-	if (r >= 0)
-		r = digest_loaded(b, &right);
-	return r < 0 ? r : memcmp(&left, &right, sizeof(left)) == 0;
+	if (!outline_of(a).has_code || !outline_of(b).has_code || (!a->header.e_phnum && !b->header.e_phnum))
+		return compare_code_sections(a, b);
+	return compare_segments(a, b);
 }
 
 int twins_compare(int a, int b)

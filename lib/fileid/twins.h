@@ -6,8 +6,7 @@
 #pragma once
 
 #include <stdbool.h>
-
-#include "lib/content-hash.h"
+#include <stdint.h>
 
 /* A section by this name, of any type and size, marks a symbol file that we wrote. */
 #define SYMBOL_FILE_SECTION ".buildidctl.symbols"
@@ -22,20 +21,15 @@ struct elf_outline {
 	uint64_t richness; /* of two twins, the one with more names more. It is 0 for a stripped file. */
 };
 
-/* These return 0, -ENOEXEC for what is no ELF file, or another negative errno. */
+/* Returns 0, -ENOEXEC for what is no ELF file, or another negative errno. */
 int elf_outline_read(int fd, struct elf_outline *ret);
 
-/* Lets twins be told without their files. Making one reads all loaded bytes. */
-struct twin_digest {
-	struct content_hash loaded;
-	uint64_t symbols; /* of the functions in .symtab; 0 if there are none */
-	uint64_t richness;
-};
-
-int twin_digest_read(int fd, struct twin_digest *ret);
-
-/* Errs on the safe side: a file that has lost only some of its symbols is no twin by its digest. */
-bool twin_digests_agree(const struct twin_digest *a, const struct twin_digest *b);
+/* Whether `other` would name or place anything that `binary` does not. */
+static inline bool elf_outline_adds_to(const struct elf_outline *other, const struct elf_outline *binary)
+{
+	return !other->symbol_file &&
+	       (other->richness > binary->richness || (other->has_dwarf && !binary->has_dwarf));
+}
 
 /*
  * Returns 1 for twins, 0 for different programs, or a negative errno. Either may be a separate debug file,

@@ -2,7 +2,7 @@
 bundle = declare_dependency(
   link_with: static_library(
     'bundle',
-    'tar.c',
+    'bundle.c', 'manifest.c', 'tar.c', 'unpack.c',
     dependencies: [cache, on_demand],
   ),
   dependencies: [cache, on_demand],

@@ -61,7 +61,7 @@ int binary_open_debug_file(int fd, const struct build_id *id, int root_fd, const
 
 	hex_encode(id->bytes, id->size, hex);
 	snprintf(candidate, sizeof(candidate), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", hex, hex + 2);
-	found = binary_require_id(open_in_root(root_fd, candidate, 0), id);
+	found = binary_require_id(open_in_root(root_fd, candidate), id);
 	if (found >= 0)
 		return found;
 
@@ -72,7 +72,7 @@ int binary_open_debug_file(int fd, const struct build_id *id, int root_fd, const
 		if (format_path(candidate, "%s%.*s%s/%s", places[i][0], (int)(slash - path), path,
 		                places[i][1], link) < 0)
 			continue;
-		found = binary_require_id(open_in_root(root_fd, candidate, 0), id);
+		found = binary_require_id(open_in_root(root_fd, candidate), id);
 		/* The link may have the name of the binary itself. */
 		if (found >= 0 && binary_has_symbols(found))
 			return found;

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "lib/content-id.h"
+#include "lib/fileid/in-root.h"
 #include "lib/hash-table.h"
 #include "profile/cache/ask-perf.h"
 #include "profile/cache/paths.h"
@@ -28,6 +30,7 @@ struct checked_copy {
 struct cache {
 	char *directory;
 	enum cache_check check;
+	int root_fd; /* -1 unless it is confined */
 
 	/* The recording's file system is known by its size, since one btrfs has many device numbers. */
 	_Atomic uint64_t recording_disk_bytes, recording_room;
@@ -88,6 +91,7 @@ int cache_new(const char *directory, enum cache_check check, struct cache **ret)
 	*cache = (struct cache){
 		.directory = strdup(directory),
 		.check = check,
+		.root_fd = -1,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.checked = hash_table_new(hash_checked, equal_checked, free),
 	};
@@ -95,6 +99,15 @@ int cache_new(const char *directory, enum cache_check check, struct cache **ret)
 		return -ENOMEM;
 	*ret = TAKE_PTR(cache);
 	return 0;
+}
+
+int cache_new_confined(int root_fd, const char *directory, struct cache **ret)
+{
+	int r = cache_new(directory, CACHE_CHECK_CHANGED, ret);
+
+	if (*ret)
+		(*ret)->root_fd = root_fd;
+	return r;
 }
 
 void cache_free(struct cache *cache)
@@ -113,9 +126,17 @@ const char *cache_directory(const struct cache *cache)
 
 int cache_open_directory(struct cache *cache, const char *relative, bool create)
 {
-	_cleanup_close_ int top = cache ? walk_to_directory(AT_FDCWD, cache->directory, create) : -ENOENT;
+	_cleanup_close_ int top = -1;
+	char path[PATH_MAX];
 
 	assert(relative[0] != '/');
+
+	if (!cache)
+		return -ENOENT;
+	if (cache->root_fd >= 0)
+		return format_path(path, "/%s/%s", cache->directory, relative)
+		               ?: path_open_in_root(cache->root_fd, path, LINKS_FOLLOWED);
+	top = walk_to_directory(AT_FDCWD, cache->directory, create);
 	return top < 0 ? top : walk_to_directory(top, relative, create);
 }
 
@@ -221,6 +242,18 @@ int cache_open_content(struct cache *cache, const struct content_hash *hash)
 		return fd == -EBADFD ? -EBADMSG : fd;
 	r = cache_check_content(cache, fd, hash);
 	return r < 0 ? r : TAKE_FD(fd);
+}
+
+int cache_open_by_content_id(struct cache *cache, const struct build_id *id)
+{
+	_cleanup_close_ int directory = cache_open_directory(cache, CACHE_CONTENTS, false);
+	_cleanup_(closedirp) DIR *list = directory < 0 ? NULL : list_directory(directory, ".");
+	struct content_hash hash;
+
+	for (const char *name; (name = next_in_directory(list));)
+		if (content_hash_parse(name, &hash) >= 0 && content_id_matches(id, &hash))
+			return cache_open_content(cache, &hash);
+	return -ENOENT;
 }
 
 void cache_forget(struct cache *cache, const struct content_hash *hash)

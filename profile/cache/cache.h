@@ -25,6 +25,8 @@ int perf_cache_find(char **ret);
 
 /* Creates nothing yet. A NULL `directory` gives a NULL cache, which holds nothing. Returns 0 or -ENOMEM. */
 int cache_new(const char *directory, enum cache_check check, struct cache **ret);
+/* The same for reading one that is below `root_fd`, which must stay open. No link leads out of that. */
+int cache_new_confined(int root_fd, const char *directory, struct cache **ret);
 void cache_free(struct cache *cache);
 DEFINE_CLEANUP(struct cache *, cache_free)
 
@@ -55,6 +57,9 @@ int cache_store_revised(struct cache *cache, int fd, const struct file_copy_opti
 
 /* Returns a descriptor, -ENOENT, -EBADMSG for a damaged copy, or another negative errno. */
 int cache_open_content(struct cache *cache, const struct content_hash *hash);
+
+/* The same for the content from which this content ID was made. */
+int cache_open_by_content_id(struct cache *cache, const struct build_id *id);
 
 /* Whether the open file has that content. Returns 0, -EBADMSG if not, or another negative errno. */
 int cache_check_content(struct cache *cache, int fd, const struct content_hash *hash);

@@ -3,12 +3,11 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/xattr.h>
 
 #include "lib/fileid/file.h"
+#include "lib/fileid/in-root.h"
 #include "lib/fileid/proc.h"
 
 /* This leaves room for the cache's own directory and for the ID. */
@@ -75,24 +74,32 @@ bool file_is_public(int fd)
 	return true;
 }
 
-bool file_contents_equal(int a, int b)
+bool file_begins_with(int fd, int start)
 {
 	char left[COMPARE_STEP], right[COMPARE_STEP];
-	struct stat ours, theirs;
+	struct stat whole, part;
 
-	if (fstat(a, &ours) < 0 || fstat(b, &theirs) < 0 || ours.st_size != theirs.st_size)
+	if (fstat(fd, &whole) < 0 || fstat(start, &part) < 0 || whole.st_size < part.st_size)
 		return false;
-	if (ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
+	if (whole.st_dev == part.st_dev && whole.st_ino == part.st_ino)
 		return true;
-	for (off_t offset = 0;; offset += COMPARE_STEP) {
-		ssize_t size = pread(a, left, sizeof(left), offset);
+	for (off_t offset = 0; offset < part.st_size; offset += COMPARE_STEP) {
+		ssize_t size = MIN(part.st_size - offset, COMPARE_STEP);
 
-		if (size < 0 || pread(b, right, sizeof(right), offset) != size ||
+		if (pread(fd, left, (size_t)size, offset) != size ||
+		    pread(start, right, (size_t)size, offset) != size ||
 		    memcmp(left, right, (size_t)size) != 0)
 			return false;
-		if (size < COMPARE_STEP)
-			return true;
 	}
+	return true;
+}
+
+bool file_contents_equal(int a, int b)
+{
+	struct stat left, right;
+
+	return fstat(a, &left) == 0 && fstat(b, &right) == 0 && left.st_size == right.st_size &&
+	       file_begins_with(a, b);
 }
 
 int make_parents(const char *path, mode_t mode)
@@ -110,12 +117,11 @@ int make_parents(const char *path, mode_t mode)
 	return 0;
 }
 
-int open_in_root(int root_fd, const char *path, int flags)
+int open_in_root(int root_fd, const char *path)
 {
-	struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_IN_ROOT};
-	_cleanup_close_ int path_fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+	_cleanup_close_ int path_fd = path_open_in_root(root_fd, path, LINKS_FOLLOWED);
 
-	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
 }
 
 int open_root_of(uint32_t pid)
@@ -143,8 +149,8 @@ int open_as_mapped(uint32_t pid, uint64_t address, const char *path)
 		return file_reopen_regular(path_fd);
 
 	/* Without privileges, a deleted file can be had only if it is the program itself. */
-	root_fd = open_root_of(pid);
-	r = root_fd < 0 ? root_fd : open_in_root(root_fd, path, 0);
+	root_fd = proc_open(pid, "root", O_PATH | O_DIRECTORY);
+	r = root_fd < 0 ? root_fd : open_in_root(root_fd, path);
 	if (r >= 0)
 		return r;
 	path_fd = proc_open_executable(pid);

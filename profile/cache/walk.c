@@ -7,8 +7,6 @@
 #include <sys/fsuid.h>
 #include <sys/stat.h>
 
-#include "lib/macro.h"
-
 #define MAX_LINKS 16
 
 /*
@@ -130,4 +128,24 @@ int walk_set_link(int directory, const char *name, const char *target)
 	int r = create_as_owner(directory, temporary_name(temporary), target);
 
 	return r < 0 ? r : rename_temporary(directory, temporary, name);
+}
+
+DIR *list_directory(int parent, const char *name)
+{
+	_cleanup_close_ int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *list = fd < 0 ? NULL : fdopendir(fd);
+
+	if (list)
+		TAKE_FD(fd);
+	return list;
+}
+
+const char *next_in_directory(DIR *list)
+{
+	const struct dirent *entry;
+
+	while ((entry = list ? readdir(list) : NULL) &&
+	       (streq(entry->d_name, ".") || streq(entry->d_name, "..")))
+		;
+	return entry ? entry->d_name : NULL;
 }

@@ -2,7 +2,10 @@
 /* Moves about in directories that another user may own, as root does with that user's $HOME. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
+
+#include "lib/macro.h"
 
 /*
  * Returns an O_PATH descriptor of the directory, or a negative errno. Another user's symbolic link is
@@ -18,3 +21,9 @@ const char *temporary_name(char name[static TEMPORARY_NAME_SIZE]);
 
 /* Renames within the directory. The temporary name is gone afterwards, also after an error. */
 int rename_temporary(int directory, const char *temporary, const char *name);
+
+/* Returns NULL for a link and for any error. The next name is never "." or "..", and NULL for a NULL `list`.
+ */
+DIR *list_directory(int parent, const char *name);
+const char *next_in_directory(DIR *list);
+DEFINE_CLEANUP(DIR *, closedir)

@@ -49,7 +49,7 @@ static int open_below(uint32_t root_pid, uint32_t pid)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", pid);
-	return root_fd < 0 ? root_fd : open_in_root(root_fd, path, O_NOFOLLOW);
+	return root_fd < 0 ? root_fd : open_in_root(root_fd, path);
 }
 
 /* It looks where perf does. A JIT may not have flushed its first line yet, so the content is not checked. */

@@ -52,6 +52,26 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 	return analysis_resolve(analysis, options);
 }
 
+int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
+                       enum scan_depth depth, const struct resolve_options *options)
+{
+	struct scan *scan = &analysis->scan;
+	int r;
+
+	if (!input->directory)
+		return analysis_run(analysis, input->paths[index], depth, options);
+
+	r = recording_open(&analysis->recording, input->paths[index]) ?: analysis_scan(analysis, depth);
+	if (r < 0)
+		return r;
+	analysis->bundle = input->directory;
+	analysis->start = (struct start){.other_host = true};
+	for (size_t i = 0; i < scan->n_mappings; i++)
+		if (mapping_is_open(scan->mappings[i]))
+			scan->mappings[i]->reason = REASON_OTHER_HOST;
+	return jits_find(scan) ?: hits_count(scan) ?: outcome_collect(&analysis->outcome, scan, false);
+}
+
 int analysis_take_stock(struct analysis *analysis, const struct finder *places)
 {
 	int r = jits_find(&analysis->scan) ?: hits_count(&analysis->scan);

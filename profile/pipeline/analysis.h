@@ -2,6 +2,7 @@
 /* All that `report` says about a recording, and all that the other verbs know before they write. */
 #pragma once
 
+#include "profile/bundle/bundle.h"
 #include "profile/places/finder.h"
 #include "profile/repair/outcome.h"
 #include "profile/repair/resolve.h"
@@ -12,6 +13,7 @@ struct analysis {
 	struct scan scan;
 	struct start start;
 	struct outcome outcome;
+	const char *bundle; /* the directory of the one that the recording is in, or NULL */
 
 	/* Set by analysis_take_stock(). */
 	struct inventory inventory;
@@ -31,6 +33,11 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
  */
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
                  const struct resolve_options *options);
+
+/* The same for a recording that bundle_open() has found. If that is in a bundle, the host is asked nothing.
+ */
+int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
+                       enum scan_depth depth, const struct resolve_options *options);
 
 /* After resolving: lists the files that the samples need. `places` says where they may be looked for. */
 int analysis_take_stock(struct analysis *analysis, const struct finder *places);

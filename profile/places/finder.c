@@ -51,7 +51,7 @@ static int open_at_path(const struct needed_file *file, const char *root, const 
 
 	if (format_path(full, "%s%.*s", root, path_length_when_linked(path), path) < 0)
 		return -ENAMETOOLONG;
-	return binary_require_id(file->kind == MMAP_MODULE ? module_open(full) : file_open_regular(full),
+	return binary_require_id(file->kind == MMAP_MODULE ? module_open("", full) : file_open_regular(full),
 	                         &file->id);
 }
 

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/places/kernel-files.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 
 #include "lib/fileid/file.h"
 #include "lib/fileid/proc.h"
@@ -17,6 +21,14 @@
 #define KALLSYMS "/proc/kallsyms"
 #define MODULES "/lib/modules"
 #define READ_SIZE (64 << 10)
+#define PROGRAM_ADDRESS 0x100000
+#if defined(__aarch64__)
+#define MACHINE_32 EM_ARM
+#define FLAGS_32 EF_ARM_EABI_VER5
+#else
+#define MACHINE_32 EM_386
+#define FLAGS_32 0
+#endif
 
 static int write_all(int fd, const void *bytes, size_t size)
 {
@@ -67,22 +79,84 @@ int kallsyms_open(const struct build_id *kernel)
 	return size < 0 ? -errno : TAKE_FD(to);
 }
 
+static int file_of_bytes(const char *name, const void *bytes, size_t size)
+{
+	_cleanup_close_ int fd = memfd_create(name, MFD_CLOEXEC);
+	int r = fd < 0 ? -errno : write_all(fd, bytes, size);
+
+	return r < 0 ? r : TAKE_FD(fd);
+}
+
 /* Every process of our word size has the same one. */
 int vdso_open(void)
 {
 	uintptr_t address = getauxval(AT_SYSINFO_EHDR);
-	_cleanup_close_ int fd = -1;
 	struct proc_mapping mapping;
-	int r;
+	int r = proc_find_address(0, address, &mapping);
 
-	r = proc_find_address(0, address, &mapping);
-	if (r < 0)
-		return r;
-	fd = memfd_create("vdso", MFD_CLOEXEC);
-	if (fd < 0 || fchmod(fd, 0644) < 0)
-		return -errno;
-	r = write_all(fd, (const void *)address, mapping.end - address);
-	return r < 0 ? r : TAKE_FD(fd);
+	return r < 0 ? r : file_of_bytes("vdso", (const void *)address, mapping.end - address);
+}
+
+static int read_vdso_of(uint32_t pid)
+{
+	_cleanup_(proc_maps_done) struct proc_maps maps = {};
+	_cleanup_close_ int memory = proc_open(pid, "mem", O_RDONLY);
+	const struct proc_mapping *vdso =
+		proc_maps_read(pid, &maps) < 0 ? NULL : proc_maps_find(&maps, maps.vdso);
+	char bytes[READ_SIZE];
+	ssize_t size;
+
+	if (memory < 0 || !vdso)
+		return -ENOENT;
+	size = pread(memory, bytes, MIN(vdso->end - vdso->start, sizeof(bytes)), (off_t)vdso->start);
+	return size < 0 ? -errno : file_of_bytes("vdso", bytes, (size_t)size);
+}
+
+/*
+ * Only a 32-bit process has it. So we start a program that is all headers, under ptrace(), which stops it
+ * before its first instruction.
+ */
+int vdso32_open(void)
+{
+	const struct {
+		Elf32_Ehdr header;
+		Elf32_Phdr segment;
+	} program = {
+		.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS32, ELFDATA2LSB,
+	                               EV_CURRENT},
+	                   .e_type = ET_EXEC,
+	                   .e_machine = MACHINE_32,
+	                   .e_version = EV_CURRENT,
+	                   .e_entry = PROGRAM_ADDRESS,
+	                   .e_phoff = sizeof(Elf32_Ehdr),
+	                   .e_flags = FLAGS_32,
+	                   .e_ehsize = sizeof(Elf32_Ehdr),
+	                   .e_phentsize = sizeof(Elf32_Phdr),
+	                   .e_phnum = 1},
+		.segment = {.p_type = PT_LOAD,
+	                    .p_vaddr = PROGRAM_ADDRESS,
+	                    .p_filesz = sizeof(program),
+	                    .p_memsz = sizeof(program),
+	                    .p_flags = PF_R},
+	};
+	_cleanup_close_ int fd = file_of_bytes("program", &program, sizeof(program));
+	pid_t pid = fd < 0 ? -1 : fork();
+	int status, vdso;
+
+	if (pid == 0) {
+		sigset_t none;
+
+		sigemptyset(&none);
+		if (sigprocmask(SIG_SETMASK, &none, NULL) == 0 && ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0)
+			fexecve(fd, (char *[]){"vdso32", NULL}, (char *[]){NULL});
+		_exit(EXIT_FAILURE);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status))
+		return -ENOENT;
+	vdso = WSTOPSIG(status) == SIGTRAP ? read_vdso_of((uint32_t)pid) : -ENOENT;
+	kill(pid, SIGKILL);
+	waitpid(pid, NULL, 0);
+	return vdso;
 }
 
 struct build_id vdso_build_id(void)
@@ -135,9 +209,9 @@ static int find_module(const char *wanted, char (*ret)[PATH_MAX])
 	return -ENOENT;
 }
 
-int module_open(const char *path)
+int module_open(const char *prefix, const char *path)
 {
-	char name[MODULE_NAME_SIZE], found[PATH_MAX];
+	char name[MODULE_NAME_SIZE], found[PATH_MAX], full[PATH_MAX];
 	_cleanup_close_ int fd = -1;
 	int r;
 
@@ -147,7 +221,7 @@ int module_open(const char *path)
 			return -ENOENT;
 		path = found;
 	}
-	fd = file_open_regular(path);
+	fd = format_path(full, "%s%s", prefix, path) ?: file_open_regular(full);
 	if (fd < 0 || !strstr(strrchr(path, '/'), ".ko."))
 		return TAKE_FD(fd);
 	r = libarchive_load();

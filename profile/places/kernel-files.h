@@ -12,8 +12,11 @@ int kallsyms_check(const struct build_id *kernel);
 
 int vdso_open(void);
 
+/* That of 32-bit processes, where the kernel runs those. */
+int vdso32_open(void);
+
 /* The size is 0 if it cannot be read. */
 struct build_id vdso_build_id(void);
 
-/* Opens the module's file, and unpacks it if it is compressed. */
-int module_open(const char *path);
+/* Opens the module's file below `prefix`, and unpacks it if it is compressed. */
+int module_open(const char *prefix, const char *path);

@@ -2,7 +2,8 @@
 places = declare_dependency(
   link_with: static_library(
     'places',
-    'download.c', 'finder.c', 'inventory.c', 'kernel-files.c', 'risk.c',
+    'download.c', 'finder.c', 'in-cache.c', 'in-vault.c', 'inventory.c', 'jit-on-host.c', 'kernel-files.c',
+    'on-host.c', 'places.c', 'risk.c', 'search.c',
     dependencies: [bundle, capture],
   ),
   dependencies: [bundle, capture],

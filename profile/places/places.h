@@ -2,6 +2,8 @@
 /* Opens what names a file's samples. places.c has the table of places, in the order of asking. */
 #pragma once
 
+#include "profile/cache/captured.h"
+#include "profile/places/download.h"
 #include "profile/places/inventory.h"
 
 enum artifact {
@@ -30,7 +32,8 @@ struct places_config {
 	const struct start *start;
 	const struct resolve_options *options;
 	/* Each of these may be NULL, and must outlive the places. */
-	const char *cache;
+	struct cache *cache;
+	const struct captured *captured;
 	const char *bundle; /* the directory of an unpacked one. No other place is asked then. */
 	struct downloader *downloader;
 };
@@ -47,13 +50,17 @@ struct found {
 
 struct places;
 
-/* Connects to the vault, if there is one. Returns 0, or an error that it has logged. */
+/* Returns 0, or an error that it has logged. */
 int places_new(const struct places_config *config, struct places **ret);
 void places_free(struct places *places);
 DEFINE_CLEANUP(struct places *, places_free)
 
+/* The recording's boot, or SD_ID128_NULL if nothing shows it. */
+sd_id128_t places_boot(const struct places *places);
+
 /*
- * Gives a descriptor that has been checked to belong to the very code that ran. The caller closes it.
+ * Gives a descriptor that has been checked to belong to the very code that ran. The caller closes it. Its
+ * offset may be shared, and a binary with a content ID may lack the note.
  *
  * Returns -ENOENT if every place says "not here". If one failed and no later one has the file, it returns
  * that failure: -EACCES, -ENOTUNIQ for rivals that cannot be told apart, or another negative errno.

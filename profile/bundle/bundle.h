@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Opens what a user names with -i: a recording, or a bundle with one or more. A bundle is untrusted. */
+#pragma once
+
+#include "lib/staging.h"
+#include "profile/bundle/manifest.h"
+
+struct bundle {
+	const char *name; /* as it was given */
+	char *directory;  /* where it lies unpacked. NULL if `name` is a recording that is in no bundle. */
+	char **paths;     /* of the recordings, for recording_open() */
+	size_t n_paths;
+
+	struct staging scratch;
+};
+
+#define BUNDLE_INIT \
+	{ \
+		.scratch = STAGING_INIT \
+	}
+
+/*
+ * `name` is a packed bundle, the directory of an unpacked one, a recording in such a directory, or any other
+ * recording. "-" is standard input. `cache` is the directory of perf's own cache, or NULL: it does not make a
+ * bundle of the directory that it is in. Returns 0, or logs its error.
+ */
+int bundle_open(struct bundle *bundle, const char *name, const char *cache);
+
+/* Removes what has been unpacked. */
+void bundle_close(struct bundle *bundle);
+#define _cleanup_bundle_ _cleanup_(bundle_close)
+
+/* Makes an empty directory in $TMPDIR, which goes however we end. Returns 0, or logs its error. */
+int bundle_scratch_open(struct staging *scratch);
