@@ -7,6 +7,7 @@
 #include "lib/log.h"
 #include "profile/recording/perfdata/mmap.h"
 #include "profile/recording/perfdata/open.h"
+#include "profile/recording/perfdata/unpacker.h"
 #include "profile/recording/progress.h"
 
 #define BATCH_SIZE (128 << 10)
@@ -147,7 +148,7 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 		if (!cursor->reader)
 			return -ENOMEM;
 		/* A directory has a part for each CPU, and a compressed file is small. */
-		if (perfdata->n_parts == 1 && perfdata->chunk_limit == 0)
+		if (!perfdata->is_directory && perfdata->chunk_limit == 0)
 			reader_read_ahead(cursor->reader);
 	}
 	for (size_t size = 0; size < BATCH_SIZE; size += record.size) {
@@ -174,15 +175,13 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 	return 0;
 }
 
-int recording_walk_with(struct recording *recording, const struct record_walk *walk)
+static int walk_side_by_side(struct perfdata *perfdata, const struct record_walk *walk)
 {
-	struct perfdata *perfdata = recording->perfdata;
 	_cleanup_free_ struct cursor *cursors = calloc(perfdata->n_parts, sizeof(*cursors));
 	int r = 0;
 
 	if (!cursors)
-		return recording_log_error(recording, -ENOMEM);
-	progress_begin("Reading", recording->quiet ? 0 : perfdata_size(perfdata));
+		return -ENOMEM;
 	while (r == 0) {
 		struct cursor *next = NULL;
 
@@ -194,10 +193,55 @@ int recording_walk_with(struct recording *recording, const struct record_walk *w
 		r = walk_batch(perfdata, &perfdata->parts[next - cursors], next, walk);
 		next->time = walk->time ? *walk->time : 0;
 	}
-	progress_end();
-
 	for (size_t i = 0; i < perfdata->n_parts; i++)
 		reader_free(cursors[i].reader);
+	return r;
+}
+
+static int walk_file_of_series(struct perfdata *perfdata, struct part *part, const struct record_walk *walk)
+{
+	_cleanup_close_ int reopened = -1;
+	struct cursor cursor = {};
+	struct stat status;
+	int r = 0;
+
+	if (part->fd < 0) {
+		reopened = open(part->name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+		if (reopened < 0 || fstat(reopened, &status) < 0)
+			return perfdata_fail(perfdata, NULL, 0, "cannot open %s again: %m", part->name);
+		if (status.st_ino != part->inode || (uint64_t)status.st_size != part->size)
+			return perfdata_fail(perfdata, NULL, 0, "%s has changed while being read",
+			                     part->name);
+		part->fd = reopened;
+	}
+	while (r == 0 && !cursor.done)
+		r = walk_batch(perfdata, part, &cursor, walk);
+	reader_free(cursor.reader);
+	if (reopened >= 0)
+		part->fd = -1;
+	return r;
+}
+
+static int walk_series(struct perfdata *perfdata, const struct record_walk *walk)
+{
+	_cleanup_(unpacker_done) struct unpacker unpacker = {};
+	int r = 0;
+
+	perfdata->unpacker = &unpacker;
+	for (size_t i = 0; r == 0 && i < perfdata->n_parts; i++)
+		r = walk_file_of_series(perfdata, &perfdata->parts[i], walk);
+	perfdata->unpacker = NULL;
+	return r;
+}
+
+int recording_walk_with(struct recording *recording, const struct record_walk *walk)
+{
+	struct perfdata *perfdata = recording->perfdata;
+	int r;
+
+	progress_begin("Reading", recording->quiet ? 0 : perfdata_size(perfdata));
+	r = perfdata->is_series ? walk_series(perfdata, walk) : walk_side_by_side(perfdata, walk);
+	progress_end();
 	if (r < 0)
 		return recording_log_error(recording, r);
 	recording_log_warning(recording);

@@ -190,6 +190,13 @@ int steps_add_record(struct step_reader *reader, const struct part *part, const 
 	struct perfdata *perfdata = perfdata_of(reader);
 	struct mmap mmap;
 
+	/* A file begins with records that have no time, and they must not get ahead of the file before. */
+	if (perfdata->is_series && TAKE_VALUE(reader->part, part) != part) {
+		int r = timeline_finish(reader->timeline);
+
+		if (r < 0)
+			return r;
+	}
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		return reader->wants_samples ? add_sample(reader, record) : 0;

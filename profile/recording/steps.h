@@ -65,7 +65,8 @@ struct step_reader {
 	struct scan *scan;
 	struct timeline *timeline;
 	bool wants_samples, wants_user_state;
-	uint64_t time; /* of the last record */
+	const struct part *part; /* these two are the last record's */
+	uint64_t time;
 };
 
 /* Returns 0, or the timeline's error. */

@@ -206,6 +206,7 @@ static int add_part(struct perfdata *perfdata, int fd, const char *name)
 	if (name && !(part.name = strdup(name)))
 		return -ENOMEM;
 	part.fd = TAKE_FD(owned);
+	part.inode = status.st_ino;
 	part.size = part.end = (uint64_t)status.st_size;
 	perfdata->parts[perfdata->n_parts++] = part;
 	return 0;

@@ -14,7 +14,7 @@ void perfdata_free(struct perfdata *perfdata)
 	if (!perfdata)
 		return;
 	for (size_t i = 0; i < perfdata->n_parts; i++) {
-		close(perfdata->parts[i].fd);
+		closep(&perfdata->parts[i].fd);
 		free(perfdata->parts[i].name);
 	}
 	for (size_t i = 0; i < perfdata->n_table; i++)

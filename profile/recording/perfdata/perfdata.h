@@ -14,10 +14,11 @@
 #define PERFDATA_MAX_PARTS 8192
 #define PERFDATA_MAX_WARNINGS 16
 
-/* The first part has the header. The others are the data.N files of a directory. */
+/* The first part has the header. The others are the data.N files of a directory, or the files of a series. */
 struct part {
-	char *name; /* NULL unless in a directory */
-	int fd;
+	char *name; /* in the directory, or the path of a later file of a series; else NULL */
+	int fd;     /* -1 inside a series, while the file is not being read */
+	ino_t inode;
 	uint64_t size;
 	uint64_t begin, end; /* of the records. Reading moves `end` back to where they stop being whole. */
 };
@@ -37,6 +38,7 @@ struct perfdata {
 	enum byte_order order;
 	bool is_pipe;
 	bool is_directory;
+	bool is_series;
 	bool unfinished;
 	struct part *parts;
 	size_t n_parts, parts_room;
@@ -60,6 +62,10 @@ struct perfdata {
 	int clock_start_id;
 
 	uint32_t compression_level, chunk_limit;
+	/* May be NULL. The caller's, with the stream as the file before left it. It serves for one reading.
+	 */
+	struct unpacker *unpacker;
+
 	struct table_entry *table;
 	size_t n_table, table_room;
 	size_t n_table_read; /* up to here, the rows are in the order of their `record_offset` */

@@ -2,25 +2,12 @@
 #include "profile/recording/perfdata/reader.h"
 
 #include <inttypes.h>
-#include <zstd.h>
 
 #include "profile/recording/perfdata/feature.h"
 #include "profile/recording/perfdata/read-ahead.h"
-
-/* Holds the largest record twice, and still fits the second-level cache. */
-#define BUFFER_SIZE ((size_t)128 << 10)
+#include "profile/recording/perfdata/unpacker.h"
 
 #define WORTH_A_THREAD ((uint64_t)2 << 20)
-
-/* perf's highest level needs a window of 128 MiB. */
-#define MAX_WINDOW_LOG 27
-#define MAX_RATIO 16384
-#define FREE_EXPANSION ((uint64_t)16 << 20)
-
-struct buffer {
-	uint8_t *bytes;
-	size_t head, tail;
-};
 
 struct reader {
 	struct perfdata *perfdata;
@@ -28,31 +15,29 @@ struct reader {
 	bool unpack;
 	bool early;
 
-	struct buffer file;
+	struct record_buffer file;
 	uint64_t offset;          /* of file.head */
 	struct read_ahead *ahead; /* while there is one, `file` may be its block */
 
-	/* One zstd stream runs through all chunks, and a record may straddle two. */
-	ZSTD_DStream *zstd;
-	struct buffer unpacked;
-	ZSTD_inBuffer chunk; /* points into `file`, which is left alone until the chunk is used up */
-	bool in_chunk;
+	struct unpacker *unpacker, own_unpacker;
+	bool in_chunk; /* which lies in `file`, so that is left alone */
 	uint32_t chunk_type;
-	uint64_t chunk_offset, total_packed, total_yield;
+	uint64_t chunk_offset;
 };
 
 struct reader *reader_new(struct perfdata *perfdata, struct part *part, bool unpack)
 {
-	struct reader *reader = malloc(sizeof(*reader) + BUFFER_SIZE);
+	struct reader *reader = malloc(sizeof(*reader) + RECORD_BUFFER_SIZE);
 
 	if (reader)
 		*reader = (struct reader){
 			.perfdata = perfdata,
 			.part = part,
 			.unpack = unpack,
-			.early = part == perfdata->parts,
+			.early = part == perfdata->parts || perfdata->is_series,
 			.file.bytes = (uint8_t *)(reader + 1),
 			.offset = part->begin,
+			.unpacker = perfdata->unpacker ?: &reader->own_unpacker,
 		};
 	return reader;
 }
@@ -68,33 +53,26 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	read_ahead_free(reader->ahead);
-	ZSTD_freeDStream(reader->zstd);
-	free(reader->unpacked.bytes);
+	unpacker_done(&reader->own_unpacker);
 	free(reader);
 }
 
-static size_t buffered(const struct buffer *buffer)
+static size_t buffered(const struct record_buffer *buffer)
 {
 	return buffer->tail - buffer->head;
-}
-
-static void move_to(struct buffer *buffer, uint8_t *bytes)
-{
-	memmove(bytes, buffer->bytes + buffer->head, buffered(buffer));
-	*buffer = (struct buffer){bytes, 0, buffered(buffer)};
 }
 
 /* Returns false at the last block, after a payload was skipped, or on an error. Plain reads take over then.
  */
 static bool take_block(struct reader *reader, uint64_t from)
 {
-	struct buffer *file = &reader->file;
+	struct record_buffer *file = &reader->file;
 	uint8_t *block = NULL;
 
 	if (reader->part->end - from >= READ_AHEAD_BLOCK)
 		block = read_ahead_next(reader->ahead, from, file->bytes, file->tail);
 	if (block)
-		*file = (struct buffer){block, 0, file->tail + READ_AHEAD_BLOCK};
+		*file = (struct record_buffer){block, 0, file->tail + READ_AHEAD_BLOCK};
 	else
 		read_ahead_free(TAKE_PTR(reader->ahead));
 	return block;
@@ -102,22 +80,22 @@ static bool take_block(struct reader *reader, uint64_t from)
 
 static int refill(struct reader *reader)
 {
-	struct buffer *file = &reader->file;
+	struct record_buffer *file = &reader->file;
 	uint64_t from = reader->offset + buffered(file);
 	size_t size;
 	int r;
 
-	move_to(file, (uint8_t *)(reader + 1));
+	record_buffer_move(file, (uint8_t *)(reader + 1));
 	if (reader->ahead && take_block(reader, from))
 		return 0;
-	size = MIN(BUFFER_SIZE - file->tail, reader->part->end - from);
+	size = MIN(RECORD_BUFFER_SIZE - file->tail, reader->part->end - from);
 	r = perfdata_read(reader->perfdata, reader->part, from, file->bytes + file->tail, size);
 	file->tail += size;
 	return r;
 }
 
 /* Fills in what the header says. Returns whether the buffer holds a whole, well-formed record. */
-static inline bool peek(enum byte_order order, const struct buffer *buffer, struct record *record)
+static inline bool peek(enum byte_order order, const struct record_buffer *buffer, struct record *record)
 {
 	const uint8_t *bytes = buffer->bytes + buffer->head;
 
@@ -143,7 +121,7 @@ static int stop_early(struct reader *reader, uint64_t offset)
 	reader->part->end = reader->offset = offset;
 	reader->file.head = reader->file.tail;
 	reader->in_chunk = false;
-	reader->unpacked.head = reader->unpacked.tail;
+	reader->unpacker->unpacked.head = reader->unpacker->unpacked.tail;
 	return 0;
 }
 
@@ -170,7 +148,7 @@ static int bad_size(struct reader *reader, uint64_t offset, const struct record 
 /* `perf record -o - >file 2>&1` leaves perf's last words in the file. */
 static bool text_follows(const struct reader *reader)
 {
-	const struct buffer *file = &reader->file;
+	const struct record_buffer *file = &reader->file;
 
 	for (size_t i = file->head; i < file->tail; i++)
 		if (file->bytes[i] < ' ' && !(file->bytes[i] && strchr("\t\n\r\033", file->bytes[i])))
@@ -182,6 +160,7 @@ static int open_chunk(struct reader *reader, const struct record *record)
 {
 	size_t skip = record->type == RECORD_COMPRESSED2 ? RECORD_HEADER_SIZE + 8 : RECORD_HEADER_SIZE;
 	uint64_t size = record->size - skip;
+	int r;
 
 	if (record->size < skip)
 		return bad_size(reader, record->offset, record);
@@ -190,55 +169,28 @@ static int open_chunk(struct reader *reader, const struct record *record)
 	if (size > record->size - skip)
 		return bad_size(reader, record->offset, record);
 
-	if (!reader->zstd) {
-		reader->zstd = ZSTD_createDStream();
-		reader->unpacked.bytes = malloc(BUFFER_SIZE);
-		if (!reader->zstd || !reader->unpacked.bytes)
-			return -ENOMEM;
-		ZSTD_DCtx_setParameter(reader->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
-	}
-	reader->chunk = (ZSTD_inBuffer){record->bytes + skip, size, 0};
+	r = unpacker_feed(reader->unpacker, record->bytes + skip, size, reader->chunk_type == 0);
+	if (r == -ENODATA)
+		return perfdata_fail(
+			reader->perfdata, reader->part, record->offset,
+			"corrupt: cannot decompress: the stream has no start. After 'perf record -z --switch-output', give all its files to 'buildidctl export'");
+	if (r < 0)
+		return r;
 	reader->in_chunk = true;
 	reader->chunk_type = record->type;
 	reader->chunk_offset = record->offset;
-	reader->total_packed += size;
 	return 0;
-}
-
-/* Returns 1 if the chunk gave more bytes. */
-static int unpack_more(struct reader *reader)
-{
-	struct perfdata *perfdata = reader->perfdata;
-	struct buffer *unpacked = &reader->unpacked;
-	ZSTD_outBuffer out;
-	size_t result;
-
-	move_to(unpacked, unpacked->bytes);
-	out = (ZSTD_outBuffer){unpacked->bytes + unpacked->tail, BUFFER_SIZE - unpacked->tail, 0};
-	do {
-		result = ZSTD_decompressStream(reader->zstd, &out, &reader->chunk);
-		if (ZSTD_isError(result))
-			return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
-			                     "corrupt: cannot decompress: %s", ZSTD_getErrorName(result));
-	} while (out.pos == 0 && reader->chunk.pos < reader->chunk.size);
-
-	unpacked->tail += out.pos;
-	reader->total_yield += out.pos;
-	if (reader->total_yield > FREE_EXPANSION + MAX_RATIO * reader->total_packed)
-		return perfdata_fail(perfdata, reader->part, reader->chunk_offset,
-		                     "the data expands more than the limit of %d times", MAX_RATIO);
-	return out.pos > 0;
 }
 
 /* Returns 0 when the chunk is used up. */
 static int next_unpacked(struct reader *reader, struct record *record)
 {
-	while (!peek(reader->perfdata->order, &reader->unpacked, record)) {
+	while (!peek(reader->perfdata->order, &reader->unpacker->unpacked, record)) {
 		int r;
 
 		if (record->size < RECORD_HEADER_SIZE)
 			return bad_size(reader, reader->chunk_offset, record);
-		r = unpack_more(reader);
+		r = unpacker_run(reader->unpacker, reader->perfdata, reader->part, reader->chunk_offset);
 		if (r <= 0) {
 			reader->in_chunk = false;
 			return r;
@@ -253,7 +205,7 @@ static int next_unpacked(struct reader *reader, struct record *record)
 		                     "corrupt: a record of type %" PRIu32 " inside a compressed chunk",
 		                     record->type);
 	default:
-		reader->unpacked.head += record->size;
+		reader->unpacker->unpacked.head += record->size;
 		record->offset = reader->chunk_offset;
 		record->packed_in = reader->chunk_type;
 		return 1;
@@ -279,7 +231,7 @@ static int skip_payload(struct reader *reader, struct record *record)
 /* perf does not flush the last of its compressed stream if that has not fitted one record. */
 static int at_end(struct reader *reader)
 {
-	if (buffered(&reader->unpacked) > 0)
+	if (buffered(&reader->own_unpacker.unpacked) > 0)
 		perfdata_warn(reader->perfdata, reader->part, reader->chunk_offset,
 		              "the last compressed record is not whole, and is skipped");
 	return 0;
@@ -358,7 +310,8 @@ int reader_next(struct reader *reader, struct record *ret)
 void reader_take_samples(struct reader *reader, struct sample_run *ret)
 {
 	const struct events *events = &reader->perfdata->events;
-	struct buffer *buffer = reader->in_chunk ? &reader->unpacked : &reader->file, rest = *buffer;
+	struct record_buffer *buffer = reader->in_chunk ? &reader->unpacker->unpacked : &reader->file,
+			     rest = *buffer;
 	enum byte_order order = reader->perfdata->order;
 	uint64_t before_first = UINT64_MAX, last = 0;
 	size_t count = 0, time_at, min_size;
@@ -395,8 +348,9 @@ void reader_take_samples(struct reader *reader, struct sample_run *ret)
 
 void reader_get_fragment(const struct reader *reader, struct record *ret)
 {
-	*ret = (struct record){.size = (uint16_t)buffered(&reader->unpacked),
-	                       .packed_in = reader->chunk_type};
+	const struct record_buffer *rest = &reader->own_unpacker.unpacked;
+
+	*ret = (struct record){.size = (uint16_t)buffered(rest), .packed_in = reader->chunk_type};
 	if (ret->size > 0)
-		ret->bytes = reader->unpacked.bytes + reader->unpacked.head;
+		ret->bytes = rest->bytes + rest->head;
 }

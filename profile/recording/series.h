@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Reads the files of one `perf record --switch-output` as one recording. A later file lacks the mappings of
+ * child processes, and with -z it cannot even be unpacked by itself.
+ */
+#pragma once
+
+#include "profile/recording/recording.h"
+
+/*
+ * `recording` has just been opened from paths[0]. Appends those of the other paths that follow it without a
+ * gap. The result can be read, and not written. Returns how many paths it now stands for, or an error that it
+ * has logged.
+ */
+ssize_t series_extend(struct recording *recording, char *const *paths, size_t n_paths);
