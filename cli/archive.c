@@ -4,16 +4,24 @@
 #include "cli/show/outcome.h"
 #include "lib/log.h"
 #include "lib/staging.h"
-#include "profile/pipeline/analysis.h"
-#include "profile/pipeline/pack.h"
+#include "profile/bundle/tar.h"
+#include "profile/cache/paths.h"
+#include "profile/pipeline/keep.h"
 
 #define RECORDING_MEMBER "perf.data"
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+,-"
+
+struct bundle_contents {
+	size_t binaries, debug_files, jit_maps;
+	bool kallsyms;
+};
 
 /* A tar header has the size first, so the repaired recording goes through a temporary directory. */
 static int add_recording(struct tar *tar, struct analysis *analysis, const char *input)
 {
 	_cleanup_staging_ struct staging scratch = STAGING_INIT;
+	_cleanup_(cache_freep) struct cache *cache = NULL;
+	char cache_path[PATH_MAX];
 	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
 	char path[PATH_MAX], staged[STAGING_PATH_SIZE];
 	int r;
@@ -25,12 +33,12 @@ static int add_recording(struct tar *tar, struct analysis *analysis, const char 
 		r = format_path(path, "%s/" RECORDING_MEMBER, staging_path(&scratch, staged));
 	if (r < 0)
 		return log_error_errno(r, "Cannot create a temporary directory in %s: %m", directory);
-	r = write_recording(&analysis->scan, &(struct write_options){.input = input,
-	                                                             .output = path,
-	                                                             .stats = analysis_update_stats(analysis),
-	                                                             .id_table = true,
-	                                                             .vdso = analysis->inventory.vdso});
-	return r < 0 ? r : tar_add_tree(tar, RECORDING_MEMBER, path);
+	snprintf(cache_path, sizeof(cache_path), "%s/.debug", staged);
+	if (mkdir(cache_path, 0700) < 0 || cache_new(cache_path, CACHE_CHECK_CHANGED, &cache) < 0)
+		return log_oom();
+	return analysis_keep(analysis, &(struct keep_options){.target = cache, .stands_alone = true}) ?: analysis->kept.error
+		?: analysis_write(analysis, &(struct write_options){.input = input, .output = path, .id_table = true})
+		?: analysis_measure(analysis) ?: tar_add_tree(tar, RECORDING_MEMBER, path) ?: tar_add_tree(tar, ".debug", cache_path);
 }
 
 static int write_tar(struct analysis *analysis, const char *input, const char *name, int fd,
@@ -45,8 +53,9 @@ static int write_tar(struct analysis *analysis, const char *input, const char *n
 	r = add_recording(&tar, analysis, input);
 	if (r < 0)
 		return r;
-	r = bundle_add_files(&tar, &analysis->finder, &analysis->inventory, ret);
-	return r < 0 ? r : tar_finish(&tar);
+	*ret = (struct bundle_contents){.binaries = analysis->kept.binaries,
+	                                .debug_files = analysis->kept.debug_files};
+	return tar_finish(&tar);
 }
 
 /* The bundle has what its maker could read, the kernel's addresses too, so it is for the maker alone. */
@@ -135,9 +144,8 @@ static int archive(const struct repair_options *options, const char *input, cons
 	r = analysis_run(&analysis, input, SCAN_SAMPLES_ALL, &options->resolve);
 	if (r < 0)
 		return r;
-	r = analysis_take_stock(&analysis, &(struct finder){.options = &options->resolve,
-	                                                    .cache = options->cache,
-	                                                    .downloader = options->downloader});
+	r = analysis_take_stock(&analysis, &(struct places_config){.options = &options->resolve,
+	                                                           .downloader = options->downloader});
 	if (r < 0)
 		return r;
 	r = write_bundle(&analysis, input, output, &contents);
@@ -163,7 +171,7 @@ static int run(int argc, char **argv)
 		else
 			repair_options_take(&options, r);
 	}
-	r = repair_options_finish(&options, argc, argv, true);
+	r = repair_options_finish(&options, argc, argv, CACHE_COPIED);
 	if (r != 0)
 		return r;
 	if (options.n_inputs > 1)

@@ -4,7 +4,6 @@
 #include "cli/repair-options.h"
 #include "cli/show/names.h"
 #include "cli/show/outcome.h"
-#include "profile/pipeline/analysis.h"
 #include "profile/pipeline/keep.h"
 
 enum {
@@ -23,20 +22,20 @@ static void job_done(struct job *job)
 	repair_options_done(&job->options);
 }
 
-static void print_json(const struct job *job, const struct analysis *analysis, int cached, FILE *out)
+static void print_json(const struct job *job, const struct analysis *analysis, FILE *out)
 {
 	_cleanup_json_ json_object *object = json_new_object();
 
 	json_set_text(object, "path", analysis->recording.name);
 	outcome_set_repair_json(&analysis->outcome, object);
 	start_set_json(&analysis->start, object);
-	json_set_u64(object, "cached", (uint64_t)MAX(cached, 0));
+	json_set_u64(object, "cached", analysis->kept.binaries);
 	if (job->cache)
 		names_set_json(&analysis->inventory, object);
 	fprintf(out, "%s\n", json_format(object));
 }
 
-static int print_text(const struct job *job, const struct analysis *analysis, int cached, FILE *out)
+static int print_text(const struct job *job, const struct analysis *analysis, FILE *out)
 {
 	const struct outcome *outcome = &analysis->outcome;
 	char headline[HEADLINE_SIZE];
@@ -44,8 +43,8 @@ static int print_text(const struct job *job, const struct analysis *analysis, in
 
 	fprintf(out, "Fixed %" PRIu64 " of %" PRIu64 "\n", outcome->with_id,
 	        outcome->with_id + outcome->without_id);
-	if (job->cache && cached >= 0)
-		fprintf(out, "Files in perf's build ID cache: %d\n", cached);
+	if (job->cache && analysis->kept.error == 0)
+		fprintf(out, "Files in perf's build ID cache: %zu\n", analysis->kept.binaries);
 	r = outcome_print(outcome, out);
 	if (r < 0 || !job->cache)
 		return r;
@@ -54,42 +53,45 @@ static int print_text(const struct job *job, const struct analysis *analysis, in
 	return MIN(r, 0);
 }
 
+static int keep(struct analysis *analysis, const struct repair_options *options, const char *output)
+{
+	const struct places_config places = {.options = &options->resolve, .downloader = options->downloader};
+	const struct keep_options keeping = {.target = options->resolve.cache,
+	                                     .output = streq(output, "-") ? NULL : output};
+
+	return analysis_take_stock(analysis, &places) ?: analysis_keep(analysis, &keeping);
+}
+
 static int fix(const char *input, void *userdata)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	const struct job *job = userdata;
 	const struct repair_options *options = &job->options;
 	FILE *out = output_is_stdout(job->output) ? stderr : stdout;
-	int r, cached = 0;
+	int r;
 
 	r = analysis_run(&analysis, input, job->cache ? SCAN_SAMPLES_ALL : SCAN_MAPPINGS, &options->resolve);
 	if (r < 0)
 		return r;
 	if (!job->output && analysis.recording.spooled)
 		return usage_error("%s is a stream and cannot be replaced; give -o", input);
-	if (job->cache) {
-		r = analysis_take_stock(&analysis, &(struct finder){.options = &options->resolve,
-		                                                    .cache = options->cache,
-		                                                    .downloader = options->downloader});
-		if (r < 0)
-			return r;
-		cached = names_keep(&analysis.finder, &analysis.inventory);
-	}
-
-	r = write_recording(&analysis.scan, &(struct write_options){
-						    .input = input,
-						    .output = job->output,
-						    .stats = analysis_update_stats(&analysis),
-						    .id_table = job->cache || options->resolve.plain,
-						    .vdso = analysis_cached_vdso(&analysis),
-					    });
+	r = job->cache ? keep(&analysis, options, job->output ?: input) : 0;
 	if (r < 0)
 		return r;
+	r = analysis_write(&analysis,
+	                   &(struct write_options){.input = input,
+	                                           .output = job->output,
+	                                           .id_table = job->cache || options->resolve.plain});
+	if (r >= 0 && job->cache)
+		r = analysis_measure(&analysis);
+	if (r < 0)
+		return r;
+
 	if (arg_json)
-		print_json(job, &analysis, cached, out);
+		print_json(job, &analysis, out);
 	else
-		r = print_text(job, &analysis, cached, out);
-	return cached < 0 ? cached : r;
+		r = print_text(job, &analysis, out);
+	return analysis.kept.error ?: r;
 }
 
 static int run(int argc, char **argv)
@@ -117,7 +119,7 @@ static int run(int argc, char **argv)
 	}
 	if (job.options.debuginfod && !job.cache)
 		return usage_error("--debuginfod needs --cache");
-	r = repair_options_finish(&job.options, argc, argv, job.cache);
+	r = repair_options_finish(&job.options, argc, argv, job.cache ? CACHE_COPIED : CACHE_UNUSED);
 	if (r != 0)
 		return r;
 

@@ -10,7 +10,7 @@
 #include "profile/capture/parts.h"
 #include "profile/capture/perf-arguments.h"
 #include "profile/capture/perf-child.h"
-#include "profile/pipeline/analysis.h"
+#include "profile/capture/watcher.h"
 #include "profile/pipeline/keep.h"
 #include "profile/repair/faults.h"
 #include "profile/repair/host.h"
@@ -28,7 +28,8 @@ struct session {
 	struct perf_arguments arguments;
 	const char *output;
 	bool fix, keep;
-	char *cache;        /* NULL if perf's settings turn it off */
+	char *cache; /* NULL if perf's settings turn it off */
+	struct cache *store;
 	int spool_fd;       /* what perf writes to if the output is a stream */
 	struct stat before; /* of the output */
 	struct perf_child perf;
@@ -48,6 +49,7 @@ static void session_done(struct session *session)
 	stats_done(&session->modules);
 	closep(&session->spool_fd);
 	closep(&session->parts.fd);
+	cache_freep(&session->store);
 	free(session->cache);
 	perf_arguments_done(&session->arguments);
 }
@@ -119,7 +121,6 @@ struct result {
 	const char *path;
 	struct analysis analysis;
 	const char *why_no_faults;
-	int cached;
 };
 
 static void result_done(struct result *result)
@@ -164,7 +165,7 @@ static void print_json(const struct result *result)
 	json_set_u64_or_null(object, "lost", stats->has_lost, stats->lost);
 	json_set_u64(object, "missing", counts_missing(&analysis->scan.counts));
 	outcome_set_repair_json(&analysis->outcome, object);
-	json_set_u64(object, "cached", (uint64_t)MAX(result->cached, 0));
+	json_set_u64(object, "cached", analysis->kept.binaries);
 	fprintf(out, "%s\n", json_format(object));
 	fflush(out);
 }
@@ -207,7 +208,7 @@ static int print_text(const struct session *session, const struct result *result
 static int finish_file(struct session *session, const char *path)
 {
 	_cleanup_(result_done) struct result result = {path, ANALYSIS_INIT};
-	const struct resolve_options options = {.socket = arg_socket};
+	const struct resolve_options options = {.socket = arg_socket, .cache = session->store};
 	struct analysis *analysis = &result.analysis;
 	struct stats *stats;
 	int r;
@@ -228,24 +229,13 @@ static int finish_file(struct session *session, const char *path)
 		r = repair(session, analysis, &options);
 	if (r < 0)
 		return r;
-	stats->fixed = analysis->outcome.with_id;
 
 	for (size_t i = 0; session->arguments.cache_all && i < analysis->scan.n_mappings; i++)
 		analysis->scan.mappings[i]->hits.needed = true;
-	r = analysis_take_stock(
-		analysis,
-		&(struct finder){.options = &options, .cache = session->cache, .watcher = session->watcher});
-	if (r < 0)
-		return r;
-	if (session->keep)
-		result.cached = names_keep(&analysis->finder, &analysis->inventory);
-	else
-		names_assess(&analysis->finder, &analysis->inventory);
-
-	r = write_recording(&analysis->scan, &(struct write_options){.input = path,
-	                                                             .stats = stats,
-	                                                             .id_table = true,
-	                                                             .vdso = analysis_cached_vdso(analysis)});
+	r = analysis_take_stock(analysis, &(struct places_config){.options = &options})
+		?: analysis_keep(analysis, &(struct keep_options){.target = session->keep ? session->store : NULL, .output = path, .leave_records = !session->fix})
+		?: analysis_write(analysis, &(struct write_options){.input = path, .stats = stats, .id_table = true})
+		?: analysis_measure(analysis);
 	if (r < 0)
 		return r;
 	if (!arg_json)
@@ -313,7 +303,8 @@ static int start_perf(struct session *session)
 	r = prepare_output(session);
 	if (r < 0)
 		return r;
-	if (perf_cache_find(&session->cache) < 0)
+	if (perf_cache_find(&session->cache) < 0 ||
+	    cache_new(session->cache, CACHE_CHECK_ALL, &session->store) < 0)
 		return log_oom();
 	if (session->keep && session->cache) {
 		r = watcher_new(&session->arguments.target, session->cache, &session->watcher);

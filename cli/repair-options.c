@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/log.h"
+#include "profile/cache/cache.h"
 
 void repair_options_take(struct repair_options *options, int option)
 {
@@ -39,8 +40,9 @@ static int collect_inputs(struct repair_options *options, int argc, char **argv)
 	return 0;
 }
 
-int repair_options_finish(struct repair_options *options, int argc, char **argv, bool find_cache)
+int repair_options_finish(struct repair_options *options, int argc, char **argv, enum cache_use use)
 {
+	_cleanup_free_ char *directory = NULL;
 	struct resolve_options *resolve = &options->resolve;
 	struct stat status;
 	int r;
@@ -56,7 +58,10 @@ int repair_options_finish(struct repair_options *options, int argc, char **argv,
 		return log_error_errno(errno, "Cannot read the ledger %s: %m", resolve->ledger);
 	resolve->socket = arg_socket;
 
-	if (find_cache && perf_cache_find(&options->cache) < 0)
+	if (use != CACHE_UNUSED &&
+	    (perf_cache_find(&directory) < 0 ||
+	     cache_new(directory, use == CACHE_READ ? CACHE_CHECK_CHANGED : CACHE_CHECK_ALL,
+	               &resolve->cache) < 0))
 		return log_oom();
 	return options->debuginfod ? downloader_new(&options->downloader) : 0;
 }
@@ -65,7 +70,7 @@ void repair_options_done(struct repair_options *options)
 {
 	downloader_free(options->downloader);
 	free(options->inputs);
-	free(options->cache);
+	cache_freep(&options->resolve.cache);
 }
 
 int for_each_input(const struct repair_options *options, input_handler handler, void *userdata)

@@ -42,13 +42,18 @@ struct repair_options {
 	const char **inputs;
 	size_t n_inputs;
 	struct downloader *downloader;
-	char *cache; /* perf's, if it was asked for and is not turned off */
 };
 
 void repair_options_take(struct repair_options *options, int option);
 
+enum cache_use {
+	CACHE_UNUSED,
+	CACHE_READ,
+	CACHE_COPIED, /* from or to, so that each copy is checked by its hash */
+};
+
 /* Call it after the last option. Returns 0, or what the verb is to return. */
-int repair_options_finish(struct repair_options *options, int argc, char **argv, bool find_cache);
+int repair_options_finish(struct repair_options *options, int argc, char **argv, enum cache_use use);
 void repair_options_done(struct repair_options *options);
 
 /* Returns the exit status for one recording, or an error that it has logged. */

@@ -6,7 +6,6 @@
 #include "cli/show/outcome.h"
 #include "lib/log.h"
 #include "profile/pipeline/analysis.h"
-#include "profile/pipeline/keep.h"
 
 enum {
 	OPTION_FAIL_UNDER = OPTION_FIRST_FREE,
@@ -52,6 +51,7 @@ static void print_json(const struct analysis *analysis)
 	json_set_bool(object, "samples_exact", scan_samples_exact(&analysis->scan));
 	files = json_set_array(object, "files");
 	outcome_to_json(&analysis->outcome, files, files);
+	outcome_set_content_ids_json(&analysis->outcome, object);
 	puts(json_format(object));
 }
 
@@ -113,7 +113,7 @@ static int print_text(const struct analysis *analysis)
 		printf("MMAP records, which have no room for an ID (see 'fix --all'): %" PRIu64 "\n",
 		       counts->plain);
 	if (missing == 0)
-		return 0;
+		return outcome_print(&analysis->outcome, stdout);
 
 	if (analysis->scan.samples_known && !scan_samples_exact(&analysis->scan))
 		puts("The records are too far out of order for the sample counts to be exact.");
@@ -142,11 +142,10 @@ static int report(const char *input, void *userdata)
 	r = analysis_run(&analysis, input, SCAN_SAMPLES_ALL, &job->options.resolve);
 	if (r < 0)
 		return r;
-	r = analysis_take_stock(
-		&analysis, &(struct finder){.options = &job->options.resolve, .cache = job->options.cache});
+	r = analysis_take_stock(&analysis, &(struct places_config){.options = &job->options.resolve})
+	            ?: analysis_measure(&analysis);
 	if (r < 0)
 		return r;
-	names_assess(&analysis.finder, &analysis.inventory);
 
 	if (arg_json)
 		print_json(&analysis);
@@ -179,7 +178,7 @@ static int run(int argc, char **argv)
 		else if (!parse_percent(optarg, &job.fail_under))
 			return usage_error("--fail-under needs a percentage from 0 to 100, not '%s'", optarg);
 	}
-	r = repair_options_finish(&job.options, argc, argv, true);
+	r = repair_options_finish(&job.options, argc, argv, CACHE_READ);
 	return r != 0 ? r : for_each_input(&job.options, report, &job);
 }
 

@@ -8,7 +8,12 @@
 /* A recording of a whole machine can have hundreds, which would hide the files that are left. */
 #define MAX_REPAIRED_ROWS 10
 
-int outcome_print(const struct outcome *outcome, FILE *out)
+static const char *shown_origin(const struct mapping *mapping)
+{
+	return mapping->new_id.size > 0 ? "content" : origin_name(mapping->origin);
+}
+
+static int print_rows(const struct outcome *outcome, FILE *out)
 {
 	_cleanup_table_ struct table *table = NULL;
 	char hex[BUILD_ID_HEX_SIZE];
@@ -24,16 +29,16 @@ int outcome_print(const struct outcome *outcome, FILE *out)
 	for (size_t i = 0; i < outcome->n_rows; i++) {
 		const struct outcome_row *row = &outcome->rows[i];
 
-		if (row->mapping->id.size > 0 && repaired++ >= MAX_REPAIRED_ROWS)
+		if (mapping_final_id(row->mapping)->size > 0 && repaired++ >= MAX_REPAIRED_ROWS)
 			continue;
 		if (outcome->samples_known)
 			table_add_u64(table, row->samples);
 		table_add_u64(table, row->records);
-		table_add(table, build_id_format(&row->mapping->id, hex));
-		table_add(table, origin_name(row->mapping->origin));
+		table_add(table, build_id_format(mapping_final_id(row->mapping), hex));
+		table_add(table, shown_origin(row->mapping));
 		table_add(table, reason_name(row->mapping->reason));
 		table_add_raw(table, row->mapping->path);
-		linked |= row->mapping->reason == REASON_LINKED;
+		linked |= row->mapping->reason == REASON_LINKED && row->mapping->path_state != PATH_CHANGED;
 	}
 	r = table_print(table, out);
 	if (r >= 0 && repaired > MAX_REPAIRED_ROWS)
@@ -46,20 +51,49 @@ int outcome_print(const struct outcome *outcome, FILE *out)
 	return r;
 }
 
+int outcome_print(const struct outcome *outcome, FILE *out)
+{
+	int r = print_rows(outcome, out);
+
+	if (r >= 0 && outcome->n_content_ids > 0)
+		fprintf(out,
+		        "Files with a content ID from buildidctl, which perf finds only in its cache: %zu\n",
+		        outcome->n_content_ids);
+	return r;
+}
+
+void outcome_set_content_ids_json(const struct outcome *outcome, json_object *object)
+{
+	json_object *rows = json_set_array(object, "content_ids");
+	char hex[BUILD_ID_HEX_SIZE];
+
+	for (size_t i = 0; i < outcome->n_content_ids; i++) {
+		const struct build_id *id = mapping_final_id(outcome->content_ids[i]);
+		json_object *row = json_append_object(rows);
+		struct replaced replaced;
+
+		(void)stats_get_replaced(outcome->stats, id, &replaced);
+		json_set_text(row, "path", outcome->content_ids[i]->path);
+		json_set_string(row, "build_id", build_id_format(id, hex));
+		json_set_string(row, "replaces", build_id_format(&replaced.id, hex));
+	}
+}
+
 void outcome_to_json(const struct outcome *outcome, json_object *with_id, json_object *without_id)
 {
 	char hex[BUILD_ID_HEX_SIZE];
 
 	for (size_t i = 0; i < outcome->n_rows; i++) {
 		const struct outcome_row *row = &outcome->rows[i];
-		json_object *object = json_append_object(row->mapping->id.size ? with_id : without_id);
+		json_object *object =
+			json_append_object(mapping_final_id(row->mapping)->size ? with_id : without_id);
 
 		json_set_text(object, "path", row->mapping->path);
 		json_set_u64(object, "records", row->records);
 		json_set_u64(object, "synthesized", row->synthesized);
 		json_set_u64_or_null(object, "samples", outcome->samples_known, row->samples);
-		json_set_string(object, "build_id", build_id_format(&row->mapping->id, hex));
-		json_set_string(object, "origin", origin_name(row->mapping->origin));
+		json_set_string(object, "build_id", build_id_format(mapping_final_id(row->mapping), hex));
+		json_set_string(object, "origin", shown_origin(row->mapping));
 		json_set_string(object, "reason", reason_name(row->mapping->reason));
 	}
 }
@@ -71,6 +105,7 @@ void outcome_set_repair_json(const struct outcome *outcome, json_object *object)
 	json_set_u64(object, "fixed", outcome->with_id);
 	repaired = json_set_array(object, "repaired");
 	outcome_to_json(outcome, repaired, json_set_array(object, "unfixed"));
+	outcome_set_content_ids_json(outcome, object);
 }
 
 void start_set_json(const struct start *start, json_object *object)

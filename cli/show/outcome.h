@@ -14,4 +14,6 @@ void outcome_to_json(const struct outcome *outcome, json_object *with_id, json_o
 
 /* Sets "fixed", "repaired" and "unfixed". */
 void outcome_set_repair_json(const struct outcome *outcome, json_object *object);
+void outcome_set_content_ids_json(const struct outcome *outcome, json_object *object);
+
 void start_set_json(const struct start *start, json_object *object);

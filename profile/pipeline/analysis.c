@@ -6,6 +6,7 @@
 #include "profile/recording/jits.h"
 #include "profile/repair/faults.h"
 #include "profile/repair/host.h"
+#include "profile/repair/id-table.h"
 
 #define LARGE_RECORDING (32 << 20)
 
@@ -16,16 +17,34 @@ int analysis_scan(struct analysis *analysis, enum scan_depth depth)
 	return scan_run(&analysis->scan);
 }
 
+static int open_captured(struct analysis *analysis, struct cache *cache)
+{
+	if (analysis->captured || analysis->bundle || !cache)
+		return 0;
+	return captured_open(cache_directory(cache), &analysis->scan, &analysis->captured);
+}
+
+/* A rotated part of plain perf names no kernel. Within one boot there is only one. */
+static void note_running_kernel(struct analysis *analysis)
+{
+	struct stats *stats = &analysis->recording.perfdata->stats;
+
+	if (analysis->start.this_boot && stats->kernel.size == 0)
+		stats->kernel = host_build_id(NULL);
+}
+
 int analysis_resolve(struct analysis *analysis, const struct resolve_options *options)
 {
-	int r = resolve(&analysis->scan, &analysis->start, options);
+	struct resolve_options with_captured = *options;
+	int r = open_captured(analysis, options->cache);
 
 	if (r < 0)
 		return r;
-	r = jits_find(&analysis->scan) ?: hits_count(&analysis->scan);
-	if (r < 0)
-		return r;
-	return outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
+	with_captured.captured = analysis->captured;
+	with_captured.ask_captured = captured_answer;
+	analysis->plain_too = options->plain;
+	r = resolve(&analysis->scan, &analysis->start, &with_captured) ?: jits_find(&analysis->scan) ?: hits_count(&analysis->scan);
+	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
 }
 
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
@@ -72,43 +91,85 @@ int analysis_run_input(struct analysis *analysis, const struct bundle *input, si
 	return jits_find(scan) ?: hits_count(scan) ?: outcome_collect(&analysis->outcome, scan, false);
 }
 
-int analysis_take_stock(struct analysis *analysis, const struct finder *places)
+int analysis_take_stock(struct analysis *analysis, const struct places_config *config)
 {
-	int r = jits_find(&analysis->scan) ?: hits_count(&analysis->scan);
+	struct scan *scan = &analysis->scan;
+	struct places_config whole = *config;
+	int r;
 
+	note_running_kernel(analysis);
+	r = open_captured(analysis, config->options->cache) ?: jits_find(scan) ?: hits_count(scan) ?: inventory_make(&analysis->inventory, scan, &analysis->start);
 	if (r < 0)
 		return r;
-	analysis->finder = *places;
-	analysis->finder.scan = &analysis->scan;
-	analysis->finder.start = &analysis->start;
-	finder_connect(&analysis->finder);
-	return inventory_make(&analysis->inventory, &analysis->scan, &analysis->start);
-}
 
-struct build_id analysis_cached_vdso(const struct analysis *analysis)
-{
-	const struct build_id *id = &analysis->inventory.vdso;
-
-	return perf_cache_has_copy(analysis->finder.cache, id, CACHE_VDSO) ? *id : (struct build_id){};
+	whole.scan = scan;
+	whole.start = &analysis->start;
+	whole.cache = config->options->cache;
+	whole.captured = analysis->captured;
+	whole.bundle = analysis->bundle;
+	r = places_new(&whole, &analysis->places);
+	if (r < 0)
+		return r;
+	analysis->symbols = symbols_new(analysis->places, &analysis->inventory);
+	return analysis->symbols ? 0 : log_oom();
 }
 
 /* The start goes in because the new file's times no longer show it. */
-const struct stats *analysis_update_stats(const struct analysis *analysis)
+static const struct stats *update_stats(struct analysis *analysis)
 {
 	struct stats *stats = &analysis->recording.perfdata->stats;
 
-	if (analysis->outcome.with_id == 0)
-		return NULL;
 	stats->fixed += analysis->outcome.with_id;
 	start_store(&analysis->start, stats);
+	if (analysis->start.this_boot)
+		(void)start_clock_zero(&analysis->scan, &analysis->start, &stats->clock_zero_ns);
 	return stats;
+}
+
+int analysis_write(struct analysis *analysis, const struct write_options *options)
+{
+	struct write_options whole = *options;
+	int changes;
+
+	/* A row for a vdso that the cache lacks would cost its samples their names. */
+	if (analysis->kept.vdso &&
+	    id_table_add_vdso(analysis->recording.perfdata, &analysis->inventory.vdso) < 0)
+		return log_oom();
+	if (analysis->kept.changes_records)
+		whole.covers = &analysis->kept.covers;
+	changes = write_would_change(&analysis->scan, &whole);
+	if (changes < 0)
+		return log_oom();
+	if (changes || options->stats)
+		whole.stats = update_stats(analysis);
+	return write_recording(&analysis->scan, &whole);
+}
+
+int analysis_measure(struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->inventory.n_files; i++) {
+		struct needed_file *file = &analysis->inventory.files[i];
+		struct symbols_sources sources;
+
+		if (file->samples == 0 || file->kept || file->kind == MMAP_OTHER ||
+		    file->kind == MMAP_KSYMBOL)
+			continue;
+		sources = symbols_sources(analysis->symbols, file);
+		file->risk = sources.error < 0 ? RISK_BINARY_GONE
+		             : sources.held    ? RISK_NONE
+		                               : RISK_NOT_COPIED;
+	}
+	return 0;
 }
 
 void analysis_done(struct analysis *analysis)
 {
-	finder_done(&analysis->finder);
+	free(analysis->kept.covers.items);
+	symbols_freep(&analysis->symbols);
+	places_freep(&analysis->places);
 	inventory_done(&analysis->inventory);
 	outcome_done(&analysis->outcome);
+	captured_freep(&analysis->captured);
 	scan_done(&analysis->scan);
 	recording_close(&analysis->recording);
 }

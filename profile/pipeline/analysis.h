@@ -1,23 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* All that `report` says about a recording, and all that the other verbs know before they write. */
+/*
+ * The steps that every verb takes with a recording, in this order: open, scan, resolve, take stock, keep (in
+ * keep.h), write and measure. A verb leaves out those that it does not need. All of them log their errors.
+ */
 #pragma once
 
 #include "profile/bundle/bundle.h"
-#include "profile/places/finder.h"
+#include "profile/cache/captured.h"
 #include "profile/repair/outcome.h"
 #include "profile/repair/resolve.h"
 #include "profile/repair/write.h"
+#include "profile/symbols/symbols.h"
+
+/* What analysis_keep() has done. */
+struct kept {
+	bool changes_records; /* it was allowed to, so the recording is written with `covers` */
+	struct covers covers;
+	size_t binaries; /* programs, libraries and modules that the target has now */
+	size_t debug_files;
+	bool vdso, kallsyms;
+	int error; /* of the first file that could not be written; it has been logged */
+};
 
 struct analysis {
 	struct recording recording;
 	struct scan scan;
 	struct start start;
+	struct captured *captured; /* from the cache, unless the caller has put one here; may be NULL */
 	struct outcome outcome;
 	const char *bundle; /* the directory of the one that the recording is in, or NULL */
+	bool plain_too;     /* MMAP records were resolved too */
 
 	/* Set by analysis_take_stock(). */
 	struct inventory inventory;
-	struct finder finder;
+	struct places *places;
+	struct symbols *symbols;
+
+	struct kept kept;
 };
 
 #define ANALYSIS_INIT \
@@ -25,12 +44,13 @@ struct analysis {
 		.recording = RECORDING_INIT \
 	}
 
-/* These log their errors. The recording is open already. */
+/* The recording is open already. */
 int analysis_scan(struct analysis *analysis, enum scan_depth depth);
+
+/* The start has been set. */
 int analysis_resolve(struct analysis *analysis, const struct resolve_options *options);
 
-/* For a recording that `record` has not just made: surveys it, finds its start and its counts, and resolves.
- */
+/* Opens, scans and resolves a recording that `record` has not just made. */
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
                  const struct resolve_options *options);
 
@@ -39,15 +59,18 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
                        enum scan_depth depth, const struct resolve_options *options);
 
-/* After resolving: lists the files that the samples need. `places` says where they may be looked for. */
-int analysis_take_stock(struct analysis *analysis, const struct finder *places);
+/* Lists the files that the samples need. Of `config` it takes the options, with their cache, and the
+ * downloader. */
+int analysis_take_stock(struct analysis *analysis, const struct places_config *config);
 
-/* The ID of the vdso if perf's cache has it. A row in the table would otherwise cost its samples their names.
+/*
+ * Writes the recording with all that the earlier steps have decided. It adds this repair to the recording's
+ * stats, and stores them if they have news or `options` has them.
  */
-struct build_id analysis_cached_vdso(const struct analysis *analysis);
+int analysis_write(struct analysis *analysis, const struct write_options *options);
 
-/* Adds this repair to the recording's stats. Returns them, or NULL if nothing was repaired. */
-const struct stats *analysis_update_stats(const struct analysis *analysis);
+/* Counts what is named, and sets the risk of each file. */
+int analysis_measure(struct analysis *analysis);
 
 void analysis_done(struct analysis *analysis);
 #define _cleanup_analysis_ _cleanup_(analysis_done)

@@ -1,128 +1,93 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/pipeline/keep.h"
 
-#include "lib/log.h"
-#include "profile/cache/stash.h"
-#include "profile/places/kernel-files.h"
+#include <assert.h>
 
-static int check_on_host(const struct finder *finder, const struct needed_file *file)
+#include "profile/pipeline/cover-jits.h"
+#include "profile/pipeline/keep-file.h"
+#include "profile/recording/progress.h"
+
+/* For the table, the stats and the records that are added. */
+#define GROWTH_DIVISOR 16
+
+/* The ID that perf will go by, as far as we can vouch for it. */
+static bool has_trusted_id(const struct mapping *mapping)
 {
-	_cleanup_close_ int fd = -1;
-
-	if (file->kind == MMAP_KERNEL)
-		return kallsyms_check(&file->id);
-	fd = finder_open_on_host(finder, file);
-	return MIN(fd, 0);
+	return mapping_final_id(mapping)->size > 0 ||
+	       (mapping->needed && mapping->needed->id.size > 0 && !mapping->needed->guessed);
 }
 
-static enum risk assess_by_id(const struct finder *finder, struct needed_file *file)
+/*
+ * For a record without an ID perf reads whatever is at the path, or the file of any record of that path that
+ * has one. Where that may be another file, the record gets a path that leads nowhere. It keeps its device and
+ * inode, so a later repair can still find the file, and then puts the path back.
+ */
+static void alias_lost_versions(struct mapping *const *versions, size_t n)
 {
-	_cleanup_close_ int cached = perf_cache_open(finder->cache, &file->id, needed_file_role(file));
-	enum reason reason = REASON_NOT_RECORDED;
-	int r;
+	bool any_id = false, any_new_id = false;
 
-	if (file->guessed)
-		return risk_of_failure(file, 0);
-	if (cached >= 0 && !perf_cache_is_hard_link(cached))
-		return RISK_NONE;
-
-	if (file->kind == MMAP_FILE)
-		reason = vault_open_by_id(finder->vault, &file->id, NULL);
-	file->only_in_vault = !reason;
-	if (!reason)
-		return RISK_NONE;
-	file->reason = reason == REASON_NOT_RECORDED ? REASON_NONE : reason;
-	if (cached >= 0)
-		return RISK_HARD_LINK;
-
-	r = check_on_host(finder, file);
-	return r >= 0 ? RISK_NOT_COPIED : risk_of_failure(file, r);
-}
-
-/* Stock perf finds these only at their path, so they stay at risk even where we have a copy. */
-static enum risk assess_by_path(const struct finder *finder, const struct needed_file *file)
-{
-	_cleanup_close_ int fd = -ENOENT;
-
-	if (file->reason == REASON_NO_ID)
-		return RISK_NO_ID;
-	if (file->kind == MMAP_ANONYMOUS || file->kind == MMAP_FILE)
-		fd = finder_open_by_path(finder, file->mappings[0]);
-	if (fd < 0)
-		return risk_of_failure(file, fd);
-	return file->kind == MMAP_ANONYMOUS ? RISK_JIT_MAP : RISK_NO_ID;
-}
-
-void names_assess(const struct finder *finder, struct inventory *inventory)
-{
-	for (size_t i = 0; i < inventory->n_files; i++) {
-		struct needed_file *file = &inventory->files[i];
-
-		if (file->samples > 0 && file->kind != MMAP_OTHER && file->kind != MMAP_KSYMBOL)
-			file->risk =
-				file->id.size > 0 ? assess_by_id(finder, file) : assess_by_path(finder, file);
+	for (size_t i = 0; i < n; i++) {
+		any_id |= has_trusted_id(versions[i]);
+		any_new_id |= versions[i]->new_id.size > 0;
 	}
-}
+	for (size_t i = 0; i < n; i++) {
+		struct mapping *mapping = versions[i];
+		bool is_unlinked = streq(strrchr(mapping->path, ' ') ?: "", " (deleted)");
 
-/* Returns 1 if the cache has the file afterwards, 0 if it is not to be had, or the error of writing. */
-static int keep_by_id(const struct finder *finder, struct needed_file *file)
-{
-	enum cache_role role = needed_file_role(file);
-	_cleanup_close_ int fd = perf_cache_open(finder->cache, &file->id, role), debug = -1;
-	int r;
-
-	if (file->guessed)
-		return 0;
-	if (fd < 0 || perf_cache_is_hard_link(fd)) {
-		if (fd < 0)
-			fd = finder_open_by_id(finder, file);
-		if (fd < 0)
-			return 0;
-		r = perf_cache_add(finder->cache, &file->id, role, file->path, fd);
-		if (r < 0)
-			return r == -ESTALE || r == -EINVAL ? 0 : r;
-	}
-
-	if (perf_cache_has_copy(finder->cache, &file->id, CACHE_DEBUG))
-		return 1;
-	debug = finder_open_debug_file(finder, file, fd);
-	r = debug < 0 ? 0 : perf_cache_add(finder->cache, &file->id, CACHE_DEBUG, file->path, debug);
-	return r < 0 && r != -ESTALE ? r : 1;
-}
-
-/* Returns 0, or the error of writing. */
-static int keep_by_path(const struct finder *finder, const struct needed_file *file)
-{
-	if (file->kind != MMAP_FILE && file->kind != MMAP_ANONYMOUS)
-		return 0;
-	for (size_t i = 0; i < file->n_mappings; i++) {
-		const struct mapping *mapping = file->mappings[i];
-		_cleanup_close_ int fd = stash_open(finder->cache, finder->scan, mapping);
-		int r;
-
-		if (fd >= 0)
+		if (!mapping_has_identity(mapping) || !mapping->needed || mapping->new_id.size > 0 ||
+		    mapping->id.size > 0)
 			continue;
-		fd = finder_open_by_path(finder, mapping);
-		r = fd < 0 ? 0 : stash_add(finder->cache, finder->scan, mapping, fd);
-		if (r < 0 && r != -ENOENT)
-			return r;
+		if (any_new_id || (any_id && reason_is_lack_of_id(mapping->reason)))
+			mapping->wants_alias = true;
+		else if (!has_trusted_id(mapping) && mapping->path_state != PATH_MAY_FIT)
+			mapping->wants_alias = !is_unlinked || any_id || mapping->needed->guessed;
 	}
-	return 0;
 }
 
-int names_keep(const struct finder *finder, struct inventory *inventory)
+static void give_aliases(struct analysis *analysis)
 {
-	int count = 0, error = 0;
+	struct mapping **all = analysis->scan.mappings;
+	size_t n = analysis->scan.n_mappings;
 
-	for (size_t i = 0; finder->cache && i < inventory->n_files; i++) {
-		struct needed_file *file = &inventory->files[i];
-		int r = file->id.size > 0 ? keep_by_id(finder, file) : keep_by_path(finder, file);
-
-		if (r < 0 && error == 0)
-			error = log_error_errno(r, "Cannot add %s to the build ID cache in %s: %m",
-			                        file->path, finder->cache);
-		count += r > 0 && needed_file_role(file) == CACHE_ELF;
+	for (size_t first = 0, end = 0; first < n; first = end) {
+		while (end < n && streq(all[end]->path, all[first]->path))
+			end++;
+		alias_lost_versions(all + first, end - first);
 	}
-	names_assess(finder, inventory);
-	return error < 0 ? error : count;
+	for (size_t i = 0; i < analysis->scan.n_memory; i++) {
+		struct mapping *mapping = analysis->scan.memory[i];
+
+		mapping->wants_alias = mapping->needed && mapping->needed->low_vdso;
+	}
+}
+
+static void keep_files(struct analysis *analysis, const struct keep_options *options)
+{
+	uint64_t size = perfdata_size(analysis->recording.perfdata);
+	struct inventory *inventory = &analysis->inventory;
+
+	if (options->output)
+		cache_leave_room(options->target, options->output, size + size / GROWTH_DIVISOR);
+	progress_begin("Keeping files", inventory->n_files);
+	for (size_t i = 0; i < inventory->n_files; i++) {
+		keep_file(analysis, options, &inventory->files[i]);
+		progress_advance(1);
+	}
+	progress_end();
+}
+
+int analysis_keep(struct analysis *analysis, const struct keep_options *options)
+{
+	int r;
+
+	assert(analysis->places && analysis->symbols);
+	if (options->target)
+		keep_files(analysis, options);
+	if (options->leave_records)
+		return 0;
+
+	analysis->kept.changes_records = true;
+	give_aliases(analysis);
+	r = options->target ? jits_cover(analysis, options) : 0;
+	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, analysis->plain_too);
 }

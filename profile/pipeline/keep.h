@@ -1,14 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Makes the files of an inventory safe, or says how safe they are. Both set each file's risk. */
+/* Puts what names a recording's samples where stock perf finds it. docs/internals/names.md has the rule. */
 #pragma once
 
-#include "profile/places/finder.h"
+#include "profile/pipeline/analysis.h"
 
-/* Changes nothing. */
-void names_assess(const struct finder *finder, struct inventory *inventory);
+struct keep_options {
+	struct cache *target; /* NULL keeps nothing, and still takes care that perf shows no wrong name */
+	const char *output;   /* where the recording will be written, for which room is left; may be NULL */
+	bool stands_alone;    /* the target is for a bundle, whose reader has no map in /tmp */
+	bool leave_records;   /* keep only what needs no change to a record */
+};
 
 /*
- * Copies the files into perf's cache. Returns how many binaries are there afterwards. If one cannot be
- * written it goes on with the others, and returns the error, which it has logged.
+ * Copies the files of the inventory, writes symbol files, and decides on content IDs. It goes on after a file
+ * that cannot be written, and leaves that error in `analysis->kept`.
  */
-int names_keep(const struct finder *finder, struct inventory *inventory);
+int analysis_keep(struct analysis *analysis, const struct keep_options *options);

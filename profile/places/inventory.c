@@ -221,8 +221,3 @@ uint64_t inventory_kept(const struct inventory *inventory)
 			kept += inventory->files[i].samples;
 	return kept;
 }
-
-enum cache_role needed_file_role(const struct needed_file *file)
-{
-	return file->kind == MMAP_KERNEL ? CACHE_KALLSYMS : file->kind == MMAP_VDSO ? CACHE_VDSO : CACHE_ELF;
-}

@@ -2,7 +2,6 @@
 /* The files that are needed to name a recording's samples, and what has become of each. */
 #pragma once
 
-#include "profile/cache/perf-cache.h"
 #include "profile/places/risk.h"
 #include "profile/repair/start.h"
 
@@ -39,5 +38,3 @@ void inventory_done(struct inventory *inventory);
 
 /* The samples that are at no risk. */
 uint64_t inventory_kept(const struct inventory *inventory);
-
-enum cache_role needed_file_role(const struct needed_file *file);

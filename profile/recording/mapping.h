@@ -21,6 +21,14 @@ enum origin {
 	ORIGIN_COUNT,
 };
 
+/* What perf would read at the path of a file that has no ID. */
+enum path_state {
+	PATH_MAY_FIT,
+	PATH_EMPTY,
+	PATH_TOUCHED, /* the file's ctime has moved since it was mapped, which a write may have done */
+	PATH_CHANGED, /* another file, or one that has been written since */
+};
+
 /* The paths of the records that a repair lays over a JIT's memory begin with this. */
 #define JIT_PATH_PREFIX "/[jit]/"
 
@@ -58,6 +66,7 @@ struct mapping {
 	uint64_t start, length;
 	uint64_t offset; /* for the kernel, the address of the symbol whose name ends `path` */
 	bool shared;     /* MAP_SHARED, which no loader uses for code */
+	bool aliased;
 
 	uint64_t records;
 	uint64_t first_time; /* on the recording's clock; 0 if records carry no time */
@@ -77,6 +86,12 @@ struct mapping {
 	struct build_id id;
 	enum reason reason;
 	bool blocked;
+	enum path_state path_state;
+
+	/* What keeping the names has decided for the records. */
+	struct build_id new_id; /* takes the place of `id`, which may be part of the key */
+	bool wants_alias;       /* see mmap.h */
+	bool dropped;
 
 	bool in_query;
 
@@ -100,6 +115,19 @@ static inline void mapping_block(struct mapping *mapping, enum reason reason)
 	mapping_set_id(mapping, ORIGIN_NONE, &(struct build_id){});
 	mapping->reason = reason;
 	mapping->blocked = true;
+}
+
+/* The ID that the records are written with. */
+static inline const struct build_id *mapping_final_id(const struct mapping *mapping)
+{
+	return mapping->new_id.size > 0 ? &mapping->new_id : &mapping->id;
+}
+
+/* Whether the records are written with an alias. A lost file gets its path back with its ID. */
+static inline bool mapping_final_alias(const struct mapping *mapping)
+{
+	return (mapping->aliased || mapping->wants_alias) &&
+	       (mapping->kind != MMAP_FILE || mapping_final_id(mapping)->size == 0);
 }
 
 static inline bool mapping_is_open(const struct mapping *mapping)

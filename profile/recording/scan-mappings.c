@@ -132,6 +132,7 @@ struct mapping *scan_add(struct scan *scan, const struct mmap *mmap)
 
 	if (!mapping)
 		return NULL;
+	mapping->aliased = mmap->aliased;
 	mapping->over_jit = strncmp(mapping->path, JIT_PATH_PREFIX, strlen(JIT_PATH_PREFIX)) == 0;
 	return tsearch(mapping, &scan->tree, compare_with_node) ? mapping : NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "lib/array.h"
 #include "profile/recording/perfdata/table.h"
+#include "profile/repair/covers.h"
 
 #define HOST UINT64_MAX
 
@@ -104,19 +105,29 @@ struct claim {
 	size_t index;                  /* of the old row */
 };
 
-/* Returns false for a mapping that no row of the host applies to. */
-static bool make_claim(const struct mapping *mapping, struct claim *ret)
+/* Returns false for a mapping that no row of the host applies to. `path` has room for that of a JIT's covers.
+ */
+static bool make_claim(const struct stats *stats, const struct mapping *mapping, char *path,
+                       struct claim *ret)
 {
-	if (mapping->guest || mapping->records == 0 || mapping->kind == MMAP_VDSO ||
-	    mapping->kind == MMAP_KSYMBOL)
-		return false;
 	*ret = (struct claim){.row = make_key(mapping), .mapping = mapping};
-	ret->row.id = mapping->id;
+	ret->row.id = *mapping_final_id(mapping);
+	if (mapping->kind == MMAP_KERNEL && ret->row.id.size == 0)
+		ret->row.id = stats->kernel;
 
-	/* To perf, a JIT's memfd is a file like any other of that name. */
-	if (mapping->kind == MMAP_ANONYMOUS)
+	/* To perf, a JIT's memfd is a file like any other of that name, and so is what has a path of ours. */
+	if (mapping->kind == MMAP_ANONYMOUS || mapping->kind == MMAP_VDSO)
 		ret->row.kind = MMAP_FILE;
-	return true;
+	if (mapping->jit) {
+		ret->row.path = cover_path(mapping, path);
+		return ret->row.id.size > 0;
+	}
+	if (mapping->kind == MMAP_VDSO) {
+		ret->row.path = LOW_VDSO_ALIAS;
+		return mapping_final_alias(mapping) && ret->row.id.size > 0;
+	}
+	return !mapping->guest && mapping->records > 0 && mapping->kind != MMAP_KSYMBOL &&
+	       !mapping->dropped && !mapping_final_alias(mapping);
 }
 
 /* Claims about one name lie together. Among them, those of one ID do, and there the mappings come first. */
@@ -129,9 +140,9 @@ static int compare_claims(const void *left, const void *right)
 }
 
 /* The version with the most samples, or else the one that was mapped last. NULL if no mapping has an ID. */
-static const struct mapping *main_version(const struct claim *claims, size_t n)
+static const struct claim *main_version(const struct claim *claims, size_t n)
 {
-	const struct mapping *best = NULL;
+	const struct claim *best = NULL;
 	uint64_t samples = 0, most = 0;
 
 	for (size_t i = 0; i < n; i++) {
@@ -139,11 +150,12 @@ static const struct mapping *main_version(const struct claim *claims, size_t n)
 
 		if (i > 0 && build_id_compare(&claims[i].row.id, &claims[i - 1].row.id) != 0)
 			samples = 0;
-		if (!mapping || mapping->id.size == 0)
+		if (!mapping || claims[i].row.id.size == 0)
 			continue;
 		samples += mapping->hits.samples;
-		if (!best || samples > most || (samples == most && mapping->last_time > best->last_time)) {
-			best = mapping;
+		if (!best || samples > most ||
+		    (samples == most && mapping->last_time > best->mapping->last_time)) {
+			best = &claims[i];
 			most = samples;
 		}
 	}
@@ -156,25 +168,25 @@ static const struct mapping *main_version(const struct claim *claims, size_t n)
  */
 static int settle_name(struct perfdata *perfdata, const struct claim *claims, size_t n)
 {
-	const struct mapping *previous = NULL, *best = main_version(claims, n);
+	const struct claim *previous = NULL, *best = main_version(claims, n);
 	bool mapped = false, without_id = false, has_row = false;
 
 	for (size_t i = 0; i < n; i++) {
 		const struct mapping *mapping = claims[i].mapping;
 
-		if (mapping && mapping->id.size == 0 && !reason_is_lack_of_id(mapping->reason))
+		if (mapping && claims[i].row.id.size == 0 && !reason_is_lack_of_id(mapping->reason))
 			return 0;
 		mapped |= mapping != NULL;
-		without_id |= mapping && mapping->id.size == 0;
+		without_id |= mapping && claims[i].row.id.size == 0;
 	}
 	if (!mapped)
 		return 0;
 
 	for (size_t i = 0; i < n; i++) {
 		if (claims[i].mapping) {
-			previous = claims[i].mapping;
+			previous = &claims[i];
 		} else if (!without_id && previous &&
-		           build_id_compare(&previous->id, &claims[i].row.id) == 0) {
+		           build_id_compare(&previous->row.id, &claims[i].row.id) == 0) {
 			has_row = true;
 		} else {
 			perfdata->table[claims[i].index].stale = true;
@@ -184,8 +196,11 @@ static int settle_name(struct perfdata *perfdata, const struct claim *claims, si
 	if (without_id || has_row || !best)
 		return 0;
 
-	return table_append(perfdata, best->kind == MMAP_KERNEL ? "[kernel.kallsyms]" : best->path, &best->id,
-	                    best->kind == MMAP_FILE ? PERF_RECORD_MISC_USER : PERF_RECORD_MISC_KERNEL);
+	return table_append(perfdata, best->row.kind == MMAP_KERNEL ? "[kernel.kallsyms]" : best->row.path,
+	                    &best->row.id,
+	                    best->mapping->kind == MMAP_KERNEL || best->mapping->kind == MMAP_MODULE
+	                            ? PERF_RECORD_MISC_KERNEL
+	                            : PERF_RECORD_MISC_USER);
 }
 
 int id_table_update(const struct scan *scan)
@@ -193,9 +208,10 @@ int id_table_update(const struct scan *scan)
 	struct perfdata *perfdata = scan->recording->perfdata;
 	_cleanup_free_ struct claim *claims =
 		calloc(perfdata->n_table + scan->n_mappings + scan->n_memory + 1, sizeof(*claims));
+	_cleanup_free_ char *paths = calloc(scan->n_memory + 1, COVER_PATH_SIZE);
 	size_t n = 0;
 
-	if (!claims)
+	if (!claims || !paths)
 		return -ENOMEM;
 	if (perfdata->table_opaque)
 		return 0;
@@ -203,9 +219,9 @@ int id_table_update(const struct scan *scan)
 		if (!perfdata->table[i].stale)
 			claims[n++] = (struct claim){.row = make_row(&perfdata->table[i]), .index = i};
 	for (size_t i = 0; i < scan->n_mappings; i++)
-		n += make_claim(scan->mappings[i], &claims[n]);
+		n += make_claim(&perfdata->stats, scan->mappings[i], NULL, &claims[n]);
 	for (size_t i = 0; i < scan->n_memory; i++)
-		n += make_claim(scan->memory[i], &claims[n]);
+		n += make_claim(&perfdata->stats, scan->memory[i], paths + i * COVER_PATH_SIZE, &claims[n]);
 	qsort(claims, n, sizeof(*claims), compare_claims);
 
 	for (size_t first = 0, end = 0; first < n; first = end) {

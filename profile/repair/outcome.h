@@ -15,8 +15,13 @@ struct outcome {
 	size_t n_rows;
 	uint64_t with_id, without_id; /* records */
 	bool samples_known;
+
+	/* A mapping for each path and content ID, from this run or an earlier one. */
+	const struct mapping **content_ids;
+	size_t n_content_ids;
+	const struct stats *stats; /* has what they replaced */
 };
 
-/* Logs its error. */
+/* `outcome` is all zeros, or an earlier one. Logs its error. */
 int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain_too);
 void outcome_done(struct outcome *outcome);

@@ -13,6 +13,8 @@ struct resolve_options {
 	bool trust_path;
 	bool plain; /* MMAP records too */
 
+	struct cache *cache; /* perf's, for the steps after the repair too; may be NULL */
+
 	/* The index of what `record` captured, which lies in a folder below this one. It may be NULL. */
 	const struct captured *captured;
 	int (*ask_captured)(const struct captured *captured, struct id_query *query, enum origin origin);

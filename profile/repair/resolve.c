@@ -3,6 +3,7 @@
 
 #include "lib/log.h"
 #include "profile/repair/origins.h"
+#include "profile/repair/path-state.h"
 #include "profile/repair/withhold.h"
 
 /* No hook fires for the records that perf makes up. */
@@ -130,5 +131,8 @@ int resolve(struct scan *scan, const struct start *start, const struct resolve_o
 	for (enum origin origin = 0; origin < ORIGIN_COUNT && r >= 0; origin++)
 		if (origins[origin].ask)
 			r = resolve_from(origin, scan, start, options);
-	return r < 0 ? r : withhold_misleading_ids(scan, start);
+	if (r < 0)
+		return r;
+	path_states_find(scan, start);
+	return withhold_misleading_ids(scan, start);
 }

@@ -10,6 +10,7 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "profile/recording/progress.h"
+#include "profile/repair/edits.h"
 #include "profile/repair/id-table.h"
 
 #define MAX_DEPTH 4
@@ -20,23 +21,6 @@ struct job {
 	struct rewrite rewrite;
 	struct output output;
 };
-
-static int add_id(const struct record *record, const struct record_output *output, void *userdata)
-{
-	struct scan *scan = userdata;
-	struct perfdata *perfdata = scan->recording->perfdata;
-	const struct mapping *mapping = NULL;
-	uint8_t repaired[RECORD_MAX];
-	struct mmap mmap;
-
-	if (record_is_mmap(record) && mmap_parse(perfdata, output->part, record, &mmap) == 0 &&
-	    mmap_kind_has_id(mmap.kind) && mmap.id.size == 0)
-		mapping = scan_find(scan, &mmap);
-	if (!mapping || mapping->origin == ORIGIN_NONE)
-		return record_output_put(output, record->bytes);
-	mmap_with_id(perfdata->order, record, &mmap, &mapping->id, repaired);
-	return record_output_put(output, repaired);
-}
 
 /* ext4 writes faster into space that is reserved in one go. Other file systems would lose by it. */
 static int write_part(struct job *job, struct part *part, int fd, bool in_place)
@@ -216,28 +200,28 @@ static int write_output(struct job *job, const char *path, bool is_input)
 	return 0;
 }
 
-/* Returns 1 if the recording needs a new table, 0 if not, or -ENOMEM. */
-static int update_table(const struct scan *scan, const struct build_id *vdso)
+int write_would_change(struct scan *scan, const struct write_options *options)
 {
-	int r = vdso->size > 0 ? id_table_add_vdso(scan->recording->perfdata, vdso) : 0;
-
-	return r < 0 ? r : id_table_update(scan);
+	if (edits_make_editor(&(struct edits){.scan = scan, .covers = options->covers}).edit)
+		return 1;
+	return options->id_table ? id_table_update(scan) : 0;
 }
 
 int write_recording(struct scan *scan, const struct write_options *options)
 {
-	const struct record_editor ids = {.edit = add_id, .userdata = scan, .next = options->editors};
+	struct edits edits = {.scan = scan, .covers = options->covers};
+	struct record_editor editor = edits_make_editor(&edits);
 	struct job job = {
 		.recording = scan->recording,
 		.perfdata = scan->recording->perfdata,
 		.output = OUTPUT_INIT,
 		.rewrite =
 			{
-				.editors = options->editors,
+				.editors = editor.edit ? &editor : options->editors,
 				.advance = progress_advance,
 				.for_older_perf = options->for_older_perf,
-				.first_sample_time = scan->counts.first_time,
-				.last_sample_time = scan->counts.last_time,
+				.first_sample_time = scan->counts.first_sample_time,
+				.last_sample_time = scan->counts.last_sample_time,
 			},
 	};
 	const char *output = options->output ?: options->input;
@@ -251,11 +235,9 @@ int write_recording(struct scan *scan, const struct write_options *options)
 		job.rewrite.stats = text;
 	else if (text)
 		log_warning("%s has no place for the stats, so they are not stored", job.recording->name);
-	for (size_t i = 0; i < scan->n_mappings; i++)
-		if (scan->mappings[i]->origin != ORIGIN_NONE)
-			job.rewrite.editors = &ids;
+	editor.next = options->editors;
 	if (options->id_table || rewrite_changes_anything(&job.rewrite)) {
-		r = update_table(scan, &options->vdso);
+		r = id_table_update(scan);
 		if (r < 0)
 			return log_oom();
 		job.rewrite.table = r > 0;

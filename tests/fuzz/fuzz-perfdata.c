@@ -5,6 +5,7 @@
 
 #include "profile/recording/hits.h"
 #include "profile/recording/jits.h"
+#include "profile/recording/perfdata/write-mmap.h"
 #include "profile/recording/perfdata/writer.h"
 #include "profile/repair/id-table.h"
 
@@ -41,7 +42,7 @@ static int add_id(const struct record *record, const struct record_output *outpu
 	if (!record_is_mmap(record) || mmap_parse(perfdata, output->part, record, &mmap) < 0 ||
 	    !mmap_kind_has_id(mmap.kind) || mmap.id.size > 0)
 		return record_output_put(output, record->bytes);
-	mmap_with_id(perfdata->order, record, &mmap, &any_id, repaired);
+	mmap_write_changed(perfdata->order, record, &mmap, &any_id, mmap.pid % 2 ? "/other" : NULL, repaired);
 	return record_output_put(output, repaired);
 }
 

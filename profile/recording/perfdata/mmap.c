@@ -1,31 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/perfdata/mmap.h"
 
-#define MAX_PATH_ROOM 8192
-
-/* As in a recording, whatever this machine's values are. */
-#define RECORDED_PROT_READ 1
-#define RECORDED_PROT_WRITE 2
-#define RECORDED_PROT_EXEC 4
-#define RECORDED_MAP_SHARED 1
-#define RECORDED_MAP_PRIVATE 2
+#include "profile/recording/perfdata/mmap-layout.h"
 
 enum {
-	MMAP_PID = 8,
-	MMAP_TID = 12,
-	MMAP_START = 16,
-	MMAP_LENGTH = 24,
-	MMAP_OFFSET = 32,
-	MMAP_PATH = 40,
-	MMAP2_MAJOR = 40,
-	MMAP2_MINOR = 44,
-	MMAP2_INODE = 48,
-	MMAP2_GENERATION = 56,
-	MMAP2_ID_SIZE = 40,
-	MMAP2_ID = 44,
-	MMAP2_PROT = 64,
-	MMAP2_FLAGS = 68,
-	MMAP2_PATH = 72,
 	KSYMBOL_START = 8,
 	KSYMBOL_LENGTH = 16,
 	KSYMBOL_FLAGS = 22,
@@ -69,6 +47,19 @@ bool module_name(const char *path, char ret[static MODULE_NAME_SIZE])
 		ret[i] = (char)(name[i] == '-' ? '_' : name[i]);
 	ret[length] = '\0';
 	return true;
+}
+
+static void undo_alias(struct mmap *mmap)
+{
+	const char *recorded = mmap->path;
+
+	if (recorded[0] != '/' || recorded[1] != '[')
+		return;
+	if (streq(recorded, LOW_VDSO_ALIAS))
+		mmap->path = "[vdso]";
+	else if (starts_with(recorded, LOST_ALIAS_PREFIX "/"))
+		mmap->path += strlen(LOST_ALIAS_PREFIX);
+	mmap->aliased = mmap->path != recorded;
 }
 
 static enum mmap_kind classify(enum byte_order order, const struct record *record, const struct mmap *mmap)
@@ -128,7 +119,7 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 	struct trailer trailer;
 
 	if (!events_read_trailer(&perfdata->events, order, record, body, &trailer) ||
-	    !memchr(bytes + body, 0, MIN(record->size - body - trailer.size, MAX_PATH_ROOM))) {
+	    !memchr(bytes + body, 0, MIN(record->size - body - trailer.size, MMAP_MAX_PATH_ROOM))) {
 		perfdata_warn_malformed(perfdata, part, record);
 		return -EBADMSG;
 	}
@@ -147,6 +138,7 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 		.path = (const char *)bytes + body,
 		.trailer = trailer,
 	};
+	undo_alias(ret);
 	ret->kind = classify(order, record, ret);
 
 	if (!plain && holds_id(perfdata, record)) {
@@ -167,7 +159,7 @@ bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, 
 
 	*ret = (struct mmap){.kind = MMAP_KSYMBOL, .in_kernel = true};
 	if (!events_read_trailer(&perfdata->events, order, record, KSYMBOL_NAME, &ret->trailer) ||
-	    !memchr(record->bytes + KSYMBOL_NAME, 0, MIN(record->size - KSYMBOL_NAME, MAX_PATH_ROOM)))
+	    !memchr(record->bytes + KSYMBOL_NAME, 0, MIN(record->size - KSYMBOL_NAME, MMAP_MAX_PATH_ROOM)))
 		return false;
 	ret->path = (const char *)record->bytes + KSYMBOL_NAME;
 	ret->start = load64(order, record->bytes + KSYMBOL_START);
@@ -175,38 +167,4 @@ bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, 
 	if (load16(order, record->bytes + KSYMBOL_FLAGS) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
 		ret->kind = MMAP_OTHER;
 	return true;
-}
-
-static size_t widen(enum byte_order order, const struct record *record, const struct mmap *mmap, uint8_t *out)
-{
-	size_t room = MIN(record->size - MMAP_PATH - mmap->trailer.size, MAX_PATH_ROOM);
-	size_t trailer = MMAP2_PATH + ALIGN8(room);
-
-	memset(out, 0, trailer);
-	memcpy(out, record->bytes, MMAP_PATH);
-	if (!mmap->in_kernel) {
-		store32(order, out + MMAP2_PROT, RECORDED_PROT_READ | RECORDED_PROT_EXEC);
-		store32(order, out + MMAP2_FLAGS, RECORDED_MAP_PRIVATE);
-	}
-	memcpy(out + MMAP2_PATH, mmap->path, room);
-	memcpy(out + trailer, record->bytes + record->size - mmap->trailer.size, mmap->trailer.size);
-	return trailer + mmap->trailer.size;
-}
-
-size_t mmap_with_id(enum byte_order order, const struct record *record, const struct mmap *mmap,
-                    const struct build_id *id, uint8_t out[static RECORD_MAX])
-{
-	size_t size = record->size;
-
-	if (mmap->plain)
-		size = widen(order, record, mmap, out);
-	else
-		memcpy(out, record->bytes, size);
-
-	store_record_header(order, out, PERF_RECORD_MMAP2, record->misc | PERF_RECORD_MISC_MMAP_BUILD_ID,
-	                    size);
-	memset(out + MMAP2_ID_SIZE, 0, MMAP2_ID - MMAP2_ID_SIZE);
-	out[MMAP2_ID_SIZE] = id->size;
-	memcpy(out + MMAP2_ID, id->bytes, BUILD_ID_MAX);
-	return size;
 }

@@ -21,12 +21,20 @@ static inline bool mmap_kind_has_id(enum mmap_kind kind)
 	return kind == MMAP_FILE || kind == MMAP_KERNEL || kind == MMAP_MODULE;
 }
 
+/*
+ * A repair gives a record one of these paths where its own would lead perf to another file: the 64-bit vdso,
+ * or whatever has taken the place of a lost one. Parsing gives the path as it was.
+ */
+#define LOW_VDSO_ALIAS "/[vdso32]"
+#define LOST_ALIAS_PREFIX "/[lost]"
+
 struct mmap {
 	enum mmap_kind kind;
 	bool plain; /* an MMAP record, which has room neither for an ID nor for an inode */
 	bool in_kernel;
 	bool guest;
 	bool synthesized;
+	bool aliased;
 	bool shared, writable;
 	uint32_t pid, tid;
 	uint64_t start, length;
@@ -54,10 +62,6 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
  * MMAP_OTHER. Returns false if it is malformed.
  */
 bool mmap_parse_ksymbol(struct perfdata *perfdata, const struct record *record, struct mmap *ret);
-
-/* Writes the record as an MMAP2 with `id`, and returns its size. An MMAP2 keeps its size. */
-size_t mmap_with_id(enum byte_order order, const struct record *record, const struct mmap *mmap,
-                    const struct build_id *id, uint8_t out[static RECORD_MAX]);
 
 /* Whether the path is a memfd's, or that of a temporary file through which a JIT maps its code twice. */
 bool path_suggests_memory(const char *path, bool shared);
