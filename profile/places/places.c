@@ -103,7 +103,7 @@ sd_id128_t places_boot(const struct places *places)
 static bool can_have(const struct needed_file *file, enum artifact artifact)
 {
 	/* No name is better than a wrong one. */
-	if (file->n_mappings == 0 || file->guessed)
+	if (artifact == ARTIFACT_DEBUG_ALT || file->n_mappings == 0 || file->guessed)
 		return false;
 	if (artifact == ARTIFACT_KALLSYMS)
 		return file->id.size > 0;

@@ -10,6 +10,7 @@ enum artifact {
 	ARTIFACT_BINARY, /* a program, library, module or vdso */
 	ARTIFACT_DEBUG, /* its separate debug file, or a twin with richer symbols; never a symbol file of ours
 	                 */
+	ARTIFACT_DEBUG_ALT,
 	ARTIFACT_SYMBOL_FILE,
 	ARTIFACT_KALLSYMS,
 	ARTIFACT_JIT_MAP,

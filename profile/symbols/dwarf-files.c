@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* This is plain libdw. libdwfl would look for files by itself, on the host and through debuginfod. */
+#include "profile/symbols/dwarf-files.h"
+
+#include <elfutils/libdwelf.h>
+
+#include "lib/fileid/elf-file.h"
+#include "lib/log.h"
+
+static bool has_section(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+
+	return elf_section_named(elf, name, &header) && header.sh_type != SHT_NOBITS;
+}
+
+/* Returns NULL if it cannot be had. Otherwise `ret_fd` must stay open until stop_reading(). */
+static Elf *start_reading(struct places *places, struct needed_file *needed, enum artifact artifact,
+                          int *ret_fd)
+{
+	_cleanup_elf_file_ struct elf_file file = {};
+	struct found found;
+
+	if (places_open(places, needed, artifact, &found) < 0)
+		return NULL;
+	if (elf_file_open(found.fd, &file) < 0) {
+		close(found.fd);
+		return NULL;
+	}
+	*ret_fd = found.fd;
+	return TAKE_PTR(file.elf);
+}
+
+/* libdw reads all that it needs at the start. */
+static void stop_reading(Elf *elf, int fd)
+{
+	elf_cntl(elf, ELF_C_FDDONE);
+	close(fd);
+}
+
+static void read_binary(struct places *places, struct dwarf_file *file)
+{
+	int fd;
+
+	file->binary = start_reading(places, file->needed, ARTIFACT_BINARY, &fd);
+	if (!file->binary)
+		return;
+	if (elf_layout_read(file->binary, &file->layout) >= 0) {
+		file->eh_frame = dwarf_getcfi_elf(file->binary);
+		file->is_go = has_section(file->binary, ".go.buildinfo");
+		file->has_debug_info =
+			has_section(file->binary, ".debug_info") || has_section(file->binary, ".zdebug_info");
+		file->has_debug_frame = has_section(file->binary, ".debug_frame");
+	}
+	stop_reading(file->binary, fd);
+}
+
+static struct dwarf_debug read_debug(struct places *places, struct needed_file *needed,
+                                     enum artifact artifact)
+{
+	int fd;
+	struct dwarf_debug debug = {.elf = start_reading(places, needed, artifact, &fd)};
+
+	if (debug.elf) {
+		debug.dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
+		stop_reading(debug.elf, fd);
+	}
+	return debug;
+}
+
+static void dwarf_debug_done(struct dwarf_debug *debug)
+{
+	dwarf_end(TAKE_PTR(debug->dwarf));
+	elf_end(TAKE_PTR(debug->elf));
+}
+
+struct dwarf_files dwarf_files_make(struct places *places)
+{
+	return (struct dwarf_files){.places = places, .files.value_size = sizeof(struct dwarf_file)};
+}
+
+void dwarf_files_done(struct dwarf_files *files)
+{
+	for (size_t i = 0; i < files->files.count; i++) {
+		struct dwarf_file *file = interned_value(&files->files, i);
+
+		dwarf_debug_done(&file->debug);
+		dwarf_debug_done(&file->shared);
+		dwarf_cfi_end(file->eh_frame);
+		elf_end(file->binary);
+		free(file->layout.loads);
+	}
+	interned_done(&files->files);
+}
+
+struct dwarf_file *dwarf_files_get(struct dwarf_files *files, const struct mapping *mapping)
+{
+	struct needed_file *needed = mapping ? mapping->needed : NULL;
+	uintptr_t key = (uintptr_t)needed;
+	struct dwarf_file *file;
+	int number;
+
+	if (!needed || (needed->kind != MMAP_FILE && needed->kind != MMAP_VDSO))
+		return NULL;
+	number = interned_add(&files->files, &key, sizeof(key));
+	if (number < 0)
+		return NULL;
+	file = interned_value(&files->files, number);
+	if (!file->needed) {
+		file->needed = needed;
+		read_binary(files->places, file);
+	}
+	return file->layout.n_loads > 0 ? file : NULL;
+}
+
+Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
+{
+	const char *path;
+	const void *id;
+
+	if (file->debug_tried)
+		return file->debug.dwarf;
+	file->debug_tried = true;
+	if (!file->has_debug_info)
+		file->debug = read_debug(files->places, file->needed, ARTIFACT_DEBUG);
+	if (!file->debug.dwarf && (file->has_debug_info || file->has_debug_frame)) {
+		dwarf_debug_done(&file->debug);
+		file->debug = read_debug(files->places, file->needed, ARTIFACT_BINARY);
+	}
+	if (!file->debug.dwarf || dwelf_dwarf_gnu_debugaltlink(file->debug.dwarf, &path, &id) == 0)
+		return file->debug.dwarf;
+
+	/* dwz moves what several files share into another. Unless that is handed over, libdw searches the
+	 * host. */
+	file->shared = read_debug(files->places, file->needed, ARTIFACT_DEBUG_ALT);
+	if (file->shared.dwarf) {
+		dwarf_setalt(file->debug.dwarf, file->shared.dwarf);
+	} else {
+		log_debug("%s: its debug information is of no use without its dwz file", file->needed->path);
+		dwarf_debug_done(&file->debug);
+	}
+	return file->debug.dwarf;
+}
