@@ -17,8 +17,9 @@ enum {
 };
 
 static const struct verb *const verbs[] = {
-	&verb_status, &verb_events, &verb_files, &verb_cgroups, &verb_watch,  &verb_check, &verb_selftest,
-	&verb_record, &verb_report, &verb_fix,   &verb_archive, &verb_ledger, &verb_vault, &verb_metrics,
+	&verb_status,  &verb_events,   &verb_files,  &verb_cgroups, &verb_watch,
+	&verb_check,   &verb_selftest, &verb_record, &verb_report,  &verb_fix,
+	&verb_archive, &verb_export,   &verb_ledger, &verb_vault,   &verb_metrics,
 };
 
 const struct verb *current_verb;

@@ -3,7 +3,7 @@ subdir('show')
 
 buildidctl = executable(
   'buildidctl',
-  'archive.c', 'cgroups.c', 'check.c', 'events.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c', 'main.c',
+  'archive.c', 'cgroups.c', 'check.c', 'events.c', 'export.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c', 'main.c',
   'metrics.c', 'record.c', 'repair-options.c', 'report.c', 'selftest-stacks.c', 'selftest.c', 'specimen.c',
   'status.c', 'vault.c', 'watch.c',
   dependencies: [loader, prometheus, show],

@@ -3,13 +3,22 @@
 
 #include <sys/stat.h>
 
+#include "lib/array.h"
 #include "lib/log.h"
 #include "profile/cache/cache.h"
+
+static void add_input(struct repair_options *options, const char *input)
+{
+	if (ARRAY_RESERVE(options->inputs, options->inputs_room, options->n_inputs + 1))
+		options->inputs[options->n_inputs++] = input;
+	else
+		options->out_of_memory = true;
+}
 
 void repair_options_take(struct repair_options *options, int option)
 {
 	if (option == 'i')
-		options->input = optarg;
+		add_input(options, optarg);
 	else if (option == OPTION_LEDGER)
 		options->resolve.ledger = optarg;
 	else if (option == OPTION_SYMFS)
@@ -24,19 +33,15 @@ void repair_options_take(struct repair_options *options, int option)
 
 static int collect_inputs(struct repair_options *options, int argc, char **argv)
 {
-	bool standard_input = options->input && streq(options->input, "-");
-
-	options->inputs = calloc((size_t)argc + 1, sizeof(*options->inputs));
-	if (!options->inputs)
+	for (; optind < argc; optind++)
+		add_input(options, argv[optind]);
+	if (options->n_inputs == 0)
+		add_input(options, "perf.data");
+	if (options->out_of_memory)
 		return log_oom();
-	if (options->input || optind == argc)
-		options->inputs[options->n_inputs++] = options->input ?: "perf.data";
-	for (; optind < argc; optind++) {
-		standard_input |= streq(argv[optind], "-");
-		options->inputs[options->n_inputs++] = argv[optind];
-	}
-	if (standard_input && options->n_inputs > 1)
-		return usage_error("Standard input cannot be one of several recordings");
+	for (size_t i = 0; options->n_inputs > 1 && i < options->n_inputs; i++)
+		if (streq(options->inputs[i], "-"))
+			return usage_error("Standard input cannot be one of several recordings");
 	return 0;
 }
 

@@ -35,12 +35,12 @@ enum {
 
 struct repair_options {
 	struct resolve_options resolve;
-	const char *input; /* from -i */
 	bool debuginfod;
+	bool out_of_memory;
 
-	/* Set by repair_options_finish(). */
+	/* Complete after repair_options_finish(). */
 	const char **inputs;
-	size_t n_inputs;
+	size_t n_inputs, inputs_room;
 	struct downloader *downloader;
 };
 

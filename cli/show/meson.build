@@ -2,7 +2,7 @@
 show = declare_dependency(
   link_with: static_library(
     'show',
-    'listing.c', 'names.c', 'outcome.c', 'output.c', 'render-status.c', 'render.c', 'table.c',
+    'export.c', 'listing.c', 'names.c', 'outcome.c', 'output.c', 'render-status.c', 'render.c', 'table.c',
     dependencies: [pipeline, smartcols],
   ),
   dependencies: [pipeline, smartcols],

@@ -47,14 +47,11 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
 	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, options->plain);
 }
 
-int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
-                 const struct resolve_options *options)
+static int run_on_host(struct analysis *analysis, enum scan_depth depth,
+                       const struct resolve_options *options)
 {
 	int r;
 
-	r = recording_open(&analysis->recording, input);
-	if (r < 0)
-		return r;
 	if (perfdata_size(analysis->recording.perfdata) > LARGE_RECORDING &&
 	    !analysis->recording.perfdata->has_stats)
 		host_prepare_perf_clock();
@@ -71,24 +68,38 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 	return analysis_resolve(analysis, options);
 }
 
-int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
-                       enum scan_depth depth, const struct resolve_options *options)
+int analysis_run_open(struct analysis *analysis, const char *bundle, enum scan_depth depth,
+                      const struct resolve_options *options)
 {
 	struct scan *scan = &analysis->scan;
 	int r;
 
-	if (!input->directory)
-		return analysis_run(analysis, input->paths[index], depth, options);
+	if (!bundle)
+		return run_on_host(analysis, depth, options);
 
-	r = recording_open(&analysis->recording, input->paths[index]) ?: analysis_scan(analysis, depth);
+	r = analysis_scan(analysis, depth);
 	if (r < 0)
 		return r;
-	analysis->bundle = input->directory;
+	analysis->bundle = bundle;
 	analysis->start = (struct start){.other_host = true};
 	for (size_t i = 0; i < scan->n_mappings; i++)
 		if (mapping_is_open(scan->mappings[i]))
 			scan->mappings[i]->reason = REASON_OTHER_HOST;
 	return jits_find(scan) ?: hits_count(scan) ?: outcome_collect(&analysis->outcome, scan, false);
+}
+
+int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
+                 const struct resolve_options *options)
+{
+	return recording_open(&analysis->recording, input)
+	               ?: analysis_run_open(analysis, NULL, depth, options);
+}
+
+int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
+                       enum scan_depth depth, const struct resolve_options *options)
+{
+	return recording_open(&analysis->recording, input->paths[index])
+	               ?: analysis_run_open(analysis, input->directory, depth, options);
 }
 
 int analysis_take_stock(struct analysis *analysis, const struct places_config *config)

@@ -59,6 +59,10 @@ int analysis_run(struct analysis *analysis, const char *input, enum scan_depth d
 int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
                        enum scan_depth depth, const struct resolve_options *options);
 
+/* The same for a recording that is open already. `bundle` is the directory of the one it is in, or NULL. */
+int analysis_run_open(struct analysis *analysis, const char *bundle, enum scan_depth depth,
+                      const struct resolve_options *options);
+
 /* Lists the files that the samples need. Of `config` it takes the options, with their cache, and the
  * downloader. */
 int analysis_take_stock(struct analysis *analysis, const struct places_config *config);

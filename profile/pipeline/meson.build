@@ -2,7 +2,7 @@
 pipeline = declare_dependency(
   link_with: static_library(
     'pipeline',
-    'analysis.c', 'cover-jits.c', 'keep-file.c', 'keep.c',
+    'analysis.c', 'cover-jits.c', 'export.c', 'keep-file.c', 'keep.c',
     dependencies: [export],
   ),
   dependencies: [export],

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The stacks as a flame graph has them: names alone, the thread's first, and sorted. */
+#pragma once
+
+#include "profile/export/stacks.h"
+
+struct flame_name {
+	const char *text;
+	const char *object; /* empty if there is none, or if there are several */
+	enum code_kind kind;
+	bool always_inlined;
+};
+
+struct flame_stack {
+	const int *names;
+	size_t depth;
+	const uint64_t *samples; /* for each side */
+};
+
+struct flames {
+	struct flame_name *names; /* in the order of their texts */
+	size_t n_names;
+	struct flame_stack
+		*stacks; /* in the order of their names, so each follows those that it begins with */
+	size_t n_stacks;
+	struct interned distinct;
+};
+
+/*
+ * With `by_text`, frames that read the same are one. Otherwise their kinds must agree, and outside a
+ * comparison their objects too. `stacks` must outlive it. Returns 0 or -ENOMEM. Call flames_done() in either
+ * case.
+ */
+int flames_make(struct flames *flames, const struct stacks *stacks, bool by_text);
+void flames_done(struct flames *flames);
+
+/* The number of names with which both begin. */
+size_t flame_stacks_share(const struct flame_stack *a, const struct flame_stack *b);
