@@ -28,6 +28,7 @@ int jit_process_read(uint32_t pid, struct jit_process *ret)
 		.inner_pid = n_pids > 0 ? pids[n_pids - 1] : pid,
 		.uid = uids[n_uids - 1],
 		.start_ns = status.start_ns,
+		.start_ticks = status.start_ticks,
 	};
 	return 0;
 }

@@ -13,6 +13,7 @@ struct jit_process {
 	uint32_t inner_pid; /* in its own namespace */
 	uint32_t uid;
 	int64_t start_ns; /* on the wall clock */
+	uint64_t start_ticks;
 };
 
 /* Returns 0 or a negative errno. */

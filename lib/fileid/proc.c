@@ -254,6 +254,7 @@ int proc_read_status(uint32_t pid, struct proc_status *ret)
 		return -EIO;
 
 	ret->start_ns = boot_time_ns() + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	ret->start_ticks = (uint64_t)ticks;
 	ret->randomized = flags & PF_RANDOMIZE;
 	ret->only_forked = flags & PF_FORKNOEXEC;
 	return 0;

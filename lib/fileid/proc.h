@@ -43,9 +43,10 @@ struct maps_reader {
 
 struct proc_status {
 	uint32_t parent;
-	int64_t start_ns; /* on the wall clock, rounded down */
-	bool randomized;  /* its addresses are drawn anew at each exec */
-	bool only_forked; /* it has not called exec */
+	int64_t start_ns;     /* on the wall clock, rounded down */
+	uint64_t start_ticks; /* since the boot. With the pid, it tells the process from all others. */
+	bool randomized;      /* its addresses are drawn anew at each exec */
+	bool only_forked;     /* it has not called exec */
 };
 
 /*

@@ -1,40 +1,470 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/cache/captured.h"
 
-int captured_open(const char *cache, struct scan *scan, struct captured **ret)
+#include "lib/array.h"
+#include "lib/clock.h"
+#include "lib/location.h"
+#include "lib/log.h"
+#include "profile/cache/stretches.h"
+
+/* How far perf's listing of the running processes may lie from the first record that has a time. */
+#define LISTING_MARGIN_NS ((uint64_t)(2 * NS_PER_SECOND))
+/* Each record of a file has to walk past the pieces of its mapping. */
+#define MAX_PIECES 4096
+
+struct captured_version {
+	uint64_t serial;
+	struct captured_file file;
+	const struct captured_file *content; /* the first version that is equal to this one */
+};
+
+struct captured {
+	struct cache *cache;
+	struct scan *scan;
+	struct capture_run own_run;
+	const struct capture_run *run;
+	struct index_entry header;
+
+	struct index_entry *entries; /* sorted by kind, path and pid */
+	size_t n_entries;
+	struct captured_version *versions; /* sorted by serial */
+	size_t n_versions;
+	struct stretch *stretches; /* room for one mapping's */
+};
+
+static const struct captured_file contested = {.contested = true};
+
+sd_id128_t captured_run_of(const struct perfdata *perfdata)
 {
-	*ret = NULL;
+	const size_t prefix = strlen(CAPTURE_RUN_PREFIX);
+	char text[SD_ID128_STRING_MAX] = {};
+	const uint8_t *found;
+	sd_id128_t id;
+
+	found = perfdata->cmdline
+	                ? memmem(perfdata->cmdline, perfdata->cmdline_size, CAPTURE_RUN_PREFIX, prefix)
+	                : NULL;
+	if (!found || perfdata->cmdline_size - (size_t)(found - perfdata->cmdline) < prefix + sizeof(text))
+		return SD_ID128_NULL;
+	memcpy(text, found + prefix, sizeof(text) - 1);
+	return sd_id128_from_string(text, &id) < 0 ? SD_ID128_NULL : id;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct index_entry *a = left, *b = right;
+
+	return COMPARE(a->kind, b->kind) ?: COMPARE(a->path, b->path) ?: COMPARE(a->pid, b->pid);
+}
+
+/* Returns the first entry that sorts as `key` does, or the next one after `previous`, or NULL. */
+static const struct index_entry *next_entry(const struct captured *captured, const struct index_entry *key,
+                                            const struct index_entry *previous)
+{
+	size_t at = previous
+	                    ? (size_t)(previous - captured->entries) + 1
+	                    : ARRAY_COUNT_BELOW(captured->entries, captured->n_entries, key, compare_entries);
+
+	return at < captured->n_entries && compare_entries(&captured->entries[at], key) == 0
+	               ? &captured->entries[at]
+	               : NULL;
+}
+
+/* The copy of a debug file is no part of the content. Those that have one sort first. */
+static int compare_contents(const void *left, const void *right)
+{
+	const struct captured_version *a = *(struct captured_version *const *)left,
+				      *b = *(struct captured_version *const *)right;
+
+	if (!a->file.has_copy || !b->file.has_copy)
+		return COMPARE(a->file.has_copy, b->file.has_copy) ?: COMPARE(a->serial, b->serial);
+	return memcmp(&a->file.hash, &b->file.hash, sizeof(a->file.hash))
+	               ?: COMPARE(b->file.has_debug_copy, a->file.has_debug_copy);
+}
+
+static int unite_equal_versions(struct captured *captured)
+{
+	_cleanup_free_ struct captured_version **sorted =
+		calloc(captured->n_versions + 1, sizeof(struct captured_version *));
+
+	if (!sorted)
+		return -ENOMEM;
+	for (size_t i = 0; i < captured->n_versions; i++)
+		sorted[i] = &captured->versions[i];
+	qsort(sorted, captured->n_versions, sizeof(struct captured_version *), compare_contents);
+	for (size_t i = 0; i < captured->n_versions; i++) {
+		const struct captured_file *file = &sorted[i]->file,
+					   *before = i > 0 ? sorted[i - 1]->content : NULL;
+		bool equal = before && before->has_copy &&
+		             memcmp(&before->hash, &file->hash, sizeof(file->hash)) == 0;
+
+		sorted[i]->content = equal ? before : file;
+	}
+	return 0;
+}
+
+static int read_index(struct captured *captured)
+{
+	const struct events *events = &captured->scan->recording->perfdata->events;
+	int r = index_read(captured->run->index, &captured->entries, &captured->n_entries);
+
+	if (r < 0)
+		return r;
+	captured->header = captured->entries[0];
+	if (captured->header.header.clock != (events->use_clock_id ? events->clock_id : -1))
+		return -EXDEV;
+	qsort(captured->entries, captured->n_entries, sizeof(*captured->entries), compare_entries);
+
+	captured->stretches = calloc(captured->n_entries, sizeof(*captured->stretches));
+	captured->versions = calloc(captured->n_entries, sizeof(*captured->versions));
+	if (!captured->stretches || !captured->versions)
+		return -ENOMEM;
+	for (size_t i = 0; i < captured->n_entries; i++) {
+		const struct index_entry *entry = &captured->entries[i];
+
+		if (entry->kind != INDEX_VERSION || entry->version.status > ELFID_TOO_LONG)
+			continue;
+		captured->versions[captured->n_versions++] = (struct captured_version){
+			.serial = entry->serial,
+			.file.status = entry->version.status,
+			.file.id = build_id_make(entry->version.id.bytes, entry->version.id.size),
+			.file.has_copy = entry->version.has_copy,
+			.file.has_debug_copy = entry->version.has_debug_copy,
+			.file.hash = entry->version.hash,
+			.file.debug_hash = entry->version.debug_hash,
+		};
+	}
+	qsort(captured->versions, captured->n_versions, sizeof(*captured->versions), compare_u64);
+	return unite_equal_versions(captured);
+}
+
+static const struct captured_file *find_content(const struct captured *captured, uint64_t serial)
+{
+	const struct captured_version *version =
+		bsearch(&serial, captured->versions, captured->n_versions, sizeof(*version), compare_u64);
+
+	return version ? version->content : NULL;
+}
+
+static bool is_copy_with_id(const struct captured_file *file, const struct build_id *id)
+{
+	return file && file->has_copy && build_id_compare(&file->id, id) == 0;
+}
+
+/* What a sighting says about the mapping's records; NULL if nothing. */
+static const struct captured_file *sighted_content(const struct captured *captured,
+                                                   const struct index_entry *entry,
+                                                   const struct mapping *mapping)
+{
+	const struct captured_file *file = find_content(captured, entry->serial);
+
+	if (mapping->had_id)
+		return is_copy_with_id(file, &mapping->id) ? file : NULL;
+	return entry->sighting.proven ? file : NULL;
+}
+
+static uint64_t distance(const struct index_entry *entry, uint64_t first, uint64_t last)
+{
+	return entry->from > last ? entry->from - last : first > entry->until ? first - entry->until : 0;
+}
+
+/* Fills `captured->stretches` for the records that the kernel wrote. */
+static size_t find_stretches(const struct captured *captured, const struct mapping *mapping)
+{
+	const struct index_entry key = {.kind = INDEX_SPAN, .path = index_path_key(mapping->path)};
+	size_t count = 0;
+
+	for (const struct index_entry *span = NULL; (span = next_entry(captured, &key, span));) {
+		const struct captured_file *file = sighted_content(captured, span, mapping);
+
+		if (mapping->had_id
+		            ? !file
+		            : memcmp(&span->sighting.file, &mapping->file, sizeof(mapping->file)) != 0)
+			continue;
+		if (span->from <= span->until &&
+		    (mapping->first_time == 0 ||
+		     distance(span, mapping->first_time, mapping->last_time) <= STAMP_MARGIN_NS))
+			captured->stretches[count++] =
+				(struct stretch){.from = span->from, .until = span->until, .file = file};
+	}
+	/* Records with no time could be in any span, or among those that were not seen. */
+	if (mapping->first_time == 0 && (count != 1 || captured->header.header.lossy))
+		return 0;
+	count = stretches_from_spans(captured->stretches, count);
+	if (mapping->first_time == 0 && count == 1)
+		captured->stretches[0].from = 0;
+	return count;
+}
+
+/* The device is left aside, since /proc and the kernel's records can differ in it on an overlay. */
+static const struct captured_file *find_listed(const struct captured *captured, const struct mapping *mapping)
+{
+	const struct index_entry key = {
+		.kind = INDEX_MAPPED, .path = index_path_key(mapping->path), .pid = mapping->pid};
+	uint64_t start = captured->scan->counts.first_time;
+	const struct captured_file *found = NULL;
+
+	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+		const struct captured_file *file = sighted_content(captured, entry, mapping);
+
+		if (mapping->start < entry->sighting.start || mapping->start >= entry->sighting.end ||
+		    (start != 0 && distance(entry, start, start) > LISTING_MARGIN_NS))
+			continue;
+		if (!mapping->had_id && (uint32_t)entry->sighting.file.inode != (uint32_t)mapping->file.inode)
+			continue;
+		if (!file || (found && found != file))
+			return NULL;
+		found = file;
+	}
+	return found;
+}
+
+/* Returns the only content that had the mapping's ID at its path, or NULL, or `contested`. */
+static const struct captured_file *find_by_id(const struct captured *captured, const struct mapping *mapping)
+{
+	const struct index_entry key = {.kind = INDEX_VERSION, .path = index_path_key(mapping->path)};
+	const struct captured_file *found = NULL;
+
+	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+		const struct captured_file *file = find_content(captured, entry->serial);
+
+		if (!is_copy_with_id(file, &mapping->id))
+			continue;
+		if (found && found != file)
+			return &contested;
+		found = file;
+	}
+	return found;
+}
+
+static bool may_be_known(const struct captured *captured, const struct mapping *mapping)
+{
+	return captured && captured->n_entries > 0 && mapping->kind == MMAP_FILE && !mapping->guest &&
+	       !mapping->plain && mapping->records > 0;
+}
+
+const struct captured_file *captured_find_file(const struct captured *captured, const struct mapping *mapping)
+{
+	const struct captured_file *by_id = NULL;
+
+	if (!may_be_known(captured, mapping))
+		return NULL;
+	if (mapping->had_id) {
+		by_id = find_by_id(captured, mapping);
+		if (by_id != &contested)
+			return by_id;
+	}
+	if (mapping->synthesized)
+		return find_listed(captured, mapping) ?: by_id;
+	return stretches_find(captured->stretches, find_stretches(captured, mapping), mapping->first_time,
+	                      mapping->last_time)
+	               ?: by_id;
+}
+
+static void answer_with(struct mapping *mapping, const struct captured_file *file, enum origin origin)
+{
+	if (file && file->status == ELFID_FOUND)
+		mapping_set_id(mapping, origin, &file->id);
+	else if (file)
+		mapping_block(mapping, elfid_reason(&(struct elfid){.status = file->status}));
+}
+
+/*
+ * Gives each stretch a piece of the mapping, and so each gap between two. Pieces are cut off from the end.
+ * With an `origin`, they are answered too.
+ */
+static int split(const struct captured *captured, struct mapping *mapping, size_t count, enum origin origin)
+{
+	uint64_t cut = mapping->last_time + 1;
+
+	for (size_t i = count <= MAX_PIECES ? count : 0; i-- > 0;) {
+		const struct stretch *stretch = &captured->stretches[i];
+		struct mapping *piece = mapping;
+
+		if (stretch->from >= cut || stretch->until < mapping->first_time)
+			continue;
+		if (stretch->until < cut - 1 && !scan_split(captured->scan, mapping, stretch->until + 1))
+			return log_oom();
+		cut = stretch->from;
+		if (cut > mapping->first_time)
+			piece = scan_split(captured->scan, mapping, cut);
+		if (!piece)
+			return log_oom();
+		if (origin != ORIGIN_NONE)
+			answer_with(piece, stretch->file, origin);
+	}
+	return 0;
+}
+
+/* Where IDs tell the versions apart, the split is left to the origins, of which others may know better. */
+static int split_by_content(const struct captured *captured)
+{
+	struct scan *scan = captured->scan;
+	size_t before = scan->n_mappings;
+
+	for (size_t i = 0; i < before; i++) {
+		struct mapping *mapping = scan->mappings[i];
+		bool needed = mapping->had_id;
+		size_t count;
+		int r;
+
+		if (!may_be_known(captured, mapping) || mapping->synthesized || mapping->first_time == 0 ||
+		    (mapping->had_id && find_by_id(captured, mapping) != &contested))
+			continue;
+		count = find_stretches(captured, mapping);
+		for (size_t j = 0; j < count; j++)
+			needed |= captured->stretches[j].file->status != ELFID_FOUND &&
+			          captured->stretches[j].file->status != ELFID_NOT_ELF;
+		r = needed ? split(captured, mapping, count, ORIGIN_NONE) : 0;
+		if (r < 0)
+			return r;
+	}
+	return scan->n_mappings == before ? 0 : scan_run(scan);
+}
+
+int captured_answer(const struct captured *captured, struct id_query *query, enum origin origin)
+{
+	for (size_t i = 0; i < query->n_mappings; i++) {
+		struct mapping *mapping = query->mappings[i];
+		const struct captured_file *file = captured_find_file(captured, mapping);
+		int r;
+
+		if (file) {
+			answer_with(mapping, file, origin);
+		} else if (captured_is_unreachable(captured, mapping)) {
+			mapping_block(mapping, REASON_UNREADABLE);
+		} else if (may_be_known(captured, mapping) && !mapping->synthesized &&
+		           mapping->first_time != 0) {
+			r = split(captured, mapping, find_stretches(captured, mapping), origin);
+			if (r < 0)
+				return r;
+		}
+	}
+	return 0;
+}
+
+bool captured_is_unreachable(const struct captured *captured, const struct mapping *mapping)
+{
+	const struct index_entry key = {.kind = INDEX_UNREACHABLE, .path = index_path_key(mapping->path)};
+
+	return captured && next_entry(captured, &key, NULL);
+}
+
+int captured_open(struct cache *cache, const struct capture_run *run, struct scan *scan,
+                  struct captured **ret)
+{
+	_cleanup_(captured_freep) struct captured *captured = malloc(sizeof(*captured));
+	sd_id128_t id = captured_run_of(scan->recording->perfdata);
+	int r = 0;
+
+	if (!captured)
+		return log_oom();
+	*captured = (struct captured){.cache = cache, .scan = scan, .own_run = CAPTURE_RUN_INIT};
+	captured->run = run ?: &captured->own_run;
+
+	if (!run)
+		r = sd_id128_is_null(id) ? -ENOENT : capture_run_open(cache, id, &captured->own_run);
+	if (r >= 0)
+		r = read_index(captured);
+	if (r == -ENOMEM)
+		return log_oom();
+	if (r < 0 && r != -ENOENT)
+		log_debug_errno(r, "Cannot use what was captured for %s: %m", scan->recording->name);
+	if (r < 0)
+		captured->n_entries = 0;
+
+	r = split_by_content(captured);
+	if (r < 0)
+		return r;
+	*ret = TAKE_PTR(captured);
 	return 0;
 }
 
 void captured_free(struct captured *captured)
 {
+	if (!captured)
+		return;
+	capture_run_close(&captured->own_run);
+	free(captured->entries);
+	free(captured->versions);
+	free(captured->stretches);
 	free(captured);
 }
 
-int captured_answer(const struct captured *captured, struct id_query *query, enum origin origin)
+static bool may_be_process(const struct index_entry *entry, const struct jit *jit, uint64_t start)
 {
-	return 0;
+	/* We saw the same fork or exec, unless we found the process running. */
+	if (jit->began != 0 && entry->from != 0)
+		return MAX(entry->from, jit->began) - MIN(entry->from, jit->began) <= STAMP_MARGIN_NS;
+	if (jit->began != 0)
+		return entry->until > jit->began;
+	return start == 0 ||
+	       (entry->until >= start - STAMP_MARGIN_NS && entry->from <= start + LISTING_MARGIN_NS &&
+	        (jit->ended == 0 || entry->from < jit->ended - MIN(jit->ended, NS_PER_MS)));
 }
 
-const struct captured_file *captured_find_file(const struct captured *captured, const struct mapping *mapping)
+/* An entry lasts while a child uses the code, so several may fit. The one that began nearest is right. */
+static const struct index_entry *find_jit(const struct captured *captured, const struct mapping *mapping)
 {
-	return NULL;
+	const struct index_entry key = {.kind = INDEX_JIT, .pid = mapping->pid}, *best = NULL;
+	const struct jit *jit = mapping->jit ?: &(const struct jit){};
+	uint64_t start = captured->scan->counts.first_time, time = jit->began ?: start, least = UINT64_MAX;
+
+	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+		uint64_t gap = MAX(entry->from, time) - MIN(entry->from, time);
+
+		if (gap < least && may_be_process(entry, jit, start)) {
+			best = entry;
+			least = gap;
+		}
+	}
+	return best;
 }
 
-bool captured_is_unreachable(const struct captured *captured, const struct mapping *mapping)
+static int open_jit_in_run(const struct captured *captured, const struct mapping *mapping,
+                           enum jit_format format, struct jit_owner *ret_owner)
 {
-	return false;
+	const struct index_entry *entry = find_jit(captured, mapping);
+	char name[JIT_NAME_SIZE];
+	int fd = -ENOENT;
+
+	if (!entry)
+		return -ENOENT;
+	*ret_owner = (struct jit_owner){.boot = captured->header.header.boot,
+	                                .pid = entry->pid,
+	                                .start_ticks = entry->jit.start_ticks};
+	if (captured->run->directory >= 0)
+		fd = cache_open_file(captured->run->directory, jit_name_in_run(entry->serial, format, name));
+	return fd == -ENOENT && entry->jit.errors[format] < 0 ? entry->jit.errors[format] : fd;
 }
 
 int captured_open_jit(const struct captured *captured, const struct mapping *mapping, enum jit_format format,
                       struct jit_owner *ret_owner)
 {
-	return -ENOENT;
+	struct jit_owner owner = {.pid = mapping->pid};
+	int fd;
+
+	if (!captured)
+		return -ENOENT;
+	fd = open_jit_in_run(captured, mapping, format, &owner);
+	fd = jit_choose_newer(fd, jit_store_open(captured->cache, &owner, format));
+	fd = jit_choose_newer(fd,
+	                      jit_store_open_kept(captured->cache, captured->scan, mapping, format, &owner));
+	if (ret_owner)
+		*ret_owner = owner;
+	return fd;
 }
 
 int captured_keep_jit(const struct captured *captured, const struct mapping *mapping, enum jit_format format,
                       const struct jit_owner *owner, int fd)
 {
-	return -EOPNOTSUPP;
+	struct jit_owner in_run = {};
+	_cleanup_close_ int copy = captured ? open_jit_in_run(captured, mapping, format, &in_run) : -1;
+	struct stat status;
+
+	if (!captured || !captured->cache)
+		return -ENOENT;
+	return jit_store_keep(captured->cache, captured->scan, mapping, format,
+	                      in_run.start_ticks != 0 ? &in_run : owner, fd,
+	                      fstat(fd, &status) == 0 && status_is_of(&status, copy));
 }

@@ -149,3 +149,12 @@ const char *next_in_directory(DIR *list)
 		;
 	return entry ? entry->d_name : NULL;
 }
+
+void walk_remove_directory(int parent, const char *name)
+{
+	_cleanup_(closedirp) DIR *list = list_directory(parent, name);
+
+	for (const char *member; (member = next_in_directory(list));)
+		(void)unlinkat(dirfd(list), member, 0);
+	(void)unlinkat(parent, name, AT_REMOVEDIR);
+}

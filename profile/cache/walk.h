@@ -27,3 +27,6 @@ int rename_temporary(int directory, const char *temporary, const char *name);
 DIR *list_directory(int parent, const char *name);
 const char *next_in_directory(DIR *list);
 DEFINE_CLEANUP(DIR *, closedir)
+
+/* Removes a directory that has none below it, as far as it can. */
+void walk_remove_directory(int parent, const char *name);

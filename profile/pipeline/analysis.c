@@ -21,7 +21,7 @@ static int open_captured(struct analysis *analysis, struct cache *cache)
 {
 	if (analysis->captured || analysis->bundle || !cache)
 		return 0;
-	return captured_open(cache_directory(cache), &analysis->scan, &analysis->captured);
+	return captured_open(cache, NULL, &analysis->scan, &analysis->captured);
 }
 
 /* A rotated part of plain perf names no kernel. Within one boot there is only one. */

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/cache/jit-store.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "lib/clock.h"
+#include "lib/staging.h"
+#include "profile/cache/walk.h"
+
+#define JITS CACHE_CAPTURED "/jits"
+#define RECORDINGS CACHE_CAPTURED "/recordings"
+
+static const struct {
+	const char *suffix;
+	uint64_t max_size;
+} formats[JIT_FORMAT_COUNT] = {
+	[JIT_FORMAT_MAP] = {.suffix = "map", .max_size = JIT_MAP_MAX_SIZE},
+	[JIT_FORMAT_DUMP] = {.suffix = "dump", .max_size = JITDUMP_MAX_SIZE},
+};
+
+const char *jit_name_in_run(uint64_t serial, enum jit_format format, char name[static JIT_NAME_SIZE])
+{
+	snprintf(name, JIT_NAME_SIZE, "%" PRIu64 ".%s", serial, formats[format].suffix);
+	return name;
+}
+
+static const char *name_by_owner(const struct jit_owner *owner, enum jit_format format,
+                                 char name[static JIT_NAME_SIZE])
+{
+	snprintf(name, JIT_NAME_SIZE, SD_ID128_FORMAT_STR "-%" PRIu32 "-%" PRIu64 ".%s",
+	         SD_ID128_FORMAT_VAL(owner->boot), owner->pid, owner->start_ticks, formats[format].suffix);
+	return name;
+}
+
+static bool parse_owner(const char *name, struct jit_owner *ret)
+{
+	char boot[SD_ID128_STRING_MAX];
+
+	return sscanf(name, "%32[0-9a-f]-%" SCNu32 "-%" SCNu64, boot, &ret->pid, &ret->start_ticks) == 3 &&
+	       sd_id128_from_string(boot, &ret->boot) >= 0;
+}
+
+static const char *name_in_recording(const struct mapping *mapping, enum jit_format format,
+                                     char name[static JIT_NAME_SIZE])
+{
+	snprintf(name, JIT_NAME_SIZE, "%" PRIu32 "-%" PRIu64 ".%s", mapping->pid,
+	         mapping->jit ? mapping->jit->began : 0, formats[format].suffix);
+	return name;
+}
+
+/* The times of a recording's first and last record tell it from all others, and no repair changes them. */
+static int open_recording_directory(struct cache *cache, const struct scan *scan, bool create)
+{
+	char path[sizeof(RECORDINGS) + 64];
+
+	if (scan->counts.first_time == 0)
+		return -ENOENT;
+	snprintf(path, sizeof(path), RECORDINGS "/%" PRIu64 "-%" PRIu64, scan->counts.first_time,
+	         scan->counts.last_time);
+	return cache_open_directory(cache, path, create);
+}
+
+int jit_store_copy(struct cache *cache, int fd, enum jit_format format, struct file_copy_options options,
+                   int directory, const char *name)
+{
+	_cleanup_staging_ struct staging staging = STAGING_INIT;
+	struct stat status;
+	int r;
+
+	options.may_grow = true;
+	options.max_size = formats[format].max_size;
+	if (fstat(fd, &status) < 0)
+		return -errno;
+	if ((uint64_t)status.st_size > options.max_size)
+		return -EFBIG;
+	if (!cache_has_room(cache, directory, (uint64_t)MIN(status.st_size, status.st_blocks * 512)))
+		return -ENOSPC;
+
+	r = staging_open_at(&staging, directory, name, false);
+	if (r >= 0)
+		r = file_copy(fd, staging.fd, &options, NULL);
+	if (r >= 0 && futimens(staging.fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, status.st_mtim}) < 0)
+		r = -errno;
+	return r < 0 ? r : staging_commit(&staging, false);
+}
+
+/* File times move in steps, and within one step a JIT can only have added lines. */
+static bool is_newer(int fd, int other)
+{
+	struct stat a, b;
+
+	if (fstat(fd, &a) < 0 || fstat(other, &b) < 0)
+		return other < 0;
+	return (COMPARE(timespec_ns(&a.st_mtim), timespec_ns(&b.st_mtim)) ?: COMPARE(a.st_size, b.st_size)) >
+	       0;
+}
+
+int jit_choose_newer(int a, int b)
+{
+	_cleanup_close_ int first = a, second = b;
+
+	if (a < 0 && b < 0)
+		return a == -ENOENT ? b : a;
+	return b >= 0 && is_newer(b, a) ? TAKE_FD(second) : TAKE_FD(first);
+}
+
+static bool is_known(const struct jit_owner *owner)
+{
+	return owner && owner->start_ticks != 0 && !sd_id128_is_null(owner->boot);
+}
+
+int jit_store_open(struct cache *cache, const struct jit_owner *owner, enum jit_format format)
+{
+	_cleanup_close_ int jits = is_known(owner) ? cache_open_directory(cache, JITS, false) : -ENOENT;
+	char name[JIT_NAME_SIZE];
+
+	return jits < 0 ? jits : cache_open_file(jits, name_by_owner(owner, format, name));
+}
+
+int jit_store_open_kept(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
+                        enum jit_format format, struct jit_owner *ret_owner)
+{
+	_cleanup_close_ int directory = open_recording_directory(cache, scan, false);
+	char name[JIT_NAME_SIZE], target[JIT_NAME_SIZE] = {};
+
+	if (directory < 0)
+		return directory;
+	name_in_recording(mapping, format, name);
+	if (readlinkat(directory, name, target, sizeof(target) - 1) < 0)
+		return cache_open_file(directory, name);
+	return parse_owner(target, ret_owner) ? jit_store_open(cache, ret_owner, format) : -ENOENT;
+}
+
+static int keep_as(struct cache *cache, int fd, bool is_copy, enum jit_format format, int directory,
+                   const char *name)
+{
+	_cleanup_close_ int kept = cache_open_file(directory, name);
+	char self[32], temporary[TEMPORARY_NAME_SIZE];
+
+	if (!is_newer(fd, kept))
+		return 0;
+	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
+	if (is_copy && linkat(AT_FDCWD, self, directory, temporary_name(temporary), AT_SYMLINK_FOLLOW) == 0)
+		return rename_temporary(directory, temporary, name);
+	return jit_store_copy(cache, fd, format, (struct file_copy_options){}, directory, name);
+}
+
+int jit_store_keep(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
+                   enum jit_format format, const struct jit_owner *owner, int fd, bool is_copy)
+{
+	_cleanup_close_ int directory = open_recording_directory(cache, scan, true), jits = -1;
+	char name[JIT_NAME_SIZE], target[JIT_NAME_SIZE] = {};
+	struct jit_owner earlier;
+	int r;
+
+	if (directory < 0)
+		return directory;
+	name_in_recording(mapping, format, name);
+	if (!is_known(owner) && readlinkat(directory, name, target, sizeof(target) - 1) > 0 &&
+	    parse_owner(target, &earlier))
+		owner = &earlier;
+	if (!is_known(owner))
+		return keep_as(cache, fd, is_copy, format, directory, name);
+
+	jits = cache_open_directory(cache, JITS, true);
+	r = jits < 0 ? jits : keep_as(cache, fd, is_copy, format, jits, name_by_owner(owner, format, target));
+	return r < 0 ? r : walk_set_link(directory, name, target);
+}
