@@ -4,6 +4,7 @@
 #include "lib/array.h"
 #include "lib/log.h"
 #include "lib/output.h"
+#include "profile/cache/paths.h"
 #include "profile/pipeline/export.h"
 
 enum {

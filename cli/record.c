@@ -7,6 +7,7 @@
 #include "cli/verb.h"
 #include "lib/clock.h"
 #include "lib/log.h"
+#include "profile/cache/paths.h"
 #include "profile/capture/parts.h"
 #include "profile/capture/perf-arguments.h"
 #include "profile/capture/perf-child.h"

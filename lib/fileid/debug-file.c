@@ -19,6 +19,7 @@ struct debug_hunt {
 	struct elf_outline outline;
 	const char *link; /* NULL if the binary has no debug link */
 	GElf_Word link_crc;
+	struct build_id alt_id; /* set if the alternate file is hunted */
 
 	int best;
 	uint64_t best_richness;
@@ -42,14 +43,19 @@ static bool has_crc(int fd, GElf_Word wanted)
 	return count == 0 && crc == wanted;
 }
 
-/* A file without code cannot show by its bytes that it belongs. An old one may have the very same layout. */
-static bool belongs(const struct debug_hunt *hunt, int fd, const struct elf_outline *outline)
+static bool is_better(const struct debug_hunt *hunt, int fd, const struct elf_outline *outline)
 {
 	const struct build_id *id = &hunt->binary.id.id;
 	struct elfid found;
 
 	if (elfid_read(fd, &found) < 0)
 		return false;
+	if (hunt->alt_id.size > 0)
+		return hunt->best < 0 && build_id_compare(&found.id, &hunt->alt_id) == 0;
+	if (!elf_outline_adds_to(outline, &hunt->outline) || outline->richness <= hunt->best_richness)
+		return false;
+	/* A file without code cannot show by its bytes that it belongs: an old one may have the same layout.
+	 */
 	if (found.id.size > 0 ? build_id_compare(&found.id, id) != 0
 	                      : !outline->has_code && !(hunt->link && has_crc(fd, hunt->link_crc)))
 		return false;
@@ -73,10 +79,7 @@ _printf_(2, 3) static void try_path(struct debug_hunt *hunt, const char *format,
 	fd = hunt->search->open(path, hunt->search->userdata);
 	if (fd == -EACCES || fd == -EIO || fd == -EMFILE || fd == -ENOMEM)
 		hunt->error = fd;
-	if (fd < 0 || elf_outline_read(fd, &outline) < 0 || !outline.whole ||
-	    !elf_outline_adds_to(&outline, &hunt->outline))
-		return;
-	if (outline.richness <= hunt->best_richness || !belongs(hunt, fd, &outline))
+	if (fd < 0 || elf_outline_read(fd, &outline) < 0 || !outline.whole || !is_better(hunt, fd, &outline))
 		return;
 	closep(&hunt->best);
 	hunt->best = TAKE_FD(fd);
@@ -135,5 +138,49 @@ int debug_file_find(const struct debug_search *search)
 	/* Packages from before /usr was merged have their debug files under the old path. */
 	if (strncmp(search->path, "/usr/", strlen("/usr/")) == 0)
 		try_by_path(&hunt, search->path + strlen("/usr"));
+	return hunt.best >= 0 ? TAKE_FD(hunt.best) : hunt.error;
+}
+
+/* The section has a path, and after its end the ID. */
+static struct build_id read_alt_link(int fd, char path[static PATH_MAX])
+{
+	_cleanup_elf_file_ struct elf_file file = {};
+	GElf_Shdr section;
+	size_t length;
+
+	if (elf_file_open(fd, &file) < 0 || !elf_file_find_section(&file, ".gnu_debugaltlink", &section) ||
+	    section.sh_size > PATH_MAX ||
+	    pread(fd, path, section.sh_size, (off_t)section.sh_offset) != (ssize_t)section.sh_size)
+		return (struct build_id){};
+	length = strnlen(path, section.sh_size) + 1;
+	return length < section.sh_size ? build_id_make(path + length, section.sh_size - length)
+	                                : (struct build_id){};
+}
+
+struct build_id debug_alt_file_id(int fd)
+{
+	char path[PATH_MAX];
+
+	return read_alt_link(fd, path);
+}
+
+int debug_alt_file_find(const struct debug_search *search)
+{
+	_cleanup_(debug_hunt_done) struct debug_hunt hunt = {.search = search, .best = -1, .error = -ENOENT};
+	const char *path = search->path, *slash = strrchr(path, '/');
+	char link[PATH_MAX], hex[BUILD_ID_HEX_SIZE];
+
+	hunt.alt_id = read_alt_link(search->binary, link);
+	if (!build_id_format(&hunt.alt_id, hex))
+		return -ENOENT;
+	try_path(&hunt, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
+	if (link[0] == '/') {
+		try_path(&hunt, "%s", link);
+	} else if (slash) {
+		/* It is relative to the debug file, which lay in one of these. */
+		try_path(&hunt, "%.*s/%s", (int)(slash - path), path, link);
+		try_path(&hunt, "%.*s/.debug/%s", (int)(slash - path), path, link);
+		try_path(&hunt, DEBUG_ROOT "%.*s/%s", (int)(slash - path), path, link);
+	}
 	return hunt.best >= 0 ? TAKE_FD(hunt.best) : hunt.error;
 }

@@ -2,6 +2,8 @@
 /* Finds the separate debug file of a binary, in every place where perf or gdb looks. Nothing here logs. */
 #pragma once
 
+#include "lib/build-id.h"
+
 struct debug_search {
 	int binary;
 	const char *path; /* of the binary, as its process saw it */
@@ -19,3 +21,10 @@ struct debug_search {
  * loaded bytes. Returns -ENOENT if there is none, or the error of a candidate that could not be read.
  */
 int debug_file_find(const struct debug_search *search);
+
+/* dwz moves the DWARF that files share into an alternate file. Gives its ID, of size 0 if `fd` links to none.
+ */
+struct build_id debug_alt_file_id(int fd);
+
+/* Finds that file, and returns as debug_file_find() does. `binary` is the file that has the link. */
+int debug_alt_file_find(const struct debug_search *search);

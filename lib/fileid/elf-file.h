@@ -52,6 +52,15 @@ static inline const char *elf_file_section_name(const struct elf_file *file, con
 	return elf_strptr(file->elf, file->header.e_shstrndx, section->sh_name) ?: "";
 }
 
+static inline Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
+{
+	Elf_Scn *at = NULL;
+
+	while ((at = elf_file_next_section(file, at, ret)) && !streq(elf_file_section_name(file, ret), name))
+		;
+	return at;
+}
+
 static inline bool elf_file_holds(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
 	return size == 0 || (offset <= file->size && size <= file->size - offset);

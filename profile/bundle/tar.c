@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <fts.h>
+#include <search.h>
 
 #include "lib/fileid/file.h"
 #include "lib/libarchive.h"
@@ -10,8 +11,14 @@
 #include "profile/cache/paths.h"
 
 #define COPY_STEP (128 << 10)
+#define TAR_BLOCK_SIZE 512
 
 DEFINE_CLEANUP(FTS *, fts_close)
+
+struct linked_member {
+	ino_t inode;
+	char path[];
+};
 
 static int log_failure(const struct tar *tar)
 {
@@ -44,7 +51,7 @@ int tar_open(struct tar *tar, const char *name, int fd)
 	r = libarchive_load();
 	if (r < 0)
 		return r;
-	*tar = (struct tar){libarchive.archive_write_new(), name};
+	*tar = (struct tar){.archive = libarchive.archive_write_new(), .name = name, .fd = fd};
 	if (!tar->archive)
 		return log_oom();
 	/* GNU's format takes a name as bytes. The last block is not padded, which would spoil the compressed
@@ -58,7 +65,8 @@ int tar_open(struct tar *tar, const char *name, int fd)
 	return 0;
 }
 
-static int add_header(struct tar *tar, const char *path, mode_t mode, off_t size, const char *target)
+/* `target` is that of a symbolic link, or for a regular file the earlier member that it is a hard link to. */
+static int add_header(struct tar *tar, const char *path, const struct stat *status, const char *target)
 {
 	struct archive_entry *entry = libarchive.archive_entry_new();
 	int r;
@@ -66,81 +74,120 @@ static int add_header(struct tar *tar, const char *path, mode_t mode, off_t size
 	if (!entry)
 		return log_oom();
 	libarchive.archive_entry_set_pathname(entry, path);
-	libarchive.archive_entry_set_mode(entry, mode);
-	libarchive.archive_entry_set_size(entry, size);
-	libarchive.archive_entry_set_mtime(entry, time(NULL), 0);
-	if (target)
+	libarchive.archive_entry_set_mode(entry, status->st_mode);
+	libarchive.archive_entry_set_size(entry, target ? 0 : status->st_size);
+	libarchive.archive_entry_set_mtime(entry, status->st_mtime, 0);
+	if (S_ISLNK(status->st_mode))
 		libarchive.archive_entry_set_symlink(entry, target);
+	else if (target)
+		libarchive.archive_entry_set_hardlink(entry, target);
 	r = libarchive.archive_write_header(tar->archive, entry);
 	libarchive.archive_entry_free(entry);
 	return r < ARCHIVE_WARN ? log_failure(tar) : 0;
 }
 
-int tar_add_file(struct tar *tar, const char *path, int fd, mode_t mode)
+static int add_content(struct tar *tar, const char *from, off_t size)
 {
+	_cleanup_close_ int fd = file_open_regular(from);
 	char buffer[COPY_STEP];
-	struct stat status;
-	int r;
 
-	if (fstat(fd, &status) < 0)
-		return log_error_errno(errno, "Cannot read %s for the bundle: %m", path);
-	r = add_header(tar, path, S_IFREG | mode, status.st_size, NULL);
-	if (r < 0)
-		return r;
+	if (fd < 0)
+		return log_error_errno(fd, "Cannot read %s: %m", from);
+	tar->bytes += (uint64_t)size;
+	for (off_t offset = 0; offset < size;) {
+		ssize_t count = pread(fd, buffer, (size_t)MIN(COPY_STEP, size - offset), offset);
 
-	for (off_t offset = 0; offset < status.st_size;) {
-		ssize_t size = pread(fd, buffer, (size_t)MIN(COPY_STEP, status.st_size - offset), offset);
-
-		if (size < 0)
-			return log_error_errno(errno, "Cannot read %s for the bundle: %m", path);
-		if (size == 0)
-			return log_error_errno(ESTALE, "%s has changed while it was put into the bundle",
-			                       path);
-		if (libarchive.archive_write_data(tar->archive, buffer, (size_t)size) != size)
+		if (count <= 0)
+			return log_error_errno(count < 0 ? errno : ESTALE, "Cannot read %s: %m", from);
+		if (libarchive.archive_write_data(tar->archive, buffer, (size_t)count) != count)
 			return log_failure(tar);
-		offset += size;
+		offset += count;
 	}
 	return 0;
 }
 
-int tar_add_link(struct tar *tar, const char *path, const char *target)
+static int compare_inodes(const void *a, const void *b)
 {
-	return add_header(tar, path, S_IFLNK | 0777, 0, target);
+	return COMPARE(((const struct linked_member *)a)->inode, ((const struct linked_member *)b)->inode);
 }
 
-int tar_add_tree(struct tar *tar, const char *path, const char *from)
+static int add_file(struct tar *tar, const char *path, const FTSENT *node)
 {
-	_cleanup_(fts_closep) FTS *tree =
-		fts_open((char *[]){(char *)from, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-	const FTSENT *node;
+	struct linked_member *member = malloc(sizeof(*member) + strlen(path) + 1), **first = NULL;
 
+	if (member) {
+		member->inode = node->fts_statp->st_ino;
+		memcpy(member->path, path, strlen(path) + 1);
+		first = tsearch(member, &tar->linked, compare_inodes);
+	}
+	if (first && *first == member)
+		return add_header(tar, path, node->fts_statp, NULL)
+		               ?: add_content(tar, node->fts_path, node->fts_statp->st_size);
+	free(member);
+	return first ? add_header(tar, path, node->fts_statp, (*first)->path) : log_oom();
+}
+
+static int add_link(struct tar *tar, const char *path, const FTSENT *node)
+{
+	char target[PATH_MAX] = {};
+
+	if (readlink(node->fts_path, target, sizeof(target) - 1) < 0)
+		return log_error_errno(errno, "Cannot read %s: %m", node->fts_path);
+	return add_header(tar, path, node->fts_statp, target);
+}
+
+static int compare_names(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+int tar_add_tree(struct tar *tar, const char *directory, const char *name, const char *left_out)
+{
+	_cleanup_(fts_closep) FTS *tree = NULL;
+	char top[PATH_MAX];
+	FTSENT *node;
+	int r = 0;
+
+	if (format_path(top, "%s/%s", directory, name) == 0 && access(top, F_OK) < 0 && errno == ENOENT)
+		return 0;
+	tree = fts_open((char *[]){top, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
 	if (!tree)
-		return log_error_errno(errno, "Cannot read %s: %m", from);
-	while ((node = fts_read(tree))) {
-		_cleanup_close_ int fd = -1;
-		char member[PATH_MAX];
-		int r;
+		return log_error_errno(errno, "Cannot read %s: %m", top);
+	while (r >= 0 && (node = fts_read(tree))) {
+		const char *path = node->fts_path + strlen(directory) + 1;
 
-		if (node->fts_info == FTS_D || node->fts_info == FTS_DP)
-			continue;
-		r = format_path(member, "%s%s", path, node->fts_path + strlen(from));
-		fd = r < 0 ? r : file_open_regular(node->fts_path);
-		if (fd < 0)
-			return log_error_errno(fd, "Cannot read %s: %m", node->fts_path);
-		r = tar_add_file(tar, member, fd, 0600);
-		if (r < 0)
-			return r;
+		if (left_out && streq(path, left_out))
+			fts_set(tree, node, FTS_SKIP);
+		else if (node->fts_info == FTS_F)
+			r = add_file(tar, path, node);
+		else if (node->fts_info == FTS_SL)
+			r = add_link(tar, path, node);
+		else if (node->fts_info != FTS_D && node->fts_info != FTS_DP)
+			r = log_error_errno(node->fts_errno, "Cannot read %s: %m", node->fts_path);
 	}
-	return 0;
+	return r;
 }
 
 int tar_finish(struct tar *tar)
 {
-	return libarchive.archive_write_close(tar->archive) < ARCHIVE_WARN ? log_failure(tar) : 0;
+	if (libarchive.archive_write_close(tar->archive) < ARCHIVE_WARN)
+		return log_failure(tar);
+	tar->finished = true;
+	return 0;
 }
 
+/*
+ * tar accepts a file that is empty, or that ends between two members. It does not accept a block of text, in
+ * place of a header or in a compressed stream.
+ */
 void tar_done(struct tar *tar)
 {
-	if (tar->archive)
-		libarchive.archive_write_free(tar->archive);
+	if (!tar->archive)
+		return;
+	if (!tar->finished)
+		libarchive.archive_write_fail(tar->archive);
+	libarchive.archive_write_free(tar->archive);
+	if (!tar->finished)
+		dprintf(tar->fd, "%-*s\n", TAR_BLOCK_SIZE - 1, "This bundle was not finished.");
+	tdestroy(tar->linked, free);
 }

@@ -31,6 +31,7 @@ struct cache {
 	char *directory;
 	enum cache_check check;
 	int root_fd; /* -1 unless it is confined */
+	void (*advance)(uint64_t bytes);
 
 	/* The recording's file system is known by its size, since one btrfs has many device numbers. */
 	_Atomic uint64_t recording_disk_bytes, recording_room;
@@ -158,6 +159,11 @@ void cache_leave_room(struct cache *cache, const char *path, uint64_t bytes)
 	cache->recording_room = bytes;
 }
 
+void cache_watch_copies(struct cache *cache, void (*advance)(uint64_t bytes))
+{
+	cache->advance = advance;
+}
+
 bool cache_has_room(const struct cache *cache, int directory, uint64_t bytes)
 {
 	struct statvfs disk;
@@ -256,6 +262,25 @@ int cache_open_by_content_id(struct cache *cache, const struct build_id *id)
 	return -ENOENT;
 }
 
+/* What root publishes in a user's cache becomes that user's, who could not link to it otherwise. */
+static void publish(int directory, int fd)
+{
+	struct stat status;
+
+	if (geteuid() == 0 && fstat(directory, &status) == 0)
+		(void)!fchown(fd, status.st_uid, status.st_gid);
+	(void)fchmod(fd, 0644);
+}
+
+void cache_publish(struct cache *cache, const struct content_hash *hash)
+{
+	_cleanup_close_ int directory = cache_open_directory(cache, CACHE_CONTENTS, false);
+	_cleanup_close_ int fd = cache_open_content(cache, hash);
+
+	if (fd >= 0)
+		publish(directory, fd);
+}
+
 void cache_forget(struct cache *cache, const struct content_hash *hash)
 {
 	_cleanup_close_ int directory = cache_open_directory(cache, CACHE_CONTENTS, false);
@@ -292,6 +317,8 @@ static int new_copy_advance(uint64_t bytes, void *userdata)
 
 	if (!cache_has_room(copy->cache, copy->directory, 0))
 		return -ENOSPC;
+	if (copy->cache->advance)
+		copy->cache->advance(bytes);
 	return copy->options->advance ? copy->options->advance(bytes, copy->options->userdata) : 0;
 }
 
@@ -308,14 +335,12 @@ static int new_copy_commit(struct cache *cache, struct new_copy *copy, bool publ
                            const struct content_hash *hash)
 {
 	char name[CONTENT_HASH_HEX_SIZE], self[32];
-	struct stat status, directory;
+	struct stat status;
 
-	if (fstat(copy->fd, &status) < 0 || fstat(copy->directory, &directory) < 0)
+	if (fstat(copy->fd, &status) < 0)
 		return -errno;
-	if (public && geteuid() == 0)
-		(void)!fchown(copy->fd, directory.st_uid, directory.st_gid);
 	if (public)
-		(void)fchmod(copy->fd, 0644);
+		publish(copy->directory, copy->fd);
 	/* In the past, so that no write can come upon the same time. */
 	(void)futimens(copy->fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT},
 	                                             {.tv_sec = status.st_mtim.tv_sec - 1,

@@ -38,6 +38,9 @@ const char *cache_directory(const struct cache *cache);
  */
 void cache_leave_room(struct cache *cache, const char *path, uint64_t bytes);
 
+/* `advance` gets the bytes that are copied from now on, or is NULL. Set it while no other thread copies. */
+void cache_watch_copies(struct cache *cache, void (*advance)(uint64_t bytes));
+
 /* Whether `bytes` more fit into this directory of the cache. */
 bool cache_has_room(const struct cache *cache, int directory, uint64_t bytes);
 
@@ -63,6 +66,9 @@ int cache_open_by_content_id(struct cache *cache, const struct build_id *id);
 
 /* Whether the open file has that content. Returns 0, -EBADMSG if not, or another negative errno. */
 int cache_check_content(struct cache *cache, int fd, const struct content_hash *hash);
+
+/* Lets all read a content that was made of nothing but public files. */
+void cache_publish(struct cache *cache, const struct content_hash *hash);
 
 /* Removes a content that a newer state has made needless, unless one of perf's entries has it. */
 void cache_forget(struct cache *cache, const struct content_hash *hash);

@@ -314,6 +314,15 @@ static bool is_unchanged(struct cache *cache, const struct cache_key *key, const
 	return now.fd < 0 || (old->fd >= 0 && now.status.st_ino == old->status.st_ino);
 }
 
+/* A symbol file shows what the binary and its debug file, if there is one, show. */
+static bool hides_nothing(struct cache *cache, const struct cache_key *key, enum cache_role role)
+{
+	_cleanup_entry_file_ struct entry_file file =
+		open_entry(cache, &(struct cache_key){.id = key->id, .role = role});
+
+	return file.fd >= 0 ? file.status.st_mode & S_IROTH : file.fd == -ENOENT && role == CACHE_DEBUG;
+}
+
 /* Returns -EAGAIN if another run changed the entry while the file was copied. */
 static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 {
@@ -333,6 +342,10 @@ static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 	if (old.fd == -EACCES && key->role == CACHE_ELF && old.own &&
 	    memcmp(&hash, &old.hash, sizeof(hash)) != 0)
 		return -EEXIST;
+	if (key->role == CACHE_VDSO ||
+	    (key->role == CACHE_SYMBOL_FILE && hides_nothing(cache, key, CACHE_ELF) &&
+	     hides_nothing(cache, key, CACHE_DEBUG)))
+		cache_publish(cache, &hash);
 
 	lock = lock_entries(cache);
 	if (!is_unchanged(cache, key, &old))

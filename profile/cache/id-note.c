@@ -12,15 +12,6 @@ struct build_id_note {
 	uint8_t id[BUILD_ID_MAX];
 };
 
-static Elf_Scn *find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
-{
-	Elf_Scn *at = NULL;
-
-	while ((at = elf_file_next_section(file, at, ret)) && !streq(elf_file_section_name(file, ret), name))
-		;
-	return at;
-}
-
 struct build_id id_note_read(int fd)
 {
 	_cleanup_elf_file_ struct elf_file file = {};
@@ -32,8 +23,8 @@ struct build_id id_note_read(int fd)
 
 	if (elf_file_open(fd, &file) < 0)
 		return (struct build_id){};
-	section = find_section(&file, NOTE_SECTION, &header)
-	                  ?: find_section(&file, ".notes", &header) ?: find_section(&file, ".note", &header);
+	section = elf_file_find_section(&file, NOTE_SECTION, &header)
+	                  ?: elf_file_find_section(&file, ".notes", &header) ?: elf_file_find_section(&file, ".note", &header);
 	data = section && header.sh_size <= MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
 	while (data && (at = gelf_getnote(data, at, &note, &owner_at, &id_at)) > 0)
 		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&

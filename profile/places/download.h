@@ -2,7 +2,7 @@
 /* Fetches binaries and debug files from the debuginfod servers in $DEBUGINFOD_URLS. */
 #pragma once
 
-#include "profile/cache/perf-cache.h"
+#include "profile/cache/entries.h"
 
 struct downloader;
 
@@ -10,5 +10,6 @@ struct downloader;
 int downloader_new(struct downloader **ret);
 void downloader_free(struct downloader *downloader);
 
-/* `role` is CACHE_ELF or CACHE_DEBUG. Returns a descriptor of a file with that ID, or a negative errno. */
+/* `role` is CACHE_ELF or CACHE_DEBUG. Returns a descriptor of a file with that ID, or -ENOENT. It warns
+ * of a server that fails. */
 int download(struct downloader *downloader, const struct build_id *id, enum cache_role role);

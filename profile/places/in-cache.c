@@ -15,9 +15,10 @@
 static struct offer open_entry(const struct search *search, struct cache *cache, enum cache_role role,
                                sd_id128_t boot)
 {
+	const struct build_id *id =
+		search->artifact == ARTIFACT_DEBUG_ALT ? &search->alt_id : &search->file->id;
 	struct cache_entry entry = {};
-	int r = cache_entry_open(
-		cache, &(struct cache_key){.id = search->file->id, .role = role, .boot = boot}, &entry);
+	int r = cache_entry_open(cache, &(struct cache_key){.id = *id, .role = role, .boot = boot}, &entry);
 
 	return (struct offer){
 		.fd = r < 0 ? r : entry.fd,
@@ -56,7 +57,7 @@ static void offer_entries(struct search *search, struct cache *cache)
 		offer_kallsyms(search, cache);
 	if (search->artifact == ARTIFACT_SYMBOL_FILE)
 		search_offer(search, open_entry(search, cache, CACHE_SYMBOL_FILE, SD_ID128_NULL));
-	if (search->artifact == ARTIFACT_DEBUG)
+	if (search_is_for_debug(search))
 		search_offer(search, open_entry(search, cache, CACHE_DEBUG, SD_ID128_NULL));
 	/* For a debug file, a richer twin will do. */
 	if (search->artifact == ARTIFACT_BINARY || search->artifact == ARTIFACT_DEBUG)

@@ -28,8 +28,7 @@ static int open_below_prefix(const char *path, void *prefix)
 {
 	char full[PATH_MAX];
 
-	if (strstr(path, "/../") ||
-	    format_path(full, "%s%.*s", (const char *)prefix, path_length_when_linked(path), path) < 0)
+	if (format_path(full, "%s%.*s", (const char *)prefix, path_length_when_linked(path), path) < 0)
 		return -ENOENT;
 	return file_open_regular(full);
 }
@@ -43,13 +42,12 @@ static void offer_debug_file(struct search *search, int (*open)(const char *, vo
 {
 	const char *mapped = search->file->path;
 	char path[PATH_MAX];
+	const struct debug_search debug = {
+		.binary = search->binary, .path = path, .open = open, .userdata = (void *)root};
 
 	if (format_path(path, "%.*s", path_length_when_linked(mapped), mapped) == 0)
 		offer(search,
-		      debug_file_find(&(struct debug_search){.binary = search->binary,
-		                                             .path = path,
-		                                             .open = open,
-		                                             .userdata = (void *)root}),
+		      (search->artifact == ARTIFACT_DEBUG ? debug_file_find : debug_alt_file_find)(&debug),
 		      CERTAINTY_CLAIM);
 }
 
@@ -142,7 +140,7 @@ void look_on_host(struct search *search)
 		look_for_jit_on_host(search);
 	else if (search->artifact == ARTIFACT_KALLSYMS)
 		offer_kallsyms(search);
-	else if (search->artifact == ARTIFACT_DEBUG)
+	else if (search_is_for_debug(search))
 		offer_debug_file(search, open_below_prefix, "");
 	else if (search->artifact != ARTIFACT_BINARY)
 		return;
@@ -178,7 +176,7 @@ static void offer_from_process(struct search *search, const struct mapping *mapp
 	_cleanup_close_ int root_fd = -1;
 	int fd;
 
-	if (search->artifact == ARTIFACT_DEBUG) {
+	if (search_is_for_debug(search)) {
 		root_fd = proc_open(mapping->pid, "root", O_PATH | O_DIRECTORY);
 		if (root_fd >= 0)
 			offer_debug_file(search, open_below_root, &root_fd);
@@ -200,8 +198,7 @@ void look_in_process(struct search *search)
 		return;
 	if (search_is_for_jit(search))
 		look_for_jit_in_process(search);
-	if (file->kind != MMAP_FILE ||
-	    (search->artifact != ARTIFACT_BINARY && search->artifact != ARTIFACT_DEBUG))
+	if (file->kind != MMAP_FILE || (search->artifact != ARTIFACT_BINARY && !search_is_for_debug(search)))
 		return;
 	for (size_t i = 0; i < MIN(file->n_mappings, MAX_PROCESSES) && search_wants(search, CERTAINTY_LIKELY);
 	     i++)
@@ -215,11 +212,11 @@ void look_below_symfs(struct search *search)
 	const struct resolve_options *options = search->places->config.options;
 	const struct needed_file *file = search->file;
 
-	if (search->artifact == ARTIFACT_DEBUG && options->symfs)
+	if (search_is_for_debug(search) && options->symfs)
 		offer_debug_file(search, open_below_prefix, options->symfs);
 	if (search->artifact != ARTIFACT_BINARY || file->kind == MMAP_VDSO)
 		return;
-	if (file->id.size == 0 && file->reason == REASON_SEVERAL_VERSIONS)
+	if (file->id.size == 0 && (file->reason == REASON_SEVERAL_VERSIONS || strstr(file->path, "/../")))
 		return;
 	if (options->symfs || (options->trust_path && file->id.size == 0))
 		offer_by_path(search, options->symfs ?: "");
@@ -235,6 +232,8 @@ void look_in_debuginfod(struct search *search)
 		return;
 	if (search->artifact == ARTIFACT_BINARY && file->id.size > 0 && !build_id_is_content_id(&file->id))
 		offer(search, download(downloader, &file->id, CACHE_ELF), CERTAINTY_CLAIM);
+	if (search->artifact == ARTIFACT_DEBUG_ALT)
+		offer(search, download(downloader, &search->alt_id, CACHE_DEBUG), CERTAINTY_CLAIM);
 	/* The servers know the linker's ID, also where the recording has a content ID in its place. */
 	if (search->artifact == ARTIFACT_DEBUG && !search->binary_outline.has_symtab &&
 	    elfid_read(search->binary, &binary) >= 0 && binary.status == ELFID_FOUND &&

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <fcntl.h>
 
+#include "lib/fileid/debug-file.h"
 #include "lib/fileid/jit-files.h"
 #include "lib/log.h"
 #include "profile/bundle/manifest.h"
@@ -159,30 +160,60 @@ static int find_binary(struct places *places, struct needed_file *file)
 	return 0;
 }
 
-int places_open(struct places *places, struct needed_file *file, enum artifact artifact, struct found *ret)
+static int open_binary(struct places *places, struct needed_file *file, struct found *ret)
 {
-	struct search search = {.places = places, .file = file, .artifact = artifact};
 	int r;
 
-	assert(places && file && ret);
-
-	if (!can_have(file, artifact))
-		return -ENOENT;
-	if (artifact != ARTIFACT_BINARY && artifact != ARTIFACT_DEBUG)
-		return ask_places(&search, ret);
-
 	/* It may have been kept since. */
-	if (artifact == ARTIFACT_BINARY && !places->last.found.held)
+	if (!places->last.found.held)
 		places->last.file = NULL;
 	r = find_binary(places, file);
 	if (r < 0)
 		return r;
-	if (artifact == ARTIFACT_BINARY) {
-		*ret = places->last.found;
-		ret->fd = fcntl(ret->fd, F_DUPFD_CLOEXEC, 3);
-		return ret->fd < 0 ? -errno : 0;
-	}
+	*ret = places->last.found;
+	ret->fd = fcntl(ret->fd, F_DUPFD_CLOEXEC, 3);
+	return ret->fd < 0 ? -errno : 0;
+}
+
+static int open_debug_file(struct places *places, struct needed_file *file, struct found *ret)
+{
+	struct search search = {.places = places, .file = file, .artifact = ARTIFACT_DEBUG};
+	int r;
+
+	r = find_binary(places, file);
+	if (r < 0)
+		return r;
 	search.binary = places->last.found.fd;
 	r = elf_outline_read(search.binary, &search.binary_outline);
 	return r < 0 ? r : ask_places(&search, ret);
+}
+
+static int open_alt_file(struct places *places, struct needed_file *file, struct found *ret)
+{
+	struct search search = {.places = places, .file = file, .artifact = ARTIFACT_DEBUG_ALT};
+	_cleanup_close_ int linking = -1;
+	struct found found;
+	int r;
+
+	r = open_debug_file(places, file, &found) >= 0 ? 0 : open_binary(places, file, &found);
+	if (r < 0)
+		return r;
+	search.binary = linking = found.fd;
+	search.alt_id = debug_alt_file_id(linking);
+	return search.alt_id.size > 0 ? ask_places(&search, ret) : -ENOENT;
+}
+
+int places_open(struct places *places, struct needed_file *file, enum artifact artifact, struct found *ret)
+{
+	assert(places && file && ret);
+
+	if (!can_have(file, artifact))
+		return -ENOENT;
+	if (artifact == ARTIFACT_BINARY)
+		return open_binary(places, file, ret);
+	if (artifact == ARTIFACT_DEBUG)
+		return open_debug_file(places, file, ret);
+	if (artifact == ARTIFACT_DEBUG_ALT)
+		return open_alt_file(places, file, ret);
+	return ask_places(&(struct search){.places = places, .file = file, .artifact = artifact}, ret);
 }

@@ -7,10 +7,9 @@
 #include "profile/places/inventory.h"
 
 enum artifact {
-	ARTIFACT_BINARY, /* a program, library, module or vdso */
-	ARTIFACT_DEBUG, /* its separate debug file, or a twin with richer symbols; never a symbol file of ours
-	                 */
-	ARTIFACT_DEBUG_ALT,
+	ARTIFACT_BINARY,    /* a program, library, module or vdso */
+	ARTIFACT_DEBUG,     /* its separate debug file or a richer twin; never a symbol file of ours */
+	ARTIFACT_DEBUG_ALT, /* the DWARF that dwz has moved out of either */
 	ARTIFACT_SYMBOL_FILE,
 	ARTIFACT_KALLSYMS,
 	ARTIFACT_JIT_MAP,

@@ -16,8 +16,8 @@ bool search_wants(const struct search *search, enum certainty certainty)
 	/* A JIT may have written more since. */
 	if (search_is_for_jit(search))
 		return true;
-	if (search->best.fd < 0)
-		return !search->contested || certainty == CERTAINTY_PROOF;
+	if (search->best.fd < 0 || search->artifact == ARTIFACT_DEBUG_ALT)
+		return search->best.fd < 0 && (!search->contested || certainty == CERTAINTY_PROOF);
 	return certainty > search->best.certainty;
 }
 

@@ -50,6 +50,7 @@ struct search {
 	/* For ARTIFACT_DEBUG: the file that it must belong to. */
 	int binary;
 	struct elf_outline binary_outline;
+	struct build_id alt_id; /* for ARTIFACT_DEBUG_ALT, where `binary` is the file that links to it */
 
 	enum place place; /* that is being asked */
 	struct offer best;
@@ -81,4 +82,9 @@ void look_for_jit_in_process(struct search *search);
 static inline bool search_is_for_jit(const struct search *search)
 {
 	return search->artifact == ARTIFACT_JIT_MAP || search->artifact == ARTIFACT_JITDUMP;
+}
+
+static inline bool search_is_for_debug(const struct search *search)
+{
+	return search->artifact == ARTIFACT_DEBUG || search->artifact == ARTIFACT_DEBUG_ALT;
 }
