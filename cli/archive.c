@@ -67,8 +67,8 @@ static int describe_in_text(const struct packed_recording *recording, FILE *out)
 		return log_oom();
 	if (ftell(out) > 0 || !streq(name, BUNDLE_RECORDING))
 		fprintf(out, "==> %s <==\n", name);
-	fprintf(out, "%s.\n", names_headline(&recording->analysis->inventory, headline));
-	r = names_print_risks(&recording->analysis->inventory, out);
+	fprintf(out, "%s.\n", names_headline(&recording->analysis->coverage, headline));
+	r = names_print_risks(&recording->analysis->coverage, out);
 	if (member->has_stack_memory)
 		fprintf(out, "It has copies of the stacks, with whatever data the programs had there.\n");
 	if (member->needs_perf)
@@ -89,7 +89,7 @@ static int describe(const struct packed_recording *recording, void *userdata)
 	json_set_text(object, "name", recording->member->name);
 	json_set_bool(object, "stack_memory", recording->member->has_stack_memory);
 	json_set_string(object, "needs_perf", recording->member->needs_perf);
-	names_set_json(&recording->analysis->inventory, object);
+	names_set_json(&recording->analysis->coverage, object);
 	outcome_set_repair_json(&recording->analysis->outcome, object);
 	return describe_in_text(recording, summary->text);
 }

@@ -31,7 +31,7 @@ static void print_json(const struct job *job, const struct analysis *analysis, F
 	start_set_json(&analysis->start, object);
 	json_set_u64(object, "cached", analysis->kept.binaries);
 	if (job->cache)
-		names_set_json(&analysis->inventory, object);
+		names_set_json(&analysis->coverage, object);
 	fprintf(out, "%s\n", json_format(object));
 }
 
@@ -48,8 +48,8 @@ static int print_text(const struct job *job, const struct analysis *analysis, FI
 	r = outcome_print(outcome, out);
 	if (r < 0 || !job->cache)
 		return r;
-	fprintf(out, "\n%s.\n", names_headline(&analysis->inventory, headline));
-	r = names_print_risks(&analysis->inventory, out);
+	fprintf(out, "\n%s.\n", names_headline(&analysis->coverage, headline));
+	r = names_print_risks(&analysis->coverage, out);
 	return MIN(r, 0);
 }
 

@@ -161,7 +161,7 @@ static void print_json(const struct result *result)
 	FILE *out = output_is_stdout(result->path) ? stderr : stdout;
 
 	json_set_text(object, "path", result->path);
-	names_set_json(&analysis->inventory, object);
+	names_set_json(&analysis->coverage, object);
 	json_set_u64_or_null(object, "faults", stats->has_faults, stats->faults);
 	json_set_u64_or_null(object, "lost", stats->has_lost, stats->lost);
 	json_set_u64(object, "missing", counts_missing(&analysis->scan.counts));
@@ -182,8 +182,8 @@ static int print_text(const struct session *session, const struct result *result
 	if (session->n_parts > 0)
 		text_escape_into(name, sizeof(name), result->path);
 	fprintf(stderr, "[ buildidctl: %s%s%s ]\n", name, name[0] ? ": " : "",
-	        names_headline(&analysis->inventory, headline));
-	r = names_print_risks(&analysis->inventory, stderr);
+	        names_headline(&analysis->coverage, headline));
+	r = names_print_risks(&analysis->coverage, stderr);
 	if (r < 0)
 		return r;
 

@@ -11,25 +11,25 @@ enum {
 	OPTION_FAIL_UNDER = OPTION_FIRST_FREE,
 };
 
-struct job {
+struct report_job {
 	struct repair_options options;
 	double fail_under; /* in percent */
 };
 
-static void job_done(struct job *job)
+static void report_job_done(struct report_job *job)
 {
 	repair_options_done(&job->options);
 }
 
-static void print_json(const struct analysis *analysis)
+static void print_json(const struct analysis *analysis, const char *name)
 {
 	const struct stats *stats = &analysis->recording.perfdata->stats;
 	const struct record_counts *counts = &analysis->scan.counts;
 	_cleanup_json_ json_object *object = json_new_object();
 	json_object *records, *files;
 
-	json_set_text(object, "path", analysis->recording.name);
-	names_set_json(&analysis->inventory, object);
+	json_set_text(object, "path", name);
+	names_set_json(&analysis->coverage, object);
 	records = json_set_object(object, "records");
 	json_set_u64(records, "total", counts->records);
 	json_set_u64(records, "mmap", counts->mmap);
@@ -63,19 +63,15 @@ static void print_count(const char *label, bool known, uint64_t count)
 		printf("%s unknown, ", label);
 }
 
-static int print_names(const struct analysis *analysis)
+static int print_names(const struct coverage *coverage)
 {
-	const struct inventory *inventory = &analysis->inventory;
 	char headline[HEADLINE_SIZE];
-	bool in_vault = false;
 	int r;
 
-	printf("%s.\n", names_headline(inventory, headline));
-	for (size_t i = 0; i < inventory->n_files; i++)
-		in_vault |= inventory->files[i].only_in_vault;
-	if (in_vault)
+	printf("%s.\n", names_headline(coverage, headline));
+	if (coverage->only_in_vault)
 		puts("Some binaries are only in the daemon's vault. 'buildidctl fix --cache' hands them to perf.");
-	r = names_print_risks(inventory, stdout);
+	r = names_print_risks(coverage, stdout);
 	putchar('\n');
 	return MIN(r, 0);
 }
@@ -87,7 +83,7 @@ static int print_text(const struct analysis *analysis)
 	uint64_t missing = counts_missing(counts);
 	int r;
 
-	r = print_names(analysis);
+	r = print_names(&analysis->coverage);
 	if (r < 0)
 		return r;
 	printf("# build id mmap stats: ");
@@ -121,37 +117,70 @@ static int print_text(const struct analysis *analysis)
 	return outcome_print(&analysis->outcome, stdout);
 }
 
-static int judge(const struct analysis *analysis, double fail_under)
+static int judge(const struct coverage *coverage, const char *name, double fail_under)
 {
-	const struct inventory *inventory = &analysis->inventory;
-
-	if (100.0 * (double)inventory_kept(inventory) >= fail_under * (double)inventory->samples)
+	if (100.0 * (double)coverage->kept >= fail_under * (double)coverage->samples)
 		return 0;
 	fflush(stdout);
-	log_error("%s: fewer than %g%% of the samples will keep their names", analysis->recording.name,
-	          fail_under);
+	log_error("%s: fewer than %g%% of the samples will keep their names", name, fail_under);
 	return EXIT_FAILURE;
 }
 
-static int report(const char *input, void *userdata)
+/* Where a bundle lies unpacked means nothing to the user. Returns NULL when out of memory. */
+static char *make_name(const struct bundle *input, size_t index, const struct recording *recording)
+{
+	char *name;
+
+	if (input->n_paths == 1)
+		return strdup(input->directory ? input->name : recording->name);
+	return asprintf(&name, "%s/%s", input->name, basename(input->paths[index])) < 0 ? NULL : name;
+}
+
+static int report_recording(const struct report_job *job, const struct bundle *input, size_t index)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
-	const struct job *job = userdata;
+	const struct resolve_options *options = &job->options.resolve;
+	_cleanup_free_ char *name = NULL, *escaped = NULL;
 	int r;
 
-	r = analysis_run(&analysis, input, SCAN_SAMPLES_ALL, &job->options.resolve);
+	r = analysis_run_input(&analysis, input, index, SCAN_CODE, options);
 	if (r < 0)
 		return r;
-	r = analysis_take_stock(&analysis, &(struct places_config){.options = &job->options.resolve})
+	r = analysis_take_stock(&analysis, &(struct places_config){.options = options})
 	            ?: analysis_measure(&analysis);
 	if (r < 0)
 		return r;
+	name = make_name(input, index, &analysis.recording);
+	escaped = name ? text_escape(name) : NULL;
+	if (!escaped)
+		return log_oom();
 
-	if (arg_json)
-		print_json(&analysis);
-	else
+	if (arg_json) {
+		print_json(&analysis, name);
+	} else {
+		if (input->n_paths > 1)
+			printf("%s==> %s <==\n", index > 0 ? "\n" : "", escaped);
 		r = print_text(&analysis);
-	return r < 0 ? r : judge(&analysis, job->fail_under);
+	}
+	return r < 0 ? r : judge(&analysis.coverage, name, job->fail_under);
+}
+
+static int report(const char *name, void *userdata)
+{
+	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
+	const struct report_job *job = userdata;
+	const struct cache *cache = job->options.resolve.cache;
+	int result;
+
+	result = bundle_open(&input, name, cache ? cache_directory(cache) : NULL);
+	if (result < 0)
+		return result;
+	for (size_t i = 0; i < input.n_paths; i++) {
+		int r = report_recording(job, &input, i);
+
+		result = result ?: r;
+	}
+	return result;
 }
 
 static bool parse_percent(const char *text, double *ret)
@@ -169,7 +198,7 @@ static int run(int argc, char **argv)
 		{"fail-under", required_argument, NULL, OPTION_FAIL_UNDER},
 		{},
 	};
-	_cleanup_(job_done) struct job job = {};
+	_cleanup_(report_job_done) struct report_job job = {};
 	int r;
 
 	while ((r = verb_getopt(argc, argv, "i:v", long_options)) >= 0) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/show/table.h"
+#include "lib/content-id.h"
 
 #define MAX_ROWS 10
 #define LABEL_SIZE 32
@@ -14,100 +15,118 @@ static double percent(uint64_t part, uint64_t whole)
 	return (double)(uint64_t)(1000.0 * (double)part / (double)whole) / 10;
 }
 
-const char *names_headline(const struct inventory *inventory, char text[static HEADLINE_SIZE])
+const char *names_headline(const struct coverage *coverage, char text[static HEADLINE_SIZE])
 {
-	uint64_t kept = inventory_kept(inventory);
-
-	if (inventory->samples == 0)
+	if (coverage->samples == 0)
 		return "The recording has no samples";
-	if (!inventory->known)
+	if (!coverage->known)
 		return "The recording has too many mappings to tell which samples will keep their names";
 	snprintf(text, HEADLINE_SIZE,
 	         "%.1f%% of the samples will keep their names (%" PRIu64 " of %" PRIu64 ")",
-	         percent(kept, inventory->samples), kept, inventory->samples);
+	         percent(coverage->kept, coverage->samples), coverage->kept, coverage->samples);
 	return text;
 }
 
-static bool is_at_risk(const struct needed_file *file)
+static const char *shown_path(const struct coverage_gap *gap, char label[static LABEL_SIZE])
 {
-	return file->risk != RISK_NONE && file->samples > 0;
-}
-
-static const char *shown_path(const struct needed_file *file, char label[static LABEL_SIZE])
-{
-	if (file->kind != MMAP_ANONYMOUS)
-		return file->path;
-	snprintf(label, LABEL_SIZE, "/tmp/perf-%" PRIu32 ".map", file->mappings[0]->pid);
+	if (!gap->file)
+		return gap->risk == RISK_KERNEL_HIDDEN ? "[kernel.kallsyms]" : "[unknown]";
+	if (gap->file->kind != MMAP_ANONYMOUS)
+		return gap->file->path;
+	snprintf(label, LABEL_SIZE, "/tmp/perf-%" PRIu32 ".map", gap->file->mappings[0]->pid);
 	return label;
 }
 
-static void add_row(struct table *table, const struct inventory *inventory, const struct needed_file *file)
+static const char *shown_reason(const struct coverage_gap *gap)
 {
-	const char *risk = risk_name(file->risk), *reason = reason_name(file->reason);
+	return gap->file ? reason_name(gap->file->reason) : NULL;
+}
+
+static bool has_callers(const struct coverage *coverage)
+{
+	return coverage->frames > coverage->samples;
+}
+
+static void add_row(struct table *table, const struct coverage *coverage, const struct coverage_gap *gap)
+{
+	const char *risk = risk_name(gap->risk), *reason = shown_reason(gap);
 	char label[LABEL_SIZE];
 
-	table_add_u64(table, file->samples);
-	table_addf(table, "%.1f%%", percent(file->samples, inventory->samples));
+	table_add_u64(table, gap->samples);
+	table_addf(table, "%.1f%%", percent(gap->samples, coverage->samples));
+	if (has_callers(coverage))
+		table_add_u64(table, gap->frames);
 	if (reason && !streq(reason, risk))
 		table_addf(table, "%s (%s)", risk, reason);
 	else
 		table_add(table, risk);
-	table_add_raw(table, shown_path(file, label));
+	table_add_raw(table, shown_path(gap, label));
 }
 
-int names_print_risks(const struct inventory *inventory, FILE *out)
+int names_print_risks(const struct coverage *coverage, FILE *out)
 {
-	_cleanup_table_ struct table *table = table_new(">SAMPLES", ">SHARE", "AT RISK", "PATH");
-	bool seen[RISK_COUNT] = {};
+	_cleanup_table_ struct table *table =
+		has_callers(coverage) ? table_new(">SAMPLES", ">SHARE", ">FRAMES", "AT RISK", "PATH")
+				      : table_new(">SAMPLES", ">SHARE", "AT RISK", "PATH");
+	bool shown[RISK_COUNT] = {};
 	uint64_t other_samples = 0;
-	size_t rows = 0;
 	int r;
 
-	for (size_t i = 0; i < inventory->n_files; i++) {
-		const struct needed_file *file = &inventory->files[i];
+	if (coverage->n_gaps == 0)
+		return 0;
+	for (size_t i = 0; i < coverage->n_gaps; i++) {
+		const struct coverage_gap *gap = &coverage->gaps[i];
 
-		if (!is_at_risk(file))
-			continue;
-		if (rows++ < MAX_ROWS) {
-			add_row(table, inventory, file);
-			seen[file->risk] = true;
+		if (i < MAX_ROWS) {
+			add_row(table, coverage, gap);
+			shown[gap->risk] = true;
 		} else {
-			other_samples += file->samples;
+			other_samples += gap->samples;
 		}
 	}
-	if (rows == 0)
-		return 0;
+	if (has_callers(coverage))
+		fprintf(out,
+		        "With their callers they have %" PRIu64
+		        " frames, of which %.1f%% will keep their names.\n",
+		        coverage->frames, percent(coverage->frames_named, coverage->frames));
 	r = table_print(table, out);
 	if (r < 0)
 		return r;
 
-	if (rows > MAX_ROWS)
-		fprintf(out, "Samples in %zu more, which --json lists: %" PRIu64 "\n", rows - MAX_ROWS,
-		        other_samples);
+	if (coverage->n_gaps > MAX_ROWS)
+		fprintf(out, "Samples in %zu more, which --json lists: %" PRIu64 "\n",
+		        coverage->n_gaps - MAX_ROWS, other_samples);
+	if (coverage->of_bundle)
+		fputs("A bundle cannot be mended. These cures are for the recording that it was made from.\n",
+		      out);
 	for (enum risk risk = 0; risk < RISK_COUNT; risk++)
-		if (seen[risk])
+		if (shown[risk])
 			fprintf(out, "%s: %s\n", risk_name(risk), risk_advice(risk));
 	return 1;
 }
 
-void names_set_json(const struct inventory *inventory, json_object *object)
+void names_set_json(const struct coverage *coverage, json_object *object)
 {
-	json_object *names = json_set_object(object, "names"), *rows = json_set_array(object, "at_risk");
+	json_object *names = json_set_object(object, "names"), *at_risk = json_set_array(object, "at_risk");
+	json_object *callers = json_set_array(object, "unnamed_callers");
 	char hex[BUILD_ID_HEX_SIZE], label[LABEL_SIZE];
 
-	json_set_u64(names, "samples", inventory->samples);
-	json_set_u64_or_null(names, "kept", inventory->known, inventory_kept(inventory));
-	for (size_t i = 0; i < inventory->n_files; i++) {
-		const struct needed_file *file = &inventory->files[i];
-		json_object *row;
+	json_set_u64(names, "samples", coverage->samples);
+	json_set_u64_or_null(names, "kept", coverage->known, coverage->kept);
+	json_set_u64_or_null(names, "frames", coverage->known, coverage->frames);
+	json_set_u64_or_null(names, "frames_named", coverage->known, coverage->frames_named);
+	for (size_t i = 0; i < coverage->n_gaps; i++) {
+		const struct coverage_gap *gap = &coverage->gaps[i];
+		const struct build_id id = gap->file ? gap->file->id : (struct build_id){};
+		json_object *row = json_append_object(gap->samples > 0 ? at_risk : callers);
 
-		if (!is_at_risk(file))
-			continue;
-		row = json_append_object(rows);
-		json_set_text(row, "path", shown_path(file, label));
-		json_set_u64(row, "samples", file->samples);
-		json_set_string(row, "build_id", build_id_format(&file->id, hex));
-		json_set_string(row, "risk", risk_name(file->risk));
-		json_set_string(row, "reason", reason_name(file->reason));
+		json_set_text(row, "path", shown_path(gap, label));
+		json_set_u64(row, "samples", gap->samples);
+		json_set_u64(row, "as_caller", gap->as_caller);
+		json_set_u64(row, "frames", gap->frames);
+		json_set_string(row, "build_id", build_id_format(&id, hex));
+		json_set_bool(row, "content_id", build_id_is_content_id(&id));
+		json_set_string(row, "risk", risk_name(gap->risk));
+		json_set_string(row, "reason", shown_reason(gap));
 	}
 }

@@ -3,16 +3,16 @@
 #pragma once
 
 #include "lib/json.h"
-#include "profile/places/inventory.h"
+#include "profile/symbols/coverage.h"
 
-#define HEADLINE_SIZE 128
+#define HEADLINE_SIZE 160
 
 /* Returns `text`, which has no full stop. */
-const char *names_headline(const struct inventory *inventory, char text[static HEADLINE_SIZE]);
+const char *names_headline(const struct coverage *coverage, char text[static HEADLINE_SIZE]);
 
 /* Prints the files that are at risk and the cures, if there are any. Returns 1 if there are, or logs its
  * error. */
-int names_print_risks(const struct inventory *inventory, FILE *out);
+int names_print_risks(const struct coverage *coverage, FILE *out);
 
-/* Sets "names" and "at_risk". */
-void names_set_json(const struct inventory *inventory, json_object *object);
+/* Sets "names", "at_risk" and "unnamed_callers". */
+void names_set_json(const struct coverage *coverage, json_object *object);

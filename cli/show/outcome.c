@@ -18,7 +18,7 @@ static int print_rows(const struct outcome *outcome, FILE *out)
 	_cleanup_table_ struct table *table = NULL;
 	char hex[BUILD_ID_HEX_SIZE];
 	size_t repaired = 0;
-	bool linked = false;
+	bool linked = false, paths_mislead = false;
 	int r;
 
 	if (outcome->n_rows == 0)
@@ -38,16 +38,16 @@ static int print_rows(const struct outcome *outcome, FILE *out)
 		table_add(table, shown_origin(row->mapping));
 		table_add(table, reason_name(row->mapping->reason));
 		table_add_raw(table, row->mapping->path);
-		linked |= row->mapping->reason == REASON_LINKED && row->mapping->path_state != PATH_CHANGED;
+		linked |= row->mapping->reason == REASON_LINKED;
+		paths_mislead |= mapping_path_misleads(row->mapping);
 	}
 	r = table_print(table, out);
 	if (r >= 0 && repaired > MAX_REPAIRED_ROWS)
 		fprintf(out, "More files that get an ID, which --json lists: %zu\n",
 		        repaired - MAX_REPAIRED_ROWS);
 	if (r >= 0 && linked)
-		fprintf(out,
-		        "\nlinked: probably by perf's own cache, which 'perf record -N' turns off. If the file "
-		        "is unchanged, use --trust-path.\n");
+		fprintf(out, "\nlinked: probably by perf's own cache, which 'perf record -N' turns off.%s\n",
+		        paths_mislead ? "" : " If the file is unchanged, use --trust-path.");
 	return r;
 }
 

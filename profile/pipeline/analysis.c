@@ -158,24 +158,22 @@ int analysis_write(struct analysis *analysis, const struct write_options *option
 
 int analysis_measure(struct analysis *analysis)
 {
-	for (size_t i = 0; i < analysis->inventory.n_files; i++) {
-		struct needed_file *file = &analysis->inventory.files[i];
-		struct symbols_sources sources;
+	bool counted = analysis->scan.counted;
+	int r = coverage_measure(&analysis->coverage, &analysis->scan, &analysis->inventory, analysis->places,
+	                         analysis->symbols);
 
-		if (file->samples == 0 || file->kept || file->kind == MMAP_OTHER ||
-		    file->kind == MMAP_KSYMBOL)
-			continue;
-		sources = symbols_sources(analysis->symbols, file);
-		file->risk = sources.error < 0 ? RISK_BINARY_GONE
-		             : sources.held    ? RISK_NONE
-		                               : RISK_NOT_COPIED;
-	}
-	return 0;
+	analysis->coverage.of_bundle = analysis->bundle != NULL;
+	if (r < 0 || counted)
+		return r;
+	outcome_done(&analysis->outcome);
+	analysis->outcome = (struct outcome){};
+	return outcome_collect(&analysis->outcome, &analysis->scan, analysis->plain_too);
 }
 
 void analysis_done(struct analysis *analysis)
 {
 	free(analysis->kept.covers.items);
+	coverage_done(&analysis->coverage);
 	symbols_freep(&analysis->symbols);
 	places_freep(&analysis->places);
 	inventory_done(&analysis->inventory);

@@ -10,7 +10,7 @@
 #include "profile/repair/outcome.h"
 #include "profile/repair/resolve.h"
 #include "profile/repair/write.h"
-#include "profile/symbols/symbols.h"
+#include "profile/symbols/coverage.h"
 
 /* What analysis_keep() has done. */
 struct kept {
@@ -37,6 +37,7 @@ struct analysis {
 	struct symbols *symbols;
 
 	struct kept kept;
+	struct coverage coverage;
 };
 
 #define ANALYSIS_INIT \
@@ -73,7 +74,7 @@ int analysis_take_stock(struct analysis *analysis, const struct places_config *c
  */
 int analysis_write(struct analysis *analysis, const struct write_options *options);
 
-/* Counts what is named, and sets the risk of each file. */
+/* Sets `coverage`. After a scan of SCAN_CODE it also gives the outcome its counts of samples. */
 int analysis_measure(struct analysis *analysis);
 
 void analysis_done(struct analysis *analysis);

@@ -37,6 +37,11 @@ static struct build_id recorded_vdso(const struct scan *scan, const struct start
 	return (struct build_id){};
 }
 
+static bool has_64_bit_kernel(const struct perfdata *perfdata)
+{
+	return !perfdata->arch || strstr(perfdata->arch, "64") || streq(perfdata->arch, "s390x");
+}
+
 static struct need describe(const struct inventory *inventory, const struct scan *scan,
                             const struct id_table *table, const struct mapping *mapping)
 {
@@ -44,7 +49,7 @@ static struct need describe(const struct inventory *inventory, const struct scan
 	                           .samples = mapping->hits.samples};
 
 	if (mapping->kind == MMAP_VDSO) {
-		file.low_vdso = mapping->low_vdso;
+		file.low_vdso = mapping->low_vdso && has_64_bit_kernel(scan->recording->perfdata);
 		if (file.id.size == 0 && !file.low_vdso)
 			file.id = inventory->vdso;
 	} else if (mmap_kind_has_id(mapping->kind) && file.id.size == 0) {
@@ -119,8 +124,6 @@ static int compare_weights(const void *left, const void *right)
 
 static void group(struct inventory *inventory, struct need *needs, size_t n_needs)
 {
-	uint64_t located = 0;
-
 	qsort(needs, n_needs, sizeof(*needs), compare_needs);
 	for (size_t i = 0; i < n_needs; i++) {
 		struct needed_file *file = &inventory->files[inventory->n_files];
@@ -134,13 +137,8 @@ static void group(struct inventory *inventory, struct need *needs, size_t n_need
 		}
 		inventory->mappings[i] = needs[i].mapping;
 		file->n_mappings++;
-		located += needs[i].file.samples;
 	}
 
-	if (inventory->known && located < inventory->samples)
-		inventory->files[inventory->n_files++] = (struct needed_file){
-			MMAP_OTHER, "[unknown]", .mappings = &inventory->mappings[n_needs],
-			.samples = inventory->samples - located, .risk = RISK_NO_MAPPING};
 	qsort(inventory->files, inventory->n_files, sizeof(*inventory->files), compare_weights);
 
 	for (struct needed_file *file = inventory->files; file < inventory->files + inventory->n_files;
@@ -180,8 +178,6 @@ int inventory_make(struct inventory *inventory, struct scan *scan, const struct 
 		.scan = scan,
 		.files = calloc(n_mappings + 1, sizeof(*inventory->files)),
 		.mappings = calloc(n_mappings + 1, sizeof(struct mapping *)),
-		.known = scan->samples_known,
-		.samples = scan->counts.sample,
 		.vdso = recorded_vdso(scan, start),
 	};
 	if (!needs || !inventory->files || !inventory->mappings ||
@@ -210,14 +206,4 @@ void inventory_done(struct inventory *inventory)
 {
 	free(inventory->files);
 	free(inventory->mappings);
-}
-
-uint64_t inventory_kept(const struct inventory *inventory)
-{
-	uint64_t kept = 0;
-
-	for (size_t i = 0; i < inventory->n_files; i++)
-		if (inventory->files[i].risk == RISK_NONE)
-			kept += inventory->files[i].samples;
-	return kept;
 }

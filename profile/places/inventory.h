@@ -2,11 +2,10 @@
 /* The files that are needed to name a recording's samples, and what has become of each. */
 #pragma once
 
-#include "profile/places/risk.h"
 #include "profile/repair/start.h"
 
 struct needed_file {
-	enum mmap_kind kind; /* MMAP_OTHER stands for samples that no file can name */
+	enum mmap_kind kind;
 	const char *path;
 	struct build_id id; /* what perf will look for; without one, perf goes by the path */
 	bool guessed;       /* only perf's table has the ID, and the path may have had another version */
@@ -15,8 +14,7 @@ struct needed_file {
 	size_t n_mappings;
 	uint64_t samples;
 
-	enum risk risk;
-	enum reason reason; /* more about the risk, if the repair or the vault has said more */
+	enum reason reason; /* why it has no ID or no copy, if the repair or the vault has said so */
 	bool only_in_vault;
 	bool kept; /* this run has put what names it into the cache or the bundle */
 };
@@ -26,8 +24,6 @@ struct inventory {
 	struct needed_file *files; /* those with the most samples first */
 	size_t n_files;
 	const struct mapping **mappings;
-	bool known; /* whether the samples could be counted */
-	uint64_t samples;
 	struct build_id vdso; /* of size 0 if not known */
 };
 

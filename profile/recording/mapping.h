@@ -130,6 +130,14 @@ static inline bool mapping_final_alias(const struct mapping *mapping)
 	       (mapping->kind != MMAP_FILE || mapping_final_id(mapping)->size == 0);
 }
 
+/* Whether --trust-path may well give the records the ID of another file. */
+static inline bool mapping_path_misleads(const struct mapping *mapping)
+{
+	return mapping->id.size == 0 &&
+	       (mapping->path_state == PATH_CHANGED || mapping->path_state == PATH_TOUCHED ||
+	        mapping->reason == REASON_REPLACED);
+}
+
 static inline bool mapping_is_open(const struct mapping *mapping)
 {
 	return mapping->records > 0 && mapping->id.size == 0 && !mapping->blocked;

@@ -6,7 +6,7 @@ symbols = declare_dependency(
     'demangle.c', 'elf-parts.c', 'file-names.c', 'from-elf.c', 'from-go.c', 'from-jit-map.c', 'from-jitdump.c',
     'from-kallsyms.c', 'from-minidebuginfo.c', 'from-plt.c', 'jit-history.c', 'overlay.c', 'symbol-file.c',
     'symbol-table.c', 'symbols.c',
-    'dwarf-files.c', 'inlines.c', 'unwind-rules.c', 'unwind.c',
+    'coverage.c', 'dwarf-files.c', 'inlines.c', 'unwind-rules.c', 'unwind.c',
     dependencies: symbols_needs,
   ),
   dependencies: symbols_needs,

@@ -96,8 +96,6 @@ static struct file_names *names_of(struct symbols *symbols, struct needed_file *
 		                    events->use_clock_id && events->clock_id == CLOCK_MONOTONIC);
 	else if (file->kind == MMAP_KSYMBOL)
 		names->sources.held = true;
-	else if (file->kind == MMAP_OTHER)
-		names->sources.error = -ENOENT;
 	else
 		file_names_read_binary(names, symbols->places, file);
 	return names;
@@ -225,7 +223,7 @@ enum naming symbols_lookup(struct symbols *symbols, const struct frame *frame, u
 	enum naming naming;
 	uint64_t position;
 
-	if (!mapping || !mapping->needed || mapping->needed->kind == MMAP_OTHER)
+	if (!mapping || !mapping->needed)
 		return NAMING_NO_MAPPING;
 	if (mapping->needed->kind == MMAP_ANONYMOUS) {
 		naming = find_in_jit(symbols, frame, time, &symbol, &position);

@@ -26,6 +26,7 @@ foreach name : ['hung-fuse', 'map-cold', 'map-file']
   executable(name, name + '.c', include_directories: top)
 endforeach
 vault_fill = executable('vault-fill', 'vault-fill.c', dependencies: [fileid, vault])
+replay_print = executable('replay-print', 'replay-print.c', dependencies: recording)
 executable('layer-note', 'layer-note.c', dependencies: [fileid, ledger])
 executable('vault-get', 'vault-get.c', dependencies: varlink)
 

@@ -5,6 +5,7 @@ host_environment = {
   'EXPORTER': exporter.full_path(),
   'PUBLIC_RECORDINGS': meson.project_source_root() / '../shared/perfdata',
   'PYTHONDONTWRITEBYTECODE': '1',
+  'REPLAY_PRINT': replay_print.full_path(),
   'RULES': meson.project_source_root() / 'units/metrics/buildid-statd.rules.yml',
   'VAULT_FILL': vault_fill.full_path(),
   'WORKER': worker.full_path(),
@@ -28,13 +29,14 @@ foreach name, command : {
   'repair-quirks': ['python3', 'python3', files('test_quirks.py')],
   'repair-table': ['python3', 'python3', files('test_table.py')],
   'repair-public': ['python3', 'python3', files('test_public.py')],
+  'replay': ['python3 time', 'python3', files('test_replay.py')],
   'vault-debuginfod': ['debuginfod gdb ip python3', 'bash', files('test-vault-debuginfod.sh')],
 }
   test(
     name, find_program('sh'),
     args: ['-c', with_tools, command],
     env: host_environment,
-    depends: [buildid_statd, buildidctl, exporter, vault_fill, worker],
+    depends: [buildid_statd, buildidctl, exporter, replay_print, vault_fill, worker],
     timeout: 300,
   )
 endforeach
