@@ -138,6 +138,13 @@ static inline bool mapping_path_misleads(const struct mapping *mapping)
 	        mapping->reason == REASON_REPLACED);
 }
 
+/* A JIT may load code from a file that is not ELF. Its records still count as lacking an ID. */
+static inline bool mapping_is_loaded_image(const struct mapping *mapping)
+{
+	return mapping->looked_like_file && mapping->reason == REASON_NOT_ELF && !mapping->shared &&
+	       !path_suggests_memory(mapping->path, false);
+}
+
 static inline bool mapping_is_open(const struct mapping *mapping)
 {
 	return mapping->records > 0 && mapping->id.size == 0 && !mapping->blocked;

@@ -185,8 +185,9 @@ int scan_set_aside(struct scan *scan, bool (*is_memory)(const struct mapping *ma
 			scan->mappings[kept++] = mapping;
 			continue;
 		}
-		uncount(&scan->counts, mapping);
 		mapping->looked_like_file = true;
+		if (!mapping_is_loaded_image(mapping))
+			uncount(&scan->counts, mapping);
 		mapping->kind = MMAP_ANONYMOUS;
 		scan->memory[scan->n_memory++] = mapping;
 	}

@@ -49,7 +49,7 @@ static int collect_content_ids(struct outcome *outcome, const struct scan *scan)
 
 int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain_too)
 {
-	struct outcome_row *rows = calloc(scan->n_mappings + 1, sizeof(*rows));
+	struct outcome_row *rows = calloc(scan->n_mappings + scan->n_memory + 1, sizeof(*rows));
 	size_t n = 0;
 
 	if (!rows)
@@ -58,9 +58,12 @@ int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain
 	*outcome = (struct outcome){.stats = &scan->recording->perfdata->stats,
 	                            .rows = rows,
 	                            .samples_known = scan->samples_known};
-	for (size_t i = 0; i < scan->n_mappings; i++) {
-		const struct mapping *mapping = scan->mappings[i];
+	for (size_t i = 0; i < scan->n_mappings + scan->n_memory; i++) {
+		const struct mapping *mapping =
+			i < scan->n_mappings ? scan->mappings[i] : scan->memory[i - scan->n_mappings];
 
+		if (!mmap_kind_has_id(mapping->kind) && !mapping_is_loaded_image(mapping))
+			continue;
 		if (mapping->had_id || mapping->records == 0 || (mapping->plain && !plain_too))
 			continue;
 		rows[n++] = (struct outcome_row){mapping, mapping->records,

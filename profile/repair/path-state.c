@@ -10,11 +10,18 @@
 /* A wall-clock time by which the file had been mapped, or INT64_MAX. */
 static int64_t mapped_by(const struct scan *scan, const struct start *start, const struct mapping *mapping)
 {
-	uint64_t since = scan->counts.last_time - MAX(mapping->first_time, scan->counts.first_time);
+	uint64_t time = MAX(mapping->first_time, scan->counts.first_time),
+		 since = scan->counts.last_time - time;
+	int64_t zero;
 
+	/* With `perf record -k` the moment is known, but the end only roughly. */
+	if (scan->recording->perfdata->clock_start_ns > 0 && time > 0 && time < INT64_MAX / 4 &&
+	    start->ns > 0 && start_clock_zero(scan, start, &zero) >= 0)
+		return zero + (int64_t)(time + (time - scan->counts.first_time) / CLOCK_DRIFT_DIVISOR) +
+		       file_clock_lag();
 	if (start->end_ns <= 0 || since > (uint64_t)start->end_ns)
 		return INT64_MAX;
-	return start->end_ns - (int64_t)since + file_clock_lag();
+	return MIN(start->end_ns - (int64_t)since, INT64_MAX / 2) + file_clock_lag();
 }
 
 /* Under an overlay, a record may name the inode underneath. */

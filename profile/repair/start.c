@@ -8,9 +8,6 @@
 #include "lib/fileid/rule.h"
 #include "profile/repair/host.h"
 
-/* The kernel lets NTP speed up or slow down the wall clock by 1 in 2000. */
-#define DRIFT_DIVISOR 2000
-
 /* From the creation of the file to the first record. */
 #define MAX_STARTUP_NS (60 * NS_PER_SECOND)
 
@@ -57,7 +54,7 @@ static bool is_later_part(const struct start_evidence *e, int64_t slack)
 
 struct start start_from_evidence(const struct start_evidence *e)
 {
-	int64_t drift = (e->now - e->first + e->suspended) / DRIFT_DIVISOR;
+	int64_t drift = (e->now - e->first + e->suspended) / CLOCK_DRIFT_DIVISOR;
 	int64_t margin = drift + e->suspended + e->lag;
 
 	/* No file is older than its last record. If this one seems to be, the wall clock has been set. */
@@ -107,7 +104,7 @@ static void add_births(const struct scan *scan, struct start_evidence *evidence)
 		delay = (int64_t)(mapping->first_time - scan->counts.first_time);
 		evidence->newest_birth = MAX(evidence->newest_birth, birth);
 		evidence->newest_birth_less_delay =
-			MAX(evidence->newest_birth_less_delay, birth - delay - delay / DRIFT_DIVISOR);
+			MAX(evidence->newest_birth_less_delay, birth - delay - delay / CLOCK_DRIFT_DIVISOR);
 	}
 }
 
@@ -169,7 +166,7 @@ static void compare_clocks(struct start *start, const struct events *events, uin
 	    host_clock_zero(events->use_clock_id ? events->clock_id : -1, &zero) < 0)
 		return;
 	reckoned = zero + (int64_t)time;
-	drift = MAX(now_ns(CLOCK_REALTIME) - reckoned, 0) / DRIFT_DIVISOR + file_clock_lag();
+	drift = MAX(now_ns(CLOCK_REALTIME) - reckoned, 0) / CLOCK_DRIFT_DIVISOR + file_clock_lag();
 	if (reckoned + drift < start->ns)
 		set_back(start, start->ns - reckoned + drift);
 }

@@ -4,6 +4,9 @@
 
 #include "profile/recording/scan.h"
 
+/* The kernel lets NTP speed up or slow down the wall clock by 1 in 2000. */
+#define CLOCK_DRIFT_DIVISOR 2000
+
 enum start_basis {
 	START_UNKNOWN,
 	START_STORED,

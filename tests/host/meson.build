@@ -20,6 +20,8 @@ foreach name, command : {
   'cli-rules': ['promtool', 'promtool', 'test', 'rules', files('rules.test.yml')],
   'cli-verbs': ['python3', 'python3', files('test_verbs.py')],
   'names-bundle': ['python3 tar zstd', 'python3', files('test_names.py')],
+  'names-content-ids': ['python3 tar xz', 'python3', files('test_content_ids.py')],
+  'names-covers': ['python3 tar', 'python3', files('test_covers.py')],
   'names-debuginfod': ['python3 debuginfod', 'python3', files('test_debuginfod.py')],
   'repair-formats': ['python3', 'python3', files('test_formats.py')],
   'repair-identity': ['python3', 'python3', files('test_identity.py')],
