@@ -2,6 +2,7 @@
 #include "profile/pipeline/keep.h"
 
 #include <assert.h>
+#include <signal.h>
 
 #include "profile/pipeline/cover-jits.h"
 #include "profile/pipeline/keep-file.h"
@@ -66,6 +67,7 @@ static void keep_files(struct analysis *analysis, const struct keep_options *opt
 	uint64_t size = perfdata_size(analysis->recording.perfdata);
 	struct inventory *inventory = &analysis->inventory;
 
+	(void)signal(SIGXFSZ, SIG_IGN);
 	if (options->output)
 		cache_leave_room(options->target, options->output, size + size / GROWTH_DIVISOR);
 	progress_begin("Keeping files", inventory->n_files);

@@ -174,8 +174,17 @@ static int write_to_output(struct job *job, bool is_input)
 	return replace_parts(job, in_place);
 }
 
-static int write_output(struct job *job, const char *path, bool is_input)
+static bool is_removed(int fd)
 {
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static int write_output(struct job *job, const struct write_options *options)
+{
+	const char *path = options->output ?: options->input;
+	bool is_input = streq(path, options->input) && !job->recording->spooled;
 	int r = output_find(&job->output, path);
 
 	if (r >= 0 && job->output.is_stream)
@@ -187,6 +196,8 @@ static int write_output(struct job *job, const char *path, bool is_input)
 	r = write_to_output(job, is_input);
 	progress_end();
 
+	if (r < 0 && options->may_vanish && is_removed(job->recording->fd))
+		return -ENOENT;
 	if (r < 0 && job->perfdata->error[0])
 		return recording_log_error(job->recording, r);
 	if (r == -ESTALE)
@@ -224,7 +235,6 @@ int write_recording(struct scan *scan, const struct write_options *options)
 				.last_sample_time = scan->counts.last_sample_time,
 			},
 	};
-	const char *output = options->output ?: options->input;
 	const struct stats *stats = options->stats;
 	_cleanup_free_ char *text = stats ? stats_format(stats) : NULL;
 	int r;
@@ -243,7 +253,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 		job.rewrite.table = r > 0;
 	}
 
-	r = write_output(&job, output, streq(output, options->input) && !job.recording->spooled);
+	r = write_output(&job, options);
 	output_done(&job.output);
 	return r;
 }

@@ -14,7 +14,9 @@ struct write_options {
 	bool id_table;                       /* write the build ID table even if nothing else changes */
 	const struct covers *covers;         /* see struct edits */
 	const struct record_editor *editors; /* may be NULL; they get the records as repaired */
-	bool for_older_perf;                 /* see struct rewrite */
+	/* An input that was removed meanwhile gives -ENOENT, silently. It is never brought back. */
+	bool may_vanish;
+	bool for_older_perf; /* see struct rewrite */
 };
 
 /* Whether any record or the ID table would change. Returns 1, 0 or -ENOMEM. */

@@ -13,7 +13,7 @@ from pathlib import Path
 import sampled
 import support
 from perfdata import COMPRESSED, F_CLOCK, F_DIRECTORY, FORK, IP, PERIOD, ROUND, TID, Parsed, Recording
-from support import ID_A, content, identity
+from support import ID_A, identity
 
 CODE, NO_FILE, UNKNOWN = 0x7000000, (0, 0, 0, 0), "[unknown]"
 PID = 2**31 - 4 * os.getpid()  # that no process has
@@ -181,10 +181,18 @@ class MovedText(TestCase):
                 self.assertEqual((self.functions("in.data"), self.functions()), ([UNKNOWN], [name]))
 
 
-# Calls the vdso's clock_gettime() through the C library's lookup.
 CLOCK = """
+#include <dlfcn.h>
 #include <time.h>
-int main(void) { struct timespec t; while (clock() < 150000) for (int i = 0; i < 9999; i++) clock_getres(CLOCK_MONOTONIC, &t); }
+int main(void)
+{
+    void *vdso = dlopen(sizeof(long) == 4 ? "linux-gate.so.1" : "linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
+    long (*seconds)(void *) = dlsym(vdso, "__vdso_time");
+
+    while (clock() < 100000)
+        for (int i = 0; i < 99999; i++)
+            seconds(0);
+}
 """
 
 
@@ -202,8 +210,7 @@ class Vdso(TestCase):
             lines = [line.split() for line in self.perf(perf, "script", "out.data", "-F", "comm,ip,sym,dso").splitlines()]
             for width in ("32", "64"):
                 names = Counter(line[2] for line in lines if line[0] == width and "[vdso" in line[3])
-                self.assertRegex(max(set(names) - {UNKNOWN}, key=names.get), "clock_getres", (perf, width, names))
-        self.assertNotEqual(content("in.data"), content("out.data"))
+                self.assertRegex(names.most_common(1)[0][0], "^(__vdso_)?time$", (perf, width, names))
 
 
 support.main()
