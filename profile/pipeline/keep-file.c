@@ -97,6 +97,17 @@ static int put_binary(struct keeping *keeping, int fd)
 	return r < 0 ? r : put(keeping, CACHE_ELF, fd);
 }
 
+/* dwz moves what several debug files share into one more, which has an ID of its own. */
+static int put_shared_debug_file(const struct keeping *keeping)
+{
+	_cleanup_close_ int fd = open_artifact(keeping, ARTIFACT_DEBUG_ALT);
+	struct cache_key key = {.role = CACHE_DEBUG};
+
+	if (fd >= 0)
+		key.id = id_note_read(fd);
+	return perf_can_read(&key.id) ? cache_entry_put(keeping->options->target, &key, fd) : 0;
+}
+
 /* A symbol file hides the debug file from perf, so it comes second, and only while it is needed. */
 static int put_names(struct keeping *keeping)
 {
@@ -134,8 +145,11 @@ static bool keep_binary(struct keeping *keeping)
 		return false;
 	keeping->analysis->kept.binaries += !keeping->file->mappings[0]->over_jit;
 	has_new_id = build_id_compare(&keeping->key.id, &keeping->file->id) != 0;
-	return note_result(keeping, has_new_id ? give_id(keeping) : 0) &&
-	       note_result(keeping, put_names(keeping));
+	if (!note_result(keeping, has_new_id ? give_id(keeping) : 0) ||
+	    !note_result(keeping, put_names(keeping)))
+		return false;
+	(void)note_result(keeping, put_shared_debug_file(keeping));
+	return true;
 }
 
 /* That of a 32-bit program goes under an alias, by which perf takes it for a file like any other. */
@@ -175,10 +189,12 @@ static bool keep_kallsyms(struct keeping *keeping)
 static bool keep_jit_source(const struct keeping *keeping, enum artifact artifact, enum jit_format format)
 {
 	_cleanup_close_ int fd = open_artifact(keeping, artifact);
+	int r = fd < 0 ? -ENOENT
+	               : captured_keep_jit(keeping->analysis->captured, keeping->file->mappings[0], format,
+	                                   NULL, fd);
 
-	return fd >= 0 &&
-	       note_result(keeping, captured_keep_jit(keeping->analysis->captured, keeping->file->mappings[0],
-	                                              format, NULL, fd));
+	/* Nor has a recording without times anything to file a copy under. */
+	return r != -ENOENT && note_result(keeping, r);
 }
 
 void keep_file(struct analysis *analysis, const struct keep_options *options, struct needed_file *file)

@@ -70,11 +70,11 @@ static void keep_files(struct analysis *analysis, const struct keep_options *opt
 	(void)signal(SIGXFSZ, SIG_IGN);
 	if (options->output)
 		cache_leave_room(options->target, options->output, size + size / GROWTH_DIVISOR);
-	progress_begin("Keeping files", inventory->n_files);
-	for (size_t i = 0; i < inventory->n_files; i++) {
+	progress_begin("Copying files", PROGRESS_OPEN_ENDED);
+	cache_watch_copies(options->target, progress_advance);
+	for (size_t i = 0; i < inventory->n_files; i++)
 		keep_file(analysis, options, &inventory->files[i]);
-		progress_advance(1);
-	}
+	cache_watch_copies(options->target, NULL);
 	progress_end();
 }
 

@@ -22,6 +22,11 @@ static inline const struct known_region *find_region(struct frames *frames, cons
 		.bias = region->offset - region->start,
 		.mapping = region->mapping->kind == MMAP_ANONYMOUS ? space->jit : region->mapping,
 	};
+	/* The JIT's map has given newer names than the records that lie over its memory. */
+	if (region->mapping->dropped) {
+		known->mapping = space->jit;
+		known->bias = 0;
+	}
 	return known;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/progress.h"
 
-#include <stdbool.h>
+#include <inttypes.h>
 
 #include "lib/clock.h"
 #include "lib/macro.h"
@@ -13,7 +13,7 @@ static struct progress {
 	const char *activity; /* NULL if nothing is to be shown */
 	uint64_t done, total;
 	int64_t due_ns;
-	bool shown;
+	int width; /* of what has been shown */
 } progress;
 
 void progress_begin(const char *activity, uint64_t total)
@@ -32,15 +32,18 @@ void progress_advance(uint64_t amount)
 	progress.done = MIN(progress.done + amount, progress.total);
 	if (!progress.activity || now < progress.due_ns)
 		return;
-	fprintf(stderr, "\r%s: %3.0f%%", progress.activity,
-	        100.0 * (double)progress.done / (double)progress.total);
+	if (progress.total == PROGRESS_OPEN_ENDED)
+		progress.width =
+			fprintf(stderr, "\r%s: %" PRIu64 " MiB", progress.activity, progress.done >> 20);
+	else
+		progress.width = fprintf(stderr, "\r%s: %3.0f%%", progress.activity,
+		                         100.0 * (double)progress.done / (double)progress.total);
 	progress.due_ns = now + INTERVAL_NS;
-	progress.shown = true;
 }
 
 void progress_end(void)
 {
-	if (progress.shown)
-		fprintf(stderr, "\r%*s\r", (int)(strlen(progress.activity) + strlen(": 100%")), "");
+	if (progress.width > 0)
+		fprintf(stderr, "\r%*s\r", progress.width - 1, "");
 	progress = (struct progress){};
 }

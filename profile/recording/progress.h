@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+/* For a number of bytes that is not known ahead. */
+#define PROGRESS_OPEN_ENDED UINT64_MAX
+
 void progress_begin(const char *activity, uint64_t total);
 void progress_advance(uint64_t amount);
 void progress_end(void);
