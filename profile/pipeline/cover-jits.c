@@ -156,6 +156,16 @@ static struct covered *cover_once(struct coverer *coverer, const struct covered 
 	return *slot = entry;
 }
 
+/*
+ * Records of one time keep their order only within one file of a directory, so a cover is a little older than
+ * its sample. The recording's first time must stay, since the cache knows the recording by it.
+ */
+static uint64_t cover_time(const struct scan *scan, const struct replay_sample *sample,
+                           const struct region *region)
+{
+	return sample->time - (sample->time > MAX(region->time + 1, scan->counts.first_time));
+}
+
 static int cover_frame(struct coverer *coverer, struct jit_plan *plan, const struct replay_sample *sample,
                        struct frame frame)
 {
@@ -173,8 +183,7 @@ static int cover_frame(struct coverer *coverer, struct jit_plan *plan, const str
 	key = (struct covered){
 		.jit = plan->jit, .start = region->start, .end = region->end, .time = region->time};
 	cover = (struct cover){
-		/* Records of one time keep their order only within one file of a directory. */
-		.time = sample->time > region->time + 1 ? sample->time - 1 : sample->time,
+		.time = cover_time(&coverer->analysis->scan, sample, region),
 		.start = region->start,
 		.length = region->end - region->start,
 		.offset = region->start,
