@@ -131,6 +131,7 @@ static int ask_places(struct search *search, struct found *ret)
 	if (search->best.fd < 0)
 		return search->error ?: -ENOENT;
 
+	search->file->only_in_vault |= search->best_place == PLACE_VAULT;
 	log_debug("Place '%s' has a file for %s", place_table[search->best_place].name, search->file->path);
 	*ret = (struct found){
 		.fd = search->best.fd,
@@ -152,7 +153,6 @@ static int find_binary(struct places *places, struct needed_file *file)
 	r = ask_places(&(struct search){.places = places, .file = file, .artifact = ARTIFACT_BINARY}, &found);
 	if (r < 0)
 		return r;
-	file->only_in_vault = found.place == PLACE_VAULT;
 	closep(&places->last.found.fd);
 	places->last.file = file;
 	places->last.id = file->id;

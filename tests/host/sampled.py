@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the tests of keeping names share: made recordings whose samples lie in a real function."""
 
+import json
+import os
 import re
+import shutil
 import subprocess
 
 import support
@@ -30,3 +33,14 @@ class TestCase(support.TestCase):
         found = [sorted(line.split()[1] for line in output.splitlines()) for output in outputs]
         self.assertEqual(found, found[:1] * len(found))
         return found[0]
+
+    def unpack(self, *options, bundle="in.data.tar.zst", source="in.data"):
+        """Makes a bundle and unpacks it into profile/. Returns what archive says."""
+        result = json.loads(self.run_tool("archive", "--json", "-i", source, *options).stdout)
+        shutil.rmtree("profile", ignore_errors=True)
+        os.mkdir("profile")
+        subprocess.check_call(["tar", "-xf", bundle, "-C", "profile"])
+        return result
+
+    def bundled_functions(self, name="perf.data"):
+        return self.functions(f"profile/{name}", "--symfs", str(self.home / "profile"))

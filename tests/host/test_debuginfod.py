@@ -95,6 +95,13 @@ class Fetching(sampled.TestCase):
         self.assertEqual((result["cached"], os.path.exists(".debug")), (0, False))
         self.assertIn("has another build ID", said)
 
+    def test_a_miss_that_the_library_remembers_is_asked_again(self):
+        miss = self.home / f".cache/debuginfod_client/{ID_A.hex()}/executable"
+        miss.parent.mkdir(parents=True)
+        miss.touch()
+        self.start_server()
+        self.assertEqual(self.ask(PORT, "fix", "--cache", "--debuginfod")[0]["names"]["kept"], 1)
+
     def test_no_server(self):
         self.assertIn("Cannot fetch", self.ask(PORT, "fix", "--cache", "--debuginfod")[1])
         self.assertIn("DEBUGINFOD_URLS", self.run_tool("fix", "--cache", "--debuginfod", status=1).stderr)
