@@ -20,7 +20,7 @@
 struct lifetime {
 	int64_t earliest_start; /* 0 if it began before the recording */
 	int64_t latest_start;
-	int64_t latest_end; /* 0 if it outlived the recording */
+	int64_t latest_end; /* of the recording, if the process outlived that */
 };
 
 static struct lifetime lifetime_of(const struct places *places, const struct jit *jit)
@@ -42,7 +42,7 @@ static struct lifetime lifetime_of(const struct places *places, const struct jit
 	return (struct lifetime){
 		.earliest_start = jit->began ? earliest_zero + (int64_t)jit->began : 0,
 		.latest_start = latest_zero + (int64_t)(jit->began ?: counts->last_time),
-		.latest_end = jit->ended ? latest_zero + (int64_t)jit->ended : 0,
+		.latest_end = latest_zero + (int64_t)(jit->ended ?: counts->last_time),
 	};
 }
 
@@ -77,12 +77,16 @@ static enum certainty judge_by_times(const struct search *search, const struct f
 		return 0;
 	if (running > 0)
 		return file->mtime_ns >= process.start_ns - TIME_SLACK_NS ? CERTAINTY_PROOF : 0;
-	if (file->mtime_ns <= (life.latest_end ?: start->end_ns))
+	if (file->mtime_ns <= life.latest_end)
 		return CERTAINTY_PROOF;
-	if (life.latest_end || (running < 0 && file->mtime_ns >= process.start_ns - TIME_SLACK_NS))
+	if (jit->ended || (running < 0 && file->mtime_ns >= process.start_ns - TIME_SLACK_NS))
 		return 0;
-	/* It ended at some time after the recording. A file that it had by then is taken to have grown. */
-	return file->birth_ns <= start->end_ns + TIME_SLACK_NS ? CERTAINTY_LIKELY : 0;
+	/*
+	 * It ended at some time after the recording, and may have written until then. Another program's code
+	 * would lie at other addresses, and name nothing. But the workers of one parent share their
+	 * addresses.
+	 */
+	return !jit->parent || file->birth_ns <= life.latest_end ? CERTAINTY_LIKELY : 0;
 }
 
 /* `dump` is the mapping by which the process announced the file, or NULL for a map. */

@@ -138,7 +138,7 @@ static int ask_places(struct search *search, struct found *ret)
 		.place = search->best_place,
 		.held = search->best.held,
 		.other_boot =
-			search->artifact == ARTIFACT_KALLSYMS && search->best.certainty < CERTAINTY_PROOF,
+			search->artifact == ARTIFACT_KALLSYMS && search->best.certainty == CERTAINTY_CLAIM,
 	};
 	return 0;
 }

@@ -104,7 +104,8 @@ class Entries(TestCase):
             self.keep((path, identity(path)))
             (given,) = self.perf_ids(support.perfs()[0], "in.data", path)
             result = subprocess.run(["readelf", "-nSW", entry(given)], capture_output=True, text=True, check=True)
-            self.assertEqual((re.findall(r"Build ID: (\w+)", result.stdout), result.stderr), ([given.hex()], ""))
+            self.assertEqual(re.findall(r"Build ID: (\w+)", result.stdout), [given.hex()])
+            self.assertTrue(path == headless or not result.stderr, result.stderr)
             self.assertEqual(content(entry(given))[64 : path.stat().st_size], content(path)[64:])
 
     def test_what_an_earlier_release_kept_for_no_id_is_read(self):

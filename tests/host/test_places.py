@@ -122,6 +122,7 @@ class Binaries(sampled.TestCase):
             return {event for events in asked for event in events or ()}
 
         r = Recording()
+        del r.features[F_CLOCK]
         r.records = [r.mmap2("/srv/bare", (8, 1, 77, 5)), r.sample(0x10000), r.mmap2("/srv/app", ID_A, pid=8), r.sample(0x10000, pid=8)]
         self.unpack(source=r.write("in.data"))
         self.assertEqual(events_asked(), set())
@@ -160,13 +161,14 @@ class JitMaps(sampled.TestCase):
         self.map = Path(f"/tmp/perf-{self.pid}.map")
         self.addCleanup(self.map.unlink, missing_ok=True)
 
-    def record_jit(self, ended=30, last=40):
+    def record_jit(self, ended=30, inherits=False):
         r = Recording()
         r.features[F_CLOCK] = r.pack("IIQQ", 1, 1, self.zero, 0)
-        r.records = [r.exec(7, SECOND), r.task(FORK, self.pid, 7, 10 * SECOND)]
+        r.records = [r.exec(7, SECOND), *[r.mmap2("//anon", (0, 0, 0, 0), when=2 * SECOND)] * inherits]
+        r.records.append(r.task(FORK, self.pid, 7, 10 * SECOND))
         r.records += [r.mmap2("//anon", (0, 0, 0, 0), pid=self.pid, when=11 * SECOND), r.sample(0x10004, self.pid, 20 * SECOND)]
         r.records += [r.task(EXIT, self.pid, 7, ended * SECOND)] if ended else []
-        r.records.append(r.task(EXIT, 7, 1, last * SECOND))
+        r.records.append(r.task(EXIT, 7, 1, 40 * SECOND))
         r.write("in.data")
 
     def write_map(self, second, *names):
@@ -193,19 +195,20 @@ class JitMaps(sampled.TestCase):
 
     def test_a_process_that_outlived_the_recording_may_have_added_to_its_map(self):
         self.write_map(15, "first")
-        self.record_jit(ended=None, last=101)
+        self.record_jit(ended=None)
         self.run_tool("fix", "--cache", "in.data")
-        self.write_map(200, "first", "second")
+        self.write_map(90, "first", "second")
         self.assertEqual(self.bundled_name(), "second")
-        self.write_map(200, "of_a_later_process")
+        self.write_map(90, "of_a_later_process")
         self.assertEqual(self.bundled_name(), "first")
         self.map.unlink()
         self.assertEqual(self.bundled_name(), "first")
 
-    def test_a_map_that_was_made_after_both_the_recording_and_the_process(self):
-        self.record_jit(ended=None)
-        self.write_map(90, "of_a_later_process")
-        self.assertEqual(self.bundled_name(), "[unknown]")
+    def test_a_map_from_after_the_recording_counts_unless_a_sibling_may_have_written_it(self):
+        self.write_map(90, "at_exit")
+        for inherits, name in ((False, "at_exit"), (True, "[unknown]")):
+            self.record_jit(ended=None, inherits=inherits)
+            self.assertEqual(self.bundled_name(), name)
 
     def test_a_map_beyond_the_limit_is_left_out(self):
         self.record_jit()
