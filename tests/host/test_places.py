@@ -143,6 +143,7 @@ class Kallsyms(sampled.TestCase):
             (directory / name).write_text(text)
         for boot, kept in (("ab", 2), ("cd", 1)):
             r = Recording()
+            del r.features[F_CLOCK]
             r.features[F_CMDLINE] = r.cmdline("perf", f"{STATS}v1 boot={boot * 16}")
             kernel = r.mmap2("[kernel.kallsyms]_text", ID_A, start=self.TEXT, pid=2**32 - 1, misc=KERNEL)
             r.records = [support.patched(kernel, 32, "Q", self.TEXT), r.mmap2("[driver]", ID_B, self.MODULE, pid=2**32 - 1, misc=KERNEL)]
