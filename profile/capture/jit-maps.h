@@ -1,27 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The symbol maps that JITs write to /tmp/perf-PID.map. In a container, that is its own /tmp and its own pid.
+/*
+ * Follows the processes that have code in no ELF file, and copies their maps and jitdumps into the run's
+ * directory: soon after one appears, now and then while it grows, and when the process ends. For the
+ * watcher's thread.
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "profile/capture/context.h"
 
-/* Opens the map of a process that may have ended. Returns a descriptor or a negative errno. */
-int jit_map_open(uint32_t pid);
+struct followed_jit;
 
-/* The maps of the processes that were seen to have code in anonymous memory. Zero it to begin. */
+/* Zero it, and set `context`. */
 struct jit_maps {
-	struct jit *jits;
-	size_t n_jits, jits_room;
+	struct capture_context *context;
+	LIST_HEAD(, followed_jit) running, ended;
 };
 
-void jit_maps_follow(struct jit_maps *maps, uint32_t pid);
-
-/* Opens the maps that have appeared. Copies and closes those of ended processes, to let go of their mounts.
+/*
+ * `began` is the time of the process's fork or exec, or 0 if it was found running. The copies of `parent`,
+ * which may be NULL, are kept while the child has its code. Returns NULL when out of memory.
  */
-void jit_maps_update(struct jit_maps *maps);
+struct followed_jit *jit_maps_follow(struct jit_maps *maps, uint32_t pid, uint64_t began,
+                                     struct followed_jit *parent, uint64_t round);
 
-/* Returns a new descriptor or a negative errno. */
-int jit_maps_open(const struct jit_maps *maps, uint32_t pid);
-void jit_maps_done(struct jit_maps *maps);
+/* The process has mapped a jitdump at `address`. */
+void followed_jit_add_dump(struct followed_jit *jit, uint64_t address, const char *path, uint64_t round);
+
+/* The process has ended or called exec. The caller must not use `jit` again. */
+void followed_jit_end(struct followed_jit *jit, uint64_t time);
+
+/* Looks at the files whose turn it is. With `all`, it brings every copy up to date. */
+void jit_maps_refresh(struct jit_maps *maps, bool all);
+
+/* Removes the copies for processes that had ended before `time`. */
+void jit_maps_release(struct jit_maps *maps, uint64_t time);

@@ -10,7 +10,9 @@ int parts_watch(struct parts *parts, const char *output)
 
 	if (!directory)
 		return log_oom();
-	*parts = (struct parts){inotify_init1(IN_NONBLOCK | IN_CLOEXEC), output, slash ? slash + 1 : output};
+	*parts = (struct parts){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
+	                        .output = output,
+	                        .name = slash ? slash + 1 : output};
 	if (parts->fd < 0 || inotify_add_watch(parts->fd, directory, IN_MOVE) < 0)
 		return log_error_errno(errno, "Cannot watch %s for perf's files: %m", directory);
 	return 0;

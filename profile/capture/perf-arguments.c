@@ -5,6 +5,9 @@
  */
 #include "profile/capture/perf-arguments.h"
 
+#include <strings.h>
+#include <time.h>
+
 #include "lib/macro.h"
 
 #define SHORT_WITH_VALUE "CDFGcejkmoprtu"
@@ -57,8 +60,8 @@ static const struct {
 	const char *name;
 	char letter;
 } letters[] = {
-	{"all-cpus", 'a'}, {"cgroup", 'G'}, {"cpu", 'C'}, {"no-buildid", 'B'}, {"no-buildid-cache", 'N'},
-	{"output", 'o'},   {"pid", 'p'},    {"tid", 't'}, {"uid", 'u'},
+	{"all-cpus", 'a'},         {"cgroup", 'G'}, {"clockid", 'k'}, {"cpu", 'C'}, {"no-buildid", 'B'},
+	{"no-buildid-cache", 'N'}, {"output", 'o'}, {"pid", 'p'},     {"tid", 't'}, {"uid", 'u'},
 };
 
 struct parser {
@@ -83,6 +86,34 @@ static void pass_to_perf(struct parser *parser, char *word)
 	parser->result->perf[parser->result->n_perf++] = word;
 }
 
+/* Returns -1 for a name that perf will refuse. */
+static int parse_clock(const char *name)
+{
+	static const struct {
+		const char *name;
+		int clock;
+	} clocks[] = {
+		{"monotonic", CLOCK_MONOTONIC},
+		{"mono", CLOCK_MONOTONIC},
+		{"monotonic_raw", CLOCK_MONOTONIC_RAW},
+		{"raw", CLOCK_MONOTONIC_RAW},
+		{"realtime", CLOCK_REALTIME},
+		{"real", CLOCK_REALTIME},
+		{"boottime", CLOCK_BOOTTIME},
+		{"boot", CLOCK_BOOTTIME},
+		{"tai", CLOCK_TAI},
+	};
+
+	if (name[0] >= '0' && name[0] <= '9')
+		return (int)MIN(strtoul(name, NULL, 10), INT_MAX);
+	if (strncasecmp(name, "CLOCK_", strlen("CLOCK_")) == 0)
+		name += strlen("CLOCK_");
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+		if (strcasecmp(name, clocks[i].name) == 0)
+			return clocks[i].clock;
+	return -1;
+}
+
 static void note_option(struct parser *parser, char letter, const char *value)
 {
 	struct perf_arguments *result = parser->result;
@@ -93,6 +124,8 @@ static void note_option(struct parser *parser, char letter, const char *value)
 		result->target.tasks = value;
 	else if (letter == 'a' || letter == 'C' || letter == 'G' || letter == 'u')
 		result->target.everything = true;
+	else if (letter == 'k' && value)
+		result->target.clock = parse_clock(value);
 	else if (letter == 'N' || letter == 'B')
 		result->no_cache |= !parser->only_perf;
 }
@@ -179,11 +212,14 @@ static void take_short(struct parser *parser, char *word)
 
 int perf_arguments_parse(int argc, char **argv, struct perf_arguments *ret)
 {
-	struct parser parser = {ret, argv + 1};
+	struct parser parser = {.result = ret, .next = argv + 1};
 	bool has_command = false;
 
-	*ret = (struct perf_arguments){calloc((size_t)argc + 1, sizeof(char *)),
-	                               calloc((size_t)argc + 1, sizeof(char *))};
+	*ret = (struct perf_arguments){
+		.own = calloc((size_t)argc + 1, sizeof(char *)),
+		.perf = calloc((size_t)argc + 1, sizeof(char *)),
+		.target.clock = -1,
+	};
 	if (!ret->own || !ret->perf)
 		return -ENOMEM;
 	ret->own[ret->n_own++] = argv[0];

@@ -4,12 +4,13 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/ring.h"
 #include "profile/cache/ask-perf.h"
+#include "profile/cache/capture-index.h"
 #include "profile/repair/host.h"
 
 /* With --buildid-mmap, perf takes a refusal for an old kernel and tells the user to update that. */
@@ -44,16 +45,23 @@ static _Noreturn void become_perf(const struct perf_child *child, char **argv, i
 	_exit(write(error_fd, &error, sizeof(error)) < 0 ? 126 : 127);
 }
 
-int perf_child_start(struct perf_child *child, const char *output, int output_fd, char *const *arguments)
+int perf_child_start(struct perf_child *child, sd_id128_t run, const char *output, int output_fd,
+                     char *const *arguments)
 {
 	static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-	/* perf would fill its cache with hard links, and so move the ctimes that the repair goes by. */
-	const char *const command[] = {"perf", "record", "--buildid-mmap", "--no-buildid-cache",
+	char mark[sizeof(CAPTURE_RUN_PREFIX) + SD_ID128_STRING_MAX];
+	/*
+	 * perf would fill its cache with hard links, and so move the ctimes that the repair goes by. Of two
+	 * outputs it takes the last, and stores both with its command line.
+	 */
+	const char *const command[] = {"perf", "record", "--buildid-mmap", "--no-buildid-cache", "-o", mark,
 	                               "-o",   output};
 	_cleanup_free_ char **argv = NULL;
 	int ends[2], error = 0;
+	sigset_t passed_on;
 	size_t n = 0, used = ARRAY_SIZE(command);
 
+	snprintf(mark, sizeof(mark), CAPTURE_RUN_PREFIX SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(run));
 	while (arguments[n])
 		n++;
 	argv = calloc(ARRAY_SIZE(command) + n + 2, sizeof(*argv));
@@ -69,12 +77,13 @@ int perf_child_start(struct perf_child *child, const char *output, int output_fd
 
 	/* If our parent has set it to be ignored, there would be no status to wait for. */
 	(void)signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&child->signals);
+	sigemptyset(&passed_on);
 	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
-		sigaddset(&child->signals, signals[i]);
-	sigprocmask(SIG_BLOCK, &child->signals, &child->signals_before);
+		sigaddset(&passed_on, signals[i]);
+	sigprocmask(SIG_BLOCK, &passed_on, &child->signals_before);
+	child->signal_fd = signalfd(-1, &passed_on, SFD_CLOEXEC | SFD_NONBLOCK);
 
-	child->pid = fork();
+	child->pid = child->signal_fd < 0 ? -1 : fork();
 	if (child->pid == 0)
 		become_perf(child, argv, output_fd, ends[1]);
 	if (child->pid < 0)
@@ -89,37 +98,35 @@ int perf_child_start(struct perf_child *child, const char *output, int output_fd
 	return error ? log_error_errno(error, "Cannot run perf: %m") : 0;
 }
 
-bool perf_child_wait(struct perf_child *child, int timeout_ms)
+bool perf_child_has_ended(struct perf_child *child)
 {
-	struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * NS_PER_MS};
-	siginfo_t info;
+	struct signalfd_siginfo info;
 
-	while (waitpid(child->pid, &child->status, WNOHANG) == 0) {
-		int number = sigtimedwait(&child->signals, &info, timeout_ms < 0 ? NULL : &timeout);
+	/* A terminal has sent its keys' signals to perf as well. */
+	while (read(child->signal_fd, &info, sizeof(info)) > 0)
+		if (info.ssi_signo != SIGCHLD && (info.ssi_code != SI_KERNEL || info.ssi_signo == SIGHUP))
+			kill(child->pid, (int)info.ssi_signo);
+	if (waitpid(child->pid, &child->status, WNOHANG) == 0)
+		return false;
 
-		if (number < 0 && errno == EAGAIN)
-			return false;
-		/* A terminal has sent its keys' signals to perf as well. */
-		if (number > 0 && number != SIGCHLD && (info.si_code != SI_KERNEL || number == SIGHUP))
-			kill(child->pid, number);
-	}
-
-	child->ended = true;
 	/* What has come so far was meant to end the recording. From here on, a signal ends us. */
-	while (sigtimedwait(&child->signals, NULL, &(struct timespec){}) > 0)
+	while (read(child->signal_fd, &info, sizeof(info)) > 0)
 		;
+	close(TAKE_FD(child->signal_fd));
 	sigprocmask(SIG_SETMASK, &child->signals_before, NULL);
 	return true;
 }
 
-int perf_child_pass_on_status(const struct perf_child *child)
+int die_of_signal(int number)
 {
-	if (WIFEXITED(child->status))
-		return WEXITSTATUS(child->status);
-
 	fflush(NULL);
 	(void)setrlimit(RLIMIT_CORE, &(struct rlimit){});
-	(void)signal(WTERMSIG(child->status), SIG_DFL);
-	(void)raise(WTERMSIG(child->status));
-	return 128 + WTERMSIG(child->status);
+	(void)signal(number, SIG_DFL);
+	(void)raise(number);
+	return 128 + number;
+}
+
+int perf_child_pass_on_status(const struct perf_child *child)
+{
+	return WIFEXITED(child->status) ? WEXITSTATUS(child->status) : die_of_signal(WTERMSIG(child->status));
 }

@@ -6,11 +6,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "lib/boot.h"
+
 struct perf_child {
 	pid_t pid;
-	bool ended;
-	int status; /* as from waitpid(), once it has ended */
-	sigset_t signals, signals_before;
+	int signal_fd; /* readable when perf_child_has_ended() has something to do */
+	int status;    /* as from waitpid(), once it has ended */
+	sigset_t signals_before;
 };
 
 /* Returns 0, or perf's exit status after saying that the user may not record. */
@@ -18,10 +20,14 @@ int perf_check_rights(void);
 
 /* `arguments` ends with NULL. If `output_fd` is not negative, it becomes perf's standard output. Logs its
  * error. */
-int perf_child_start(struct perf_child *child, const char *output, int output_fd, char *const *arguments);
+int perf_child_start(struct perf_child *child, sd_id128_t run, const char *output, int output_fd,
+                     char *const *arguments);
 
-/* Returns true once perf has ended. A negative `timeout_ms` waits for that. */
-bool perf_child_wait(struct perf_child *child, int timeout_ms);
+/* Passes on the signals that have come. It must not be called again once it has returned true. */
+bool perf_child_has_ended(struct perf_child *child);
 
 /* Gives perf's exit status, or dies of the signal that perf died of. */
 int perf_child_pass_on_status(const struct perf_child *child);
+
+/* Returns the exit status that a shell would give, should the signal not end us. */
+int die_of_signal(int number);

@@ -1,252 +1,398 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/seen-files.h"
 
+#include <assert.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <search.h>
 
-#include "lib/clock.h"
+#include "lib/fileid/filesystem.h"
 #include "lib/log.h"
-#include "profile/cache/binary.h"
 
 #define MAX_FILES (1 << 18)
-#define MAX_SPOOLED 1024
+#define MAX_IDLE_FILES 4096
+/* For one file. More than this wait only if its mount hangs. */
+#define MAX_WAITING 8192
 
-struct seen_file {
-	struct file_id file;
-	bool synthesized;
+STAILQ_HEAD(sightings, sighting);
 
-	/* The first version that the rule accepted. `read_ns` is the time of its record, or 0 before that. */
-	int64_t read_ns;
-	struct stat status;
-	bool has_generation;
-	struct elfid elfid;
-	int copy_fd; /* of a file whose records cannot have an ID */
-
-	bool unchecked; /* a record could not be checked, and no later one has shown the file unchanged */
-	bool ambiguous; /* the identity may have stood for several files */
-	int64_t unchecked_ns;
+/* Sightings that follow each other and agree. */
+struct sighting_span {
+	bool open;
+	uint32_t slot;
+	uint64_t from, until, epoch;
+	struct seen_version *version;
 };
 
-static int compare_files(const void *left, const void *right)
-{
-	const struct seen_file *a = left, *b = right;
+struct seen_file_key {
+	struct file_id id;
+	uint64_t path;
+};
 
-	return memcmp(&a->file, &b->file, sizeof(a->file)) ?: COMPARE(a->synthesized, b->synthesized);
+/* One identity at one path. Its sightings are looked at in their order, by one job at a time. */
+struct seen_file {
+	struct seen_file_key key;
+	struct seen_files *seen;
+	size_t references;
+	struct sighting_span proven, unproven;
+	uint32_t unreachable_slot;
+	bool remote;
+
+	struct sightings waiting;
+	size_t n_waiting;
+	struct seen_version *known_version;
+
+	/* The job's, while `busy`. */
+	bool busy;
+	struct lane_job job;
+	struct sightings batch;
+	size_t n_looked;
+	struct look known; /* what the last look found */
+	int fd;            /* of the last sighting that the job has looked at, or -1 */
+	char path[];
+};
+
+static hashval_t hash_file(const void *key)
+{
+	return hash_bytes(key, sizeof(struct seen_file_key), 0);
 }
 
-static int compare_ids(const void *left, const void *right)
+static int equal_files(const void *a, const void *b)
 {
-	return build_id_compare(left, right);
+	return memcmp(a, b, sizeof(struct seen_file_key)) == 0;
 }
 
-static struct seen_file *find(const struct seen_files *seen, const struct file_id *file, bool synthesized)
+static struct capture_context *context_of(const struct seen_file *file)
 {
-	struct seen_file **node = tfind(&(struct seen_file){*file, synthesized}, &seen->files, compare_files);
-
-	return node ? *node : NULL;
+	return file->seen->versions.context;
 }
 
-static struct seen_file *insert(struct seen_files *seen, const struct file_id *file, bool synthesized)
+static void span_close(struct seen_file *file, struct sighting_span *span)
 {
-	_cleanup_free_ struct seen_file *entry = seen->n_files < MAX_FILES ? malloc(sizeof(*entry)) : NULL;
-
-	if (!entry)
-		return NULL;
-	*entry = (struct seen_file){*file, synthesized, .copy_fd = -1};
-	if (!tsearch(entry, &seen->files, compare_files))
-		return NULL;
-	seen->n_files++;
-	return TAKE_PTR(entry);
+	index_retire(&context_of(file)->index, &span->slot, span->until);
+	version_unref(span->version, span->until);
+	*span = (struct sighting_span){};
 }
 
-static bool is_new_id(struct seen_files *seen, const struct build_id *id)
+struct index_entry sighting_entry(const struct sighting *sighting)
 {
-	_cleanup_free_ struct build_id *key = NULL;
-
-	if (tfind(id, &seen->ids, compare_ids))
-		return false;
-	key = malloc(sizeof(*key));
-	if (key && tsearch(memcpy(key, id, sizeof(*id)), &seen->ids, compare_ids))
-		TAKE_PTR(key);
-	return true;
+	return (struct index_entry){
+		.path = sighting->file->key.path,
+		.serial = version_serial(sighting->version),
+		.sighting.file = sighting->file->key.id,
+		.sighting.start = sighting->start,
+		.sighting.end = sighting->end,
+		.sighting.proven = sighting->proven,
+	};
 }
 
-/* Takes `fd`. A container's debug files go with it, so those are copied now too. */
-static void copy_by_id(struct seen_files *seen, int fd, const struct build_id *id,
-                       const struct live_record *record)
+/* A steady version that is there at two times was there in between, whatever we have missed. */
+static void note_in_span(struct seen_file *file, const struct sighting *sighting, bool steady)
 {
-	_cleanup_close_ int binary = fd, root_fd = -1;
-	int debug;
+	struct sighting_span *span = sighting->proven ? &file->proven : &file->unproven;
+	bool continues = span->open && span->version == sighting->version;
+	struct index_entry entry = sighting_entry(sighting);
 
-	if (id->size == 0 || !is_new_id(seen, id))
-		return;
-	root_fd = open_root_of(record->pid);
-	debug = root_fd < 0 ? root_fd : binary_open_debug_file(binary, id, root_fd, record->path);
-	copier_to_cache(seen->copier, TAKE_FD(binary), id, CACHE_ELF, record->path);
-	if (debug >= 0)
-		copier_to_cache(seen->copier, debug, id, CACHE_DEBUG, record->path);
-}
-
-/* The cache goes by ID, so a file can be put there even if nothing proves that it is the mapped one. */
-static void copy_unproven(struct seen_files *seen, const struct live_record *record)
-{
-	_cleanup_close_ int fd = open_as_mapped(record->pid, record->address, record->path);
-	struct elfid found;
-
-	if (fd < 0)
-		fd = file_open_regular(record->path);
-	if (fd >= 0 && elfid_read(fd, &found) >= 0)
-		copy_by_id(seen, TAKE_FD(fd), &found.id, record);
-}
-
-static bool is_unchanged(const struct stat *a, const struct stat *b)
-{
-	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-	       timespec_ns(&a->st_ctim) == timespec_ns(&b->st_ctim);
-}
-
-/* A version that is there at two times was there in between, since a ctime never comes back. */
-static void note_unchanged(struct seen_file *entry)
-{
-	if (entry->has_generation && entry->unchecked_ns >= entry->read_ns)
-		entry->unchecked = false;
-}
-
-/* Most records are of a file that we know, and one stat() settles them. */
-static bool check_quickly(struct seen_file *entry, const struct live_record *record)
-{
-	char path[PATH_MAX];
-	struct stat status;
-
-	if (entry->read_ns == 0 || record->mapped_ns < entry->read_ns)
-		return false;
-	/* Without a generation this proves nothing, which matters if the record is likely to need a repair.
-	 */
-	if (!entry->has_generation && !entry->elfid.within_reach)
-		return false;
-	if (format_path(path, "/proc/%" PRIu32 "/root%s", record->pid, record->path) < 0 ||
-	    (stat(path, &status) < 0 && stat(record->path, &status) < 0) ||
-	    !is_unchanged(&status, &entry->status))
-		return false;
-	entry->ambiguous |= !entry->has_generation;
-	note_unchanged(entry);
-	return true;
-}
-
-static enum reason open_proven(struct live_process *process, const struct live_record *record,
-                               struct open_file *file)
-{
-	enum reason reason = live_open(process, record, file);
-
-	if (reason != REASON_FILE_GONE)
-		return reason;
-	open_file_close(file);
-	return open_file_by_name(record->path, &record->file, record->mapped_ns - file_clock_lag(), file);
-}
-
-static void note_read(struct seen_files *seen, struct seen_file *entry, const struct live_record *record,
-                      const struct open_file *file, const struct elfid *found, const struct stat *status)
-{
-	int copy;
-
-	if (entry->read_ns != 0) {
-		bool unchanged = is_unchanged(status, &entry->status);
-
-		/* Where there is an ID, it tells whether two files are the same. */
-		entry->ambiguous |= build_id_compare(&found->id, &entry->elfid.id) != 0 ||
-		                    (found->id.size == 0 && !unchanged);
-		if (unchanged)
-			note_unchanged(entry);
-		return;
+	if (sighting->proven) {
+		continues &= steady || (!file->unproven.open && span->epoch == sighting->epoch);
+		if (continues)
+			index_drop(&context_of(file)->index, &file->unproven.slot);
+		span_close(file, &file->unproven);
 	}
+	if (!continues) {
+		span_close(file, span);
+		*span = (struct sighting_span){
+			.open = true, .from = sighting->time, .version = version_ref(sighting->version)};
+	}
+	entry.kind = INDEX_SPAN;
+	entry.from = span->from = MIN(span->from, sighting->time);
+	entry.until = span->until = MAX(span->until, sighting->time);
+	span->epoch = sighting->epoch;
+	index_put(&context_of(file)->index, &span->slot, &entry);
+}
 
-	entry->read_ns = record->mapped_ns;
-	entry->status = *status;
-	entry->has_generation = file->state.has_generation;
-	entry->elfid = *found;
-	if (found->status == ELFID_FOUND || found->status == ELFID_NOT_ELF || seen->n_spooled == MAX_SPOOLED)
-		return;
-	copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 3);
-	if (copy >= 0) {
-		seen->n_spooled++;
-		copier_to_spool(seen->copier, copy, &entry->copy_fd);
+/* It ends with a file that it keeps open for a copy, so that few are open however many processes start. */
+static void look_at_batch(void *userdata)
+{
+	struct seen_file *file = userdata;
+	struct capture_context *context = context_of(file);
+	struct look known = file->known;
+	struct sighting *sighting;
+
+	STAILQ_FOREACH(sighting, &file->batch, queue)
+	{
+		const struct live_record record = {
+			.pid = sighting->pid,
+			.address = sighting->start,
+			.length = sighting->end - sighting->start,
+			.file = file->key.id,
+			.path = file->path,
+			.mapped_ns = sighting->wall_ns,
+			.synthesized = sighting->listed,
+		};
+		_cleanup_close_ int fd = -1;
+
+		file->n_looked++;
+		lane_job_advance(0, &file->job);
+		sighting->match = look_again(&known, &record);
+		sighting->look = sighting->match == LOOK_UNKNOWN ? malloc(sizeof(*sighting->look)) : NULL;
+		fd = sighting->look ? look_at_mapping(&record, sighting->look) : -1;
+		if (fd < 0)
+			continue;
+		known = *sighting->look;
+		if (!sighting->listed && context->cache && known.elfid.status != ELFID_NOT_ELF &&
+		    context_hold_descriptors(context, DESCRIPTORS_PER_COPY, 100)) {
+			file->fd = TAKE_FD(fd);
+			return;
+		}
 	}
 }
 
-bool seen_files_add(struct seen_files *seen, struct live_process *process, const struct live_record *record)
+static void copy_from(const struct sighting *sighting, uint32_t pid, int fd, uint64_t round)
 {
-	struct seen_file *entry = find(seen, &record->file, record->synthesized);
-	_cleanup_file_ struct open_file file = {.fd = -1};
-	struct stat status;
-	struct elfid found;
-	enum reason reason;
+	struct seen_file *file = sighting->file;
 
-	if (!entry)
-		entry = insert(seen, &record->file, record->synthesized);
-	if (!entry)
-		return true;
+	versions_copy(&file->seen->versions, sighting->version,
+	              (struct copy_source){.fd = fd,
+	                                   .pid = pid,
+	                                   .device = file->key.id.device,
+	                                   .address = sighting->start,
+	                                   .round = round});
+}
+
+static void take_result(struct seen_file *file, struct sighting *sighting, int fd)
+{
+	_cleanup_free_ struct look *look = TAKE_PTR(sighting->look);
+	bool found = sighting->match != LOOK_UNKNOWN || (look && look->found);
+
+	if (look && look->found) {
+		version_unref(file->known_version, 0);
+		file->known_version = versions_get(&file->seen->versions, file->path, look);
+		file->known = *look;
+		file->remote = filesystem_kind(look->state.filesystem_magic) == FILESYSTEM_UNLISTED;
+	}
+	sighting->pending = false;
+	sighting->version = found ? version_ref(file->known_version) : NULL;
+	sighting->proven = sighting->version && (look ? look->proven : sighting->match == LOOK_PROVEN);
+	sighting->not_elf = sighting->version && file->known.elfid.status == ELFID_NOT_ELF;
+	if (!sighting->proven && sighting->match == LOOK_UNKNOWN)
+		log_debug("%s: cannot tell while recording what was mapped", file->path);
+
+	if (!sighting->listed)
+		note_in_span(file, sighting, file->known.steady);
+	if (sighting->wants_copy || fd >= 0)
+		copy_from(sighting, sighting->pid, fd, sighting->round);
+	if (sighting->not_elf)
+		file->seen->found_not_elf(sighting->pid, sighting->round, file->seen->userdata);
+}
+
+static void start_batch(struct seen_file *file)
+{
+	const struct sighting *first;
+
+	STAILQ_CONCAT(&file->batch, &file->waiting);
+	first = STAILQ_FIRST(&file->batch);
+	file->busy = first;
+	if (!first)
+		return;
+	file->job.round = first->round;
+	file->job.background = first->listed;
+	lanes_add(context_of(file)->lanes, LANE_LOOK, file->key.id.device, &file->job);
+}
+
+static void batch_done(void *userdata)
+{
+	struct seen_file *file = userdata;
+
+	for (; file->n_looked > 0; file->n_looked--) {
+		struct sighting *sighting = STAILQ_FIRST(&file->batch);
+
+		STAILQ_REMOVE_HEAD(&file->batch, queue);
+		file->n_waiting--;
+		take_result(file, sighting, file->n_looked == 1 ? TAKE_FD(file->fd) : -1);
+		sighting_unref(sighting, 0);
+	}
+	start_batch(file);
+}
+
+static struct seen_file *find_or_insert(struct seen_files *seen, const struct file_id *id, const char *path)
+{
+	const struct seen_file_key key = {.id = *id, .path = index_path_key(path)};
+	size_t path_size = strlen(path) + 1;
+	struct seen_file *file;
+	void **slot;
+
+	seen->table = seen->table ?: hash_table_new(hash_file, equal_files, free);
+	file = seen->table ? htab_find(seen->table, &key) : NULL;
+	if (file || !seen->table || htab_elements(seen->table) >= MAX_FILES)
+		return file;
+	file = malloc(sizeof(*file) + path_size);
+	slot = file ? htab_find_slot(seen->table, &key, INSERT) : NULL;
+	if (!slot) {
+		free(file);
+		return NULL;
+	}
+	*file = (struct seen_file){
+		.key = key,
+		.seen = seen,
+		.waiting = STAILQ_HEAD_INITIALIZER(file->waiting),
+		.job = {.run = look_at_batch, .done = batch_done, .userdata = file},
+		.batch = STAILQ_HEAD_INITIALIZER(file->batch),
+		.fd = -1,
+	};
+	memcpy(file->path, path, path_size);
+	return *slot = file;
+}
+
+struct sighting *seen_files_add(struct seen_files *seen, const struct sighting *model,
+                                const struct file_id *id, const char *path, uint64_t round)
+{
+	struct seen_file *file = find_or_insert(seen, id, path);
+	struct sighting *sighting;
+
 	/* A JIT maps its memfd over and over. */
-	if (entry->read_ns != 0 && entry->elfid.status == ELFID_NOT_ELF && entry->status.st_nlink == 0)
-		return false;
-	if (check_quickly(entry, record))
-		return entry->elfid.status != ELFID_NOT_ELF;
-
-	reason = open_proven(process, record, &file);
-	if (!reason && (fstat(file.fd, &status) < 0 || file_read_id(file.fd, &file.state, &found) < 0))
-		reason = REASON_CHANGED;
-	if (reason) {
-		log_debug("%s: cannot tell while recording what was mapped: %s", record->path,
-		          reason_name(reason));
-		if (!entry->unchecked || record->mapped_ns < entry->unchecked_ns)
-			entry->unchecked_ns = record->mapped_ns;
-		entry->unchecked = true;
-		copy_unproven(seen, record);
-		return true;
+	if (file && file->known.found && file->known.elfid.status == ELFID_NOT_ELF &&
+	    file->known.state.links == 0 && file->known.steady) {
+		seen->found_not_elf(model->pid, round, seen->userdata);
+		return NULL;
 	}
+	sighting = file ? malloc(sizeof(*sighting)) : NULL;
+	if (!sighting)
+		return NULL;
+	*sighting = *model;
+	sighting->file = file;
+	sighting->references = 1;
+	sighting->round = round;
+	sighting->wall_ns = context_wall_ns(context_of(file), sighting->time);
+	file->references++;
 
-	note_read(seen, entry, record, &file, &found, &status);
-	copy_by_id(seen, TAKE_FD(file.fd), &found.id, record);
-	return found.status != ELFID_NOT_ELF;
+	if (file->n_waiting >= MAX_WAITING) {
+		if (!sighting->listed)
+			note_in_span(file, sighting, false);
+		return sighting;
+	}
+	sighting->pending = true;
+	sighting->references++;
+	STAILQ_INSERT_TAIL(&file->waiting, sighting, queue);
+	file->n_waiting++;
+	if (!file->busy)
+		start_batch(file);
+	return sighting;
 }
 
-static struct seen_file *find_certain(const struct seen_files *seen, const struct mapping *mapping)
+struct sighting *sighting_ref(struct sighting *sighting)
 {
-	struct seen_file *entry =
-		mapping_has_identity(mapping) ? find(seen, &mapping->file, mapping->synthesized) : NULL;
-
-	return entry && entry->read_ns != 0 && !entry->unchecked && !entry->ambiguous ? entry : NULL;
+	sighting->references++;
+	return sighting;
 }
 
-void seen_files_answer(const struct seen_files *seen, struct mapping *mapping)
+void sighting_unref(struct sighting *sighting, uint64_t until)
 {
-	const struct seen_file *entry = find_certain(seen, mapping);
+	assert(sighting->references > 0);
 
-	if (entry && entry->elfid.status == ELFID_FOUND)
-		mapping_set_id(mapping, ORIGIN_MAP_FILES, &entry->elfid.id);
-	else if (entry)
-		mapping_block(mapping, elfid_reason(&entry->elfid));
+	if (--sighting->references > 0)
+		version_ref(sighting->version);
+	version_unref(sighting->version, until);
+	if (sighting->references > 0)
+		return;
+	sighting->file->references--;
+	free(sighting);
 }
 
-int seen_files_open(const struct seen_files *seen, const struct mapping *mapping)
+void sighting_copy(struct sighting *sighting, uint32_t pid, uint64_t round)
 {
-	const struct seen_file *entry = find_certain(seen, mapping);
-	int fd = entry ? __atomic_load_n(&entry->copy_fd, __ATOMIC_ACQUIRE) : -1;
-
-	if (fd < 0)
-		return -ENOENT;
-	fd = fcntl(fd, F_DUPFD_CLOEXEC, 3);
-	return fd < 0 ? -errno : fd;
+	if (sighting->pending)
+		sighting->wants_copy = true;
+	else
+		copy_from(sighting, pid, -1, round);
 }
 
-static void free_entry(void *entry)
+struct mount_probe {
+	struct lane_job job;
+	char path[];
+};
+
+static void run_probe(void *userdata)
 {
-	closep(&((struct seen_file *)entry)->copy_fd);
-	free(entry);
+	struct statx status;
+
+	(void)statx(AT_FDCWD, ((struct mount_probe *)userdata)->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS,
+	            &status);
 }
 
-void seen_files_done(struct seen_files *seen)
+static int probe_file(void **slot, void *probed_devices)
 {
-	tdestroy(seen->files, free_entry);
-	tdestroy(seen->ids, free);
+	struct seen_file *file = *slot;
+	struct lanes *lanes = context_of(file)->lanes;
+	uint32_t *probed = probed_devices, device = file->key.id.device;
+	size_t path_size = strlen(file->path) + 1, i = 0;
+	struct mount_probe *probe;
+
+	if (!file->remote || lanes_device_hangs(lanes, device))
+		return true;
+	while (i < MAX_LANES && probed[i] != 0 && probed[i] != device)
+		i++;
+	if (i == MAX_LANES || probed[i] == device)
+		return true;
+	probed[i] = device;
+	probe = malloc(sizeof(*probe) + path_size);
+	if (!probe)
+		return false;
+	probe->job = (struct lane_job){
+		.run = run_probe, .done = free, .userdata = probe, .round = lanes_round(lanes)};
+	memcpy(probe->path, file->path, path_size);
+	lanes_add(lanes, LANE_LOOK, device, &probe->job);
+	return true;
+}
+
+void seen_files_probe(struct seen_files *seen)
+{
+	if (seen->table)
+		htab_traverse_noresize(seen->table, probe_file, (uint32_t[MAX_LANES]){});
+}
+
+static int mark_file(void **slot, void *unused)
+{
+	struct seen_file *file = *slot;
+	struct capture_context *context = context_of(file);
+
+	if (!lanes_device_hangs(context->lanes, file->key.id.device))
+		index_drop(&context->index, &file->unreachable_slot);
+	else if (file->unreachable_slot == 0)
+		index_put(&context->index, &file->unreachable_slot,
+		          &(struct index_entry){.kind = INDEX_UNREACHABLE, .path = file->key.path});
+	return true;
+}
+
+void seen_files_mark_unreachable(struct seen_files *seen)
+{
+	if (seen->table)
+		htab_traverse_noresize(seen->table, mark_file, NULL);
+}
+
+struct file_release {
+	uint64_t time;
+	size_t n_idle;
+};
+
+static int release_file(void **slot, void *userdata)
+{
+	struct file_release *release = userdata;
+	struct seen_file *file = *slot;
+
+	if (file->references > 0 || MAX(file->proven.until, file->unproven.until) >= release->time)
+		return true;
+	if (file->known.found && file->known.state.links > 0 && ++release->n_idle <= MAX_IDLE_FILES)
+		return true;
+	span_close(file, &file->proven);
+	span_close(file, &file->unproven);
+	index_drop(&context_of(file)->index, &file->unreachable_slot);
+	version_unref(file->known_version, 0);
+	htab_clear_slot(file->seen->table, slot);
+	return true;
+}
+
+void seen_files_release(struct seen_files *seen, uint64_t time)
+{
+	if (seen->table)
+		htab_traverse(seen->table, release_file, &(struct file_release){.time = time});
+	versions_release(&seen->versions, time);
 }

@@ -1,210 +1,353 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/watcher.h"
 
-#include <inttypes.h>
-#include <pthread.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <signal.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
 
+#include "lib/boot.h"
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "profile/capture/jit-maps.h"
-#include "profile/capture/seen-files.h"
+#include "profile/capture/processes.h"
+#include "profile/repair/host.h"
 
-#define PID_LIMIT (1 << 22) /* the kernel's PID_MAX_LIMIT */
 #define TICK_MS 100
+/* This bounds our wake-ups on a busy machine. */
 #define BATCH_PAUSE_US 500
+#define CLOCK_TICKS 100
+/* perf lists the running processes some time after its start, and nothing tells us when. */
+#define LISTING_TICKS 300
+/* After `record` was killed, perf has this long to end. */
+#define ORPHAN_TICKS 50
+/* The next part may still need what is this much older than its first record. */
+#define RELEASE_MARGIN_NS ((uint64_t)(3 * NS_PER_SECOND))
+/* Nobody knows how large the recording will be, nor yet whether the files that we copy have samples. */
+#define ROOM_FOR_PERF_BYTES (UINT64_C(512) << 20)
+/* Those that are open only during a job, and the lane's own. */
+#define DESCRIPTORS_PER_LANE 4
 
-struct watcher {
-	const char *cache;
-	struct sideband *sideband;
-	uint32_t own_pid, perf_pid;
-	int64_t start_ns;
-	pthread_t thread;
-	bool started;
-
-	pthread_mutex_t lock; /* for all that follows, and for draining */
-	bool stopping;
-	struct seen_files seen;
-	struct jit_maps jit_maps;
-	uint8_t listed[PID_LIMIT / NBBY]; /* the processes whose mappings have been read */
+enum watched_descriptor {
+	POLL_SOCKET,
+	POLL_SIDEBAND,
+	POLL_LANES,
+	POLL_SIGNALS,
+	POLL_PERF,
+	POLL_COUNT,
 };
 
-static void take_mapping(struct watcher *watcher, struct live_process *process,
-                         const struct live_record *record)
-{
-	const char *path = record->path;
-	bool is_file = path[0] == '/' && path[1] != '/';
+struct watcher {
+	const struct watcher_config *config;
+	struct capture_context context;
+	struct watched_processes processes;
+	struct sideband *sideband; /* NULL once perf has ended */
+	struct pollfd polled[POLL_COUNT];
+	struct index_entry header;
+	uint64_t room_for_perf;
+	int64_t boot_ns; /* when the clock was last read */
 
-	/* The kernel's own pages are "[vdso]", "[vsyscall]" and the like. */
-	if (strncmp(path, "[v", 2) == 0)
-		return;
-	if (!is_file || !seen_files_add(&watcher->seen, process, record))
-		jit_maps_follow(&watcher->jit_maps, record->pid);
+	uint64_t ticks, orphaned_tick;
+	bool started, catching_up, orphaned;
+};
+
+/* A thread that hangs keeps our descriptors open, and whoever reads `record`'s messages would wait for it. */
+static _Noreturn void leave(struct watcher *watcher, int status)
+{
+	index_unlock(&watcher->context.index);
+	close(STDERR_FILENO);
+	closep(&watcher->polled[POLL_SOCKET].fd);
+	_exit(status);
 }
 
-/* Copying every process's files could take gigabytes, so this waits until a process is seen to run. */
-static void take_running_process(struct watcher *watcher, struct live_process *process, uint32_t pid)
+static void reply(const struct watcher *watcher, enum watcher_message_type type)
 {
-	_cleanup_fclose_ FILE *maps = NULL;
-	_cleanup_free_ char *line = NULL;
-	char path[32];
-	size_t size = 0;
+	const struct watcher_message message = {
+		.type = type,
+		.files_left = watcher->context.waiting_files,
+		.bytes_left = watcher->context.waiting_bytes,
+		.bytes_done = watcher->context.lanes ? lanes_bytes_done(watcher->context.lanes) : 0,
+	};
 
-	if (pid >= PID_LIMIT || isset(watcher->listed, pid))
+	(void)send(watcher->polled[POLL_SOCKET].fd, &message, sizeof(message),
+	           MSG_NOSIGNAL | (type == WATCHER_PROGRESS ? MSG_DONTWAIT : 0));
+}
+
+/* A delay makes a reading too early, so the latest of a few is the best. */
+static void read_clock(struct watcher *watcher)
+{
+	int64_t best = INT64_MIN, zero;
+	int clock = watcher->config->target.clock;
+
+	for (int i = 0; i < 2; i++) {
+		zero = now_ns(CLOCK_REALTIME);
+		if (clock >= 0)
+			zero -= now_ns(clock);
+		else if (host_clock_zero(clock, &zero) < 0)
+			zero -= now_ns(CLOCK_MONOTONIC);
+		best = MAX(best, zero);
+	}
+	watcher->context.clock_zero_ns = best;
+	watcher->boot_ns = boot_time_ns();
+}
+
+static uint64_t recording_now(const struct watcher *watcher)
+{
+	return (uint64_t)(now_ns(CLOCK_REALTIME) - watcher->context.clock_zero_ns);
+}
+
+/* The repair writes the recording once more, beside what perf has written by then. */
+static void leave_room(const struct watcher *watcher)
+{
+	struct stat status = {};
+
+	(void)stat(watcher->config->output, &status);
+	cache_leave_room(watcher->context.cache, watcher->config->output,
+	                 watcher->room_for_perf + 2 * (uint64_t)status.st_size);
+}
+
+static void drain(struct watcher *watcher)
+{
+	if (!watcher->sideband ||
+	    !sideband_drain(watcher->sideband, processes_take_record, &watcher->processes))
 		return;
-	setbit(watcher->listed, pid);
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", pid);
-	maps = fopen(path, "re");
-	while (maps && getline(&line, &size, maps) > 0) {
-		struct live_record record = {.pid = pid, .mapped_ns = watcher->start_ns, .synthesized = true};
-		uint32_t major, minor;
-		uint64_t inode;
-		int path_at;
+	processes_doubt(&watcher->processes);
+	watcher->header.header.lossy = true;
+	index_put_header(&watcher->context.index, &watcher->header);
+}
 
-		line[strcspn(line, "\n")] = '\0';
-		if (sscanf(line, "%" SCNx64 "-%*x %*c%*cx%*c %*x %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
-		           &record.address, &major, &minor, &inode, &path_at) != 4)
-			continue;
-		record.file = file_id_make(major, minor, inode, 0);
-		record.path = line + path_at;
-		take_mapping(watcher, process, &record);
+static void catch_up(struct watcher *watcher, bool jits_too)
+{
+	drain(watcher);
+	jit_maps_refresh(&watcher->processes.jits, jits_too);
+	seen_files_probe(&watcher->processes.seen);
+	lanes_begin_round(watcher->context.lanes);
+	watcher->catching_up = true;
+}
+
+static void caught_up(struct watcher *watcher)
+{
+	processes_tick(&watcher->processes, recording_now(watcher));
+	seen_files_mark_unreachable(&watcher->processes.seen);
+	if (watcher->orphaned && !watcher->sideband)
+		leave(watcher, EXIT_SUCCESS);
+	watcher->catching_up = false;
+	index_unlock(&watcher->context.index);
+	reply(watcher, WATCHER_DONE);
+}
+
+/* The signals so far were meant for perf. A later one means that the user will not wait for the copies. */
+static void stop_watching(struct watcher *watcher)
+{
+	struct signalfd_siginfo info;
+
+	if (!watcher->sideband)
+		return;
+	drain(watcher);
+	sideband_free(TAKE_PTR(watcher->sideband));
+	watcher->polled[POLL_SIDEBAND].fd = watcher->polled[POLL_PERF].fd = -1;
+	while (read(watcher->polled[POLL_SIGNALS].fd, &info, sizeof(info)) > 0)
+		;
+	watcher->polled[POLL_SIGNALS].events = POLLIN;
+}
+
+static void list_process(uint32_t pid, bool named, void *processes)
+{
+	processes_list(processes, pid, named);
+}
+
+static void start_watching(struct watcher *watcher, pid_t perf)
+{
+	watcher->started = true;
+	watcher->processes.perf_pid = (uint32_t)perf;
+	watcher->polled[POLL_SIDEBAND].events = POLLIN;
+	watcher->polled[POLL_PERF].fd = (int)syscall(SYS_pidfd_open, perf, 0);
+	watcher->polled[POLL_PERF].events = POLLIN;
+	perf_target_visit(&watcher->config->target, list_process, &watcher->processes);
+}
+
+static void release(struct watcher *watcher, uint64_t time)
+{
+	time -= MIN(time, RELEASE_MARGIN_NS);
+	jit_maps_release(&watcher->processes.jits, time);
+	seen_files_release(&watcher->processes.seen, time);
+	index_release(&watcher->context.index, time);
+}
+
+/* perf ends when `record` is killed. We finish the copies, and a `fix --cache` waits for them at the lock. */
+static void become_orphan(struct watcher *watcher)
+{
+	if (!watcher->started || watcher->config->run->directory < 0)
+		leave(watcher, EXIT_SUCCESS);
+	close(TAKE_FD(watcher->polled[POLL_SOCKET].fd));
+	index_lock(&watcher->context.index);
+	watcher->orphaned = true;
+	watcher->orphaned_tick = watcher->ticks;
+	if (!watcher->sideband)
+		catch_up(watcher, true);
+}
+
+static void take_message(struct watcher *watcher)
+{
+	struct watcher_message message;
+
+	if (recv(watcher->polled[POLL_SOCKET].fd, &message, sizeof(message), 0) != sizeof(message)) {
+		become_orphan(watcher);
+		return;
+	}
+	switch (message.type) {
+	case WATCHER_PERF_STARTED:
+		start_watching(watcher, (pid_t)message.value);
+		break;
+	case WATCHER_PART_ENDED:
+		drain(watcher);
+		processes_mark(&watcher->processes, true);
+		break;
+	case WATCHER_PERF_ENDED:
+		stop_watching(watcher);
+		break;
+	case WATCHER_CATCH_UP:
+		catch_up(watcher, message.value);
+		break;
+	case WATCHER_RELEASE:
+		release(watcher, message.value);
+		break;
+	default:
+		leave(watcher, EXIT_SUCCESS);
 	}
 }
 
-/* perf has many large libraries, which are in no danger. Those with samples are copied at the end. */
-static void take_record(const struct sideband_record *record, void *userdata)
+static void tick(struct watcher *watcher)
 {
-	_cleanup_(live_process_done) struct live_process process = {};
-	struct watcher *watcher = userdata;
+	const struct perf_target *target = &watcher->config->target;
 
-	if (record->pid == 0 || record->pid == watcher->own_pid || record->pid == watcher->perf_pid)
+	watcher->ticks++;
+	lanes_tick(watcher->context.lanes);
+	if (watcher->catching_up && !watcher->orphaned)
+		reply(watcher, WATCHER_PROGRESS);
+	if (!watcher->started || !watcher->sideband)
 		return;
-	if (!record->path) {
-		take_running_process(watcher, &process, record->pid);
-		return;
-	}
-	take_mapping(watcher, &process,
-	             &(struct live_record){.pid = record->pid,
-	                                   .address = record->start,
-	                                   .length = record->end - record->start,
-	                                   .file = record->file,
-	                                   .path = record->path,
-	                                   .mapped_ns = record->time_ns});
+
+	if (watcher->ticks % CLOCK_TICKS == 0 || llabs(boot_time_ns() - watcher->boot_ns) > NS_PER_MS)
+		read_clock(watcher);
+	leave_room(watcher);
+	drain(watcher);
+	if (watcher->ticks < LISTING_TICKS && (target->everything || target->tasks))
+		processes_mark(&watcher->processes, false);
+	processes_tick(&watcher->processes, recording_now(watcher));
+	jit_maps_refresh(&watcher->processes.jits, false);
 }
 
-static void *watch(void *userdata)
+static void handle_events(struct watcher *watcher)
 {
-	struct watcher *watcher = userdata;
-	int64_t next_tick_ns = 0;
+	const struct pollfd *polled = watcher->polled;
+	bool perf_ended = polled[POLL_PERF].revents ||
+	                  (watcher->orphaned && watcher->ticks > watcher->orphaned_tick + ORPHAN_TICKS);
 
-	for (bool stopping = false; !stopping;) {
-		pthread_mutex_lock(&watcher->lock);
-		sideband_drain(watcher->sideband, take_record, watcher);
-		if (now_ns(CLOCK_MONOTONIC) >= next_tick_ns) {
-			jit_maps_update(&watcher->jit_maps);
-			next_tick_ns = now_ns(CLOCK_MONOTONIC) + TICK_MS * NS_PER_MS;
-		}
-		stopping = watcher->stopping;
-		pthread_mutex_unlock(&watcher->lock);
-
-		/* This bounds our wake-ups on a busy machine. */
-		usleep(BATCH_PAUSE_US);
-		sideband_wait(watcher->sideband, TICK_MS);
+	if (polled[POLL_SIGNALS].revents)
+		leave(watcher, EXIT_FAILURE);
+	if (polled[POLL_SIDEBAND].revents)
+		drain(watcher);
+	if (polled[POLL_LANES].revents)
+		lanes_collect(watcher->context.lanes);
+	if (polled[POLL_SOCKET].revents)
+		take_message(watcher);
+	if (perf_ended && watcher->sideband) {
+		stop_watching(watcher);
+		if (watcher->orphaned)
+			catch_up(watcher, true);
 	}
-	return NULL;
+	if (watcher->catching_up && !lanes_have_earlier_jobs(watcher->context.lanes))
+		caught_up(watcher);
 }
 
-int watcher_new(const struct perf_target *target, const char *cache, struct watcher **ret)
+static uint64_t choose_room_for_perf(const char *output)
 {
-	_cleanup_free_ struct watcher *watcher = calloc(1, sizeof(*watcher));
+	_cleanup_free_ char *copy = strdup(output);
+	struct statvfs disk;
+
+	if (!copy || statvfs(dirname(copy), &disk) < 0)
+		return ROOM_FOR_PERF_BYTES;
+	return MIN(ROOM_FOR_PERF_BYTES, (uint64_t)disk.f_bavail * disk.f_frsize / 2);
+}
+
+static int prepare(struct watcher *watcher)
+{
+	const struct watcher_config *config = watcher->config;
+	struct capture_context *context = &watcher->context;
+	struct rlimit limit;
+	sigset_t endings;
+	long spare;
 	int r;
 
-	if (!watcher)
-		return log_oom();
-	watcher->cache = cache;
-	watcher->own_pid = (uint32_t)getpid();
-	pthread_mutex_init(&watcher->lock, NULL);
-	r = sideband_open(target, &watcher->sideband);
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		(void)setrlimit(RLIMIT_NOFILE,
+		                &(struct rlimit){.rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max});
+	read_clock(watcher);
+	r = sideband_open(&config->target, config->recorder, &watcher->sideband);
+	if (r >= 0)
+		r = lanes_new(&context->lanes);
+	if (r >= 0)
+		r = processes_init(&watcher->processes, context, recording_now(watcher));
 	if (r < 0)
-		return log_error_errno(r, "Cannot prepare to watch the recording: %m");
-	*ret = TAKE_PTR(watcher);
+		return r;
+	watcher->processes.recorder_pid = (uint32_t)config->recorder;
+	spare = MIN(sysconf(_SC_OPEN_MAX), 1 << 16) - (long)sideband_count_descriptors(watcher->sideband);
+	context->descriptor_budget = (int)MAX(spare - (long)MAX_LANES * DESCRIPTORS_PER_LANE, spare / 4);
+	watcher->room_for_perf = choose_room_for_perf(config->output);
+	leave_room(watcher);
+
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	watcher->polled[POLL_SIGNALS].fd = signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
+	watcher->polled[POLL_SIDEBAND].fd = sideband_fd(watcher->sideband);
+	watcher->polled[POLL_LANES] = (struct pollfd){.fd = lanes_fd(context->lanes), .events = POLLIN};
+
+	watcher->header.header.lossy = !sideband_is_complete(watcher->sideband);
+	index_put_header(&context->index, &watcher->header);
 	return 0;
 }
 
-void watcher_start(struct watcher *watcher, pid_t perf, int64_t start_ns)
+void watcher_run(const struct watcher_config *config, int socket)
 {
-	struct rlimit limit;
+	/* The lanes' threads use it until the process is gone. */
+	static struct watcher watcher;
+	int64_t next_tick_ns = 0;
 	int r;
 
-	if (!watcher)
-		return;
-	watcher->perf_pid = (uint32_t)perf;
-	watcher->start_ns = start_ns;
-	/* Each file that waits for its copy is open. perf has started, and keeps the limit that it was given.
-	 */
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		(void)setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-
-	r = copier_start(watcher->cache, &watcher->seen.copier);
-	if (r >= 0)
-		r = -pthread_create(&watcher->thread, NULL, watch, watcher);
-	if (r < 0)
-		log_warning_errno(r, "Cannot start a thread, so binaries are copied only at the end: %m");
-	watcher->started = r >= 0;
-}
-
-void watcher_free(struct watcher *watcher)
-{
-	if (!watcher)
-		return;
-	if (watcher->started) {
-		pthread_mutex_lock(&watcher->lock);
-		watcher->stopping = true;
-		pthread_mutex_unlock(&watcher->lock);
-		sideband_wake(watcher->sideband);
-		pthread_join(watcher->thread, NULL);
+	watcher = (struct watcher){
+		.config = config,
+		.context = {.cache = config->cache, .run = config->run, .index.fd = config->run->index},
+		.polled = {[POLL_SOCKET] = {.fd = socket, .events = POLLIN}, [POLL_PERF].fd = -1},
+		.header = {.kind = INDEX_HEADER,
+	                   .header = {.format = INDEX_FORMAT,
+	                              .clock = config->target.clock,
+	                              .boot = boot_id_current()}},
+	};
+	r = prepare(&watcher);
+	if (r < 0) {
+		log_warning_errno(r, "Cannot prepare to watch the recording: %m");
+		leave(&watcher, EXIT_FAILURE);
 	}
-	copier_free(watcher->seen.copier);
-	seen_files_done(&watcher->seen);
-	jit_maps_done(&watcher->jit_maps);
-	sideband_free(watcher->sideband);
-	free(watcher);
-}
+	reply(&watcher, WATCHER_DONE);
 
-void watcher_catch_up(struct watcher *watcher)
-{
-	if (!watcher || !watcher->started)
-		return;
-	pthread_mutex_lock(&watcher->lock);
-	sideband_drain(watcher->sideband, take_record, watcher);
-	jit_maps_update(&watcher->jit_maps);
-	pthread_mutex_unlock(&watcher->lock);
-	copier_wait(watcher->seen.copier);
-}
+	for (;;) {
+		int64_t now = now_ns(CLOCK_MONOTONIC);
 
-/* It has read only some of the running processes, so it does not speak for perf's synthesized records. */
-void watcher_answer(struct watcher *watcher, const struct scan *scan)
-{
-	if (!watcher)
-		return;
-	pthread_mutex_lock(&watcher->lock);
-	for (size_t i = 0; i < scan->n_mappings && sideband_is_complete(watcher->sideband); i++)
-		if (mapping_is_open(scan->mappings[i]) && !scan->mappings[i]->synthesized)
-			seen_files_answer(&watcher->seen, scan->mappings[i]);
-	pthread_mutex_unlock(&watcher->lock);
-}
-
-int watcher_open(struct watcher *watcher, const struct mapping *mapping)
-{
-	int fd;
-
-	if (!watcher)
-		return -ENOENT;
-	pthread_mutex_lock(&watcher->lock);
-	if (mapping->kind == MMAP_ANONYMOUS)
-		fd = jit_maps_open(&watcher->jit_maps, mapping->pid);
-	else
-		fd = seen_files_open(&watcher->seen, mapping);
-	pthread_mutex_unlock(&watcher->lock);
-	return fd;
+		if (now >= next_tick_ns) {
+			tick(&watcher);
+			next_tick_ns = now + TICK_MS * NS_PER_MS;
+		}
+		if (!watcher.orphaned)
+			index_unlock(&watcher.context.index);
+		if (watcher.polled[POLL_SIDEBAND].revents && !watcher.catching_up)
+			usleep(BATCH_PAUSE_US);
+		if (poll(watcher.polled, POLL_COUNT, (int)((next_tick_ns - now) / NS_PER_MS) + 1) >= 0)
+			handle_events(&watcher);
+	}
 }

@@ -1,33 +1,46 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * Gets hold of binaries while perf records, since they may be gone when it ends. It needs no daemon.
+ * Gets hold of binaries and JIT maps while perf records, since they may be gone when it ends. It needs no
+ * daemon.
  *
- *     sideband ──► watcher's thread ──► seen files ──► copier's thread ──► perf's cache
- *                        └────────────► JIT maps
+ *     sideband ──► processes ──► seen files ──► versions ──► the cache
+ *                      └───────► JIT maps ─────────────────► the run's directory
  *
- * All functions but the first accept NULL for a recording that is not watched.
+ * All that it learns goes into the run's index. It is a process of its own, because a thread that hangs on a
+ * mount keeps its whole process from ending. watcher-handle.h is the side of `record`.
  */
 #pragma once
 
-#include <sys/types.h>
-
+#include "profile/cache/capture-index.h"
 #include "profile/capture/sideband.h"
-#include "profile/recording/scan.h"
 
-struct watcher;
+struct watcher_config {
+	struct perf_target target;
+	struct cache *cache; /* NULL if nothing is to be copied */
+	const struct capture_run *run;
+	const char *output;
+	pid_t recorder;
+};
 
-/* Call it before perf starts. `cache` must outlive it. Returns 0, or logs its error. */
-int watcher_new(const struct perf_target *target, const char *cache, struct watcher **ret);
+enum watcher_message_type {
+	/* To the watcher. */
+	WATCHER_PERF_STARTED, /* `value` is its pid */
+	WATCHER_PART_ENDED,
+	WATCHER_PERF_ENDED,
+	WATCHER_CATCH_UP, /* with a `value`, the copies of JIT maps too */
+	WATCHER_RELEASE,  /* `value` is the last time in a part that is done with */
+	WATCHER_QUIT,
 
-/* Call it once perf runs and its signals are blocked. A failure is only a warning. */
-void watcher_start(struct watcher *watcher, pid_t perf, int64_t start_ns);
-void watcher_free(struct watcher *watcher);
+	/* From it. */
+	WATCHER_PROGRESS, /* while it catches up */
+	WATCHER_DONE,     /* with its start, with catching up, or for good */
+};
 
-/* Deals with all that has been mapped so far, and waits for the copies. */
-void watcher_catch_up(struct watcher *watcher);
+struct watcher_message {
+	enum watcher_message_type type;
+	uint64_t value;
+	uint64_t files_left, bytes_left, bytes_done;
+};
 
-/* Answers for the open mappings whose files it has read. */
-void watcher_answer(struct watcher *watcher, const struct scan *scan);
-
-/* Opens its copy of a file with no ID, or a JIT's map. Returns a descriptor or a negative errno. */
-int watcher_open(struct watcher *watcher, const struct mapping *mapping);
+/* Runs in the new process until `record` has quit or died. */
+_Noreturn void watcher_run(const struct watcher_config *config, int socket);

@@ -1,0 +1,117 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/capture/mapped-copy.h"
+
+#include "lib/fileid/debug-file.h"
+#include "profile/cache/entries.h"
+#include "profile/cache/paths.h"
+
+#define MAX_ATTEMPTS 3
+
+/*
+ * A new ctime may hide a write that put the mtime back. It is harmless if a link came or went, as in a
+ * deploy, or if the file's ID will show what it is.
+ */
+static int follow_version(struct mapped_copy *copy)
+{
+	const struct file_state *before = &copy->state;
+	struct file_state now;
+	int r = file_identify(copy->fd, &now);
+
+	if (r < 0)
+		return r;
+	if (now.stat_inode != before->stat_inode || now.size != before->size ||
+	    now.mtime_ns != before->mtime_ns || now.id.generation != before->id.generation ||
+	    (now.ctime_ns != before->ctime_ns && now.links == before->links &&
+	     copy->file.status != ELFID_FOUND))
+		return -ESTALE;
+	copy->state = now;
+	return 0;
+}
+
+static int open_below(const char *path, void *root_fd)
+{
+	return open_in_root(*(const int *)root_fd, path);
+}
+
+void mapped_copy_open(struct mapped_copy *copy)
+{
+	_cleanup_close_ int root_fd = -1;
+	char path[PATH_MAX];
+
+	if (copy->fd < 0)
+		copy->fd = copy->file.has_copy ? cache_open_content(copy->cache, &copy->file.hash)
+		                               : open_mapped_or_named(copy->pid, copy->address, copy->path);
+	if (copy->fd < 0 || format_path(path, "%.*s", path_length_when_linked(copy->path), copy->path) < 0)
+		return;
+
+	root_fd = open_root_of(copy->pid);
+	copy->searched = root_fd >= 0;
+	if (root_fd < 0)
+		root_fd = open_root_of(0);
+	copy->debug_fd = debug_file_find(&(struct debug_search){
+		.binary = copy->fd, .path = path, .open = open_below, .userdata = &root_fd});
+}
+
+/* A file whose ID is in the cache most often is there itself, and then reading it is enough. */
+static int store(struct mapped_copy *copy, int fd, const struct cache_key *key, struct content_hash *ret)
+{
+	struct cache_entry entry = {.fd = -1};
+	_cleanup_close_ int stored = -1;
+
+	if (key->id.size > 0 && cache_entry_open(copy->cache, key, &entry) >= 0) {
+		int r = file_copy(fd, -1, &copy->options, ret);
+
+		close(entry.fd);
+		if (r < 0)
+			return r;
+		stored = cache_open_content(copy->cache, ret);
+	}
+	return stored >= 0 ? 0 : cache_store(copy->cache, fd, &copy->options, ret);
+}
+
+/* With the entry, perf finds the file even if `record` is killed. */
+static int publish(struct cache *cache, const struct cache_key *key, const struct content_hash *hash)
+{
+	_cleanup_close_ int fd = key->id.size > 0 ? cache_open_content(cache, hash) : -ENODATA;
+
+	return fd < 0 ? fd : cache_entry_put(cache, key, fd);
+}
+
+static int store_binary(struct mapped_copy *copy, const struct cache_key *key)
+{
+	int r = -ESTALE;
+
+	copy->options.state = &copy->state;
+	for (int i = 0; i < MAX_ATTEMPTS && r == -ESTALE && follow_version(copy) >= 0; i++)
+		r = store(copy, copy->fd, key, &copy->file.hash);
+	copy->options.state = NULL;
+	return r;
+}
+
+void mapped_copy_store(struct mapped_copy *copy)
+{
+	struct captured_file *file = &copy->file;
+	struct cache_key key = {.role = CACHE_ELF, .path = copy->path};
+	int published = -ENOENT;
+
+	if (file->status == ELFID_FOUND)
+		key.id = file->id;
+	copy->error = copy->fd < 0 ? -ESTALE : file->has_copy ? 0 : store_binary(copy, &key);
+	if (copy->error >= 0) {
+		published = publish(copy->cache, &key, &file->hash);
+		if (published == -ESTALE)
+			copy->error = published;
+		file->has_copy = copy->error >= 0;
+	}
+
+	key.role = CACHE_DEBUG;
+	if (copy->error >= 0 && copy->debug_fd >= 0) {
+		copy->error = store(copy, copy->debug_fd, &key, &file->debug_hash);
+		file->has_debug_copy = copy->error >= 0;
+		if (file->has_debug_copy && published >= 0)
+			(void)publish(copy->cache, &key, &file->debug_hash);
+	}
+	closep(&copy->fd);
+	closep(&copy->debug_fd);
+	copy->fd = copy->debug_fd = -1;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The two steps by which a mapped file and its debug file get into the cache. Both may hang, so they are for
+ * a lane. */
+#pragma once
+
+#include "profile/cache/captured.h"
+#include "profile/capture/look.h"
+
+struct mapped_copy {
+	struct cache *cache;
+	const char *path;
+	uint32_t pid;
+	uint64_t address;
+	struct file_state state; /* of the version that is wanted */
+	struct file_copy_options options;
+
+	int fd, debug_fd; /* negative while not open. The first may be open from the start. */
+	bool searched;    /* the debug file was looked for in the process's own root */
+	struct captured_file file;
+	int error;
+};
+
+/* Opens what is still missing. A container's debug files go with it, so this must not wait for other copies.
+ */
+void mapped_copy_open(struct mapped_copy *copy);
+
+/* Copies what is open, and closes it. */
+void mapped_copy_store(struct mapped_copy *copy);

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The versions of files that the watcher has found, and their copies in the cache. For its thread. */
+#pragma once
+
+#include "lib/hash-table.h"
+#include "profile/capture/context.h"
+#include "profile/capture/look.h"
+
+/* What a file that waits for its copy keeps open: itself, and its debug file. */
+#define DESCRIPTORS_PER_COPY 2
+
+struct seen_version;
+
+/* Zero it, and set `context`. */
+struct seen_versions {
+	struct capture_context *context;
+	htab_t table;
+};
+
+/* Gives a reference to the version that the look has found at `path`, or NULL when out of memory. */
+struct seen_version *versions_get(struct seen_versions *versions, const char *path, const struct look *look);
+
+/* These three accept NULL. `until` is the end of the last entry in the index that names the version. */
+struct seen_version *version_ref(struct seen_version *version);
+void version_unref(struct seen_version *version, uint64_t until);
+uint64_t version_serial(const struct seen_version *version);
+
+/* Where a copy can be had. */
+struct copy_source {
+	int fd; /* or -1. It comes with DESCRIPTORS_PER_COPY of the budget. */
+	uint32_t pid, device;
+	uint64_t address;
+	uint64_t round;
+};
+
+/* Has the version and its debug file copied, unless that is done. Takes the descriptor. `version` may be
+ * NULL. */
+void versions_copy(struct seen_versions *versions, struct seen_version *version, struct copy_source source);
+
+/* Forgets versions that nothing has named since `time`, if there are many. Failed copies may be tried anew.
+ */
+void versions_release(struct seen_versions *versions, uint64_t time);

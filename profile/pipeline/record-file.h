@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Finishes one file that perf has closed: makes it stand alone, repairs it, and keeps what names it. */
+#pragma once
+
+#include "profile/capture/watcher-handle.h"
+#include "profile/pipeline/record-carry.h"
+#include "profile/pipeline/record.h"
+#include "profile/recording/perfdata/unpacker.h"
+
+/* What the files of one run share. Once perf runs, it belongs to the thread that finishes them. */
+struct record_session {
+	const struct record_options *options;
+	struct cache *cache; /* NULL if perf's settings turn it off */
+	struct capture_run run;
+	struct watcher_handle watcher;
+	struct start start;
+	struct stats modules; /* all that were loaded at the start */
+	struct carry carry;
+	struct unpacker unpacker;
+	bool keeps_index; /* a later `fix --cache` has work to do */
+};
+
+/* One of perf's files. `recording` is open, and is closed afterwards. */
+struct record_file {
+	struct recording recording;
+	const char *path;
+	bool is_part;
+
+	/* If the file is our copy of what has been sent on already, these are the stats of that. They are
+	 * updated. */
+	struct stats *streamed;
+};
+
+/* Returns 0, also for a part that perf has removed meanwhile, or an error that it has logged. */
+int record_finish_file(struct record_session *session, struct record_file *file);

@@ -1,0 +1,333 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#include "profile/pipeline/record.h"
+
+#include <fcntl.h>
+
+#include "lib/clock.h"
+#include "lib/log.h"
+#include "lib/work-queue.h"
+#include "profile/cache/paths.h"
+#include "profile/capture/parts.h"
+#include "profile/capture/perf-child.h"
+#include "profile/pipeline/record-stream.h"
+#include "profile/repair/host.h"
+
+/* A part is opened at once, since perf may remove it before its turn, and the next one builds on it. */
+#define MAX_OPEN_PARTS 256
+
+enum recorder_descriptor {
+	POLL_SIGNALS,
+	POLL_PARTS,
+	POLL_FINISHED,
+	POLL_STREAM,
+	POLL_COUNT = POLL_STREAM + STREAM_POLL_COUNT,
+};
+
+/* The main thread's. It passes on signals and takes perf's files, while the queue finishes them. */
+struct recorder {
+	const struct record_options *options;
+	struct record_session session;
+	struct output output;
+	struct stat before; /* of the output */
+	struct perf_child perf;
+	struct parts parts;
+	size_t n_parts;
+	struct work_queue *queue;
+	struct record_stream *stream; /* if the output is a pipe or a device */
+	int spool_fd;                 /* what perf writes to if standard output is a file */
+	int error;                    /* the first, which has been logged */
+};
+
+struct part_job {
+	struct work_item item;
+	struct recorder *recorder;
+	int fd, result;
+	char path[];
+};
+
+static void recorder_done(struct recorder *recorder)
+{
+	struct record_session *session = &recorder->session;
+
+	work_queue_free(recorder->queue);
+	record_stream_free(recorder->stream);
+	watcher_stop(&session->watcher);
+	if (!session->keeps_index)
+		capture_run_remove(session->cache, &session->run);
+	capture_run_close(&session->run);
+	carry_done(&session->carry);
+	unpacker_done(&session->unpacker);
+	stats_done(&session->modules);
+	cache_free(session->cache);
+	output_done(&recorder->output);
+	closep(&recorder->spool_fd);
+	closep(&recorder->parts.fd);
+}
+
+static int open_path(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static void run_part(void *userdata)
+{
+	struct part_job *job = userdata;
+	struct record_session *session = &job->recorder->session;
+	struct record_file file = {.recording = RECORDING_INIT, .path = job->path, .is_part = true};
+	int fd = job->fd >= 0 ? job->fd : open_path(job->path);
+	sd_id128_t run;
+
+	if (fd < 0) {
+		job->result = fd == -ENOENT ? 0 : log_error_errno(fd, "Cannot open %s: %m", job->path);
+		return;
+	}
+	job->result = recording_adopt(&file.recording, fd, job->path);
+	run = job->result < 0 ? SD_ID128_NULL : captured_run_of(file.recording.perfdata);
+	if (!sd_id128_is_null(run) && !sd_id128_equal(run, session->run.id))
+		job->result = log_error_errno(EBUSY, "%s is from another recorder with the same output.",
+		                              job->path);
+	if (job->result >= 0)
+		job->result = record_finish_file(session, &file);
+	recording_close(&file.recording);
+}
+
+static void part_done(void *userdata)
+{
+	struct part_job *job = userdata;
+
+	job->recorder->error = job->recorder->error ?: job->result;
+	free(job);
+}
+
+static void take_parts(struct recorder *recorder)
+{
+	char path[PATH_MAX];
+
+	while (parts_next(&recorder->parts, path)) {
+		size_t path_size = strlen(path) + 1;
+		struct part_job *job = malloc(sizeof(*job) + path_size);
+
+		recorder->n_parts++;
+		watcher_tell(&recorder->session.watcher, WATCHER_PART_ENDED, 0);
+		if (!job) {
+			recorder->error = log_oom();
+			continue;
+		}
+		*job = (struct part_job){
+			.item = {.run = run_part, .done = part_done, .userdata = job},
+			.recorder = recorder,
+			.fd = work_queue_backlog(recorder->queue) < MAX_OPEN_PARTS ? open_path(path) : -1,
+		};
+		memcpy(job->path, path, path_size);
+		work_queue_add(recorder->queue, &job->item);
+	}
+}
+
+static bool status_of_head(const char *path, struct stat *ret)
+{
+	char head[PATH_MAX];
+
+	return (format_path(head, "%s/data", path) == 0 && stat(head, ret) == 0) || stat(path, ret) == 0;
+}
+
+static bool has_written(const struct recorder *recorder, const char *path)
+{
+	const struct stat *before = &recorder->before;
+	struct stat status;
+
+	return status_of_head(path, &status) && status.st_size > 0 &&
+	       (status.st_ino != before->st_ino ||
+	        timespec_ns(&status.st_ctim) != timespec_ns(&before->st_ctim));
+}
+
+/* The run that made the file. It is null if the file has no whole header, or is none of `record`'s. */
+static sd_id128_t find_run(const char *path, bool *ret_unfinished)
+{
+	_cleanup_(recording_close) struct recording recording = {.fd = -1, .quiet = true};
+	int fd = open_path(path);
+	bool readable = fd >= 0 && recording_adopt(&recording, fd, path) >= 0;
+
+	*ret_unfinished = !readable || recording.perfdata->unfinished;
+	return readable ? captured_run_of(recording.perfdata) : SD_ID128_NULL;
+}
+
+/* A perf that starts with the same output while ours runs moves our file to OUTPUT.old. */
+static int find_own_file(const struct recorder *recorder, char path[static PATH_MAX])
+{
+	const char *output = recorder->options->output;
+	sd_id128_t own = recorder->session.run.id, run;
+	bool unfinished, unused;
+
+	run = find_run(output, &unfinished);
+	snprintf(path, PATH_MAX, "%s.old", output);
+	if (!sd_id128_equal(run, own) && sd_id128_equal(find_run(path, &unused), own)) {
+		log_warning("Another recorder has taken %s, so this recording is now %s.", output, path);
+		return 0;
+	}
+	snprintf(path, PATH_MAX, "%s", output);
+	if (sd_id128_equal(run, own))
+		return 0;
+	if (!has_written(recorder, output))
+		return recorder->perf.status != 0
+		               ? -ESRCH
+		               : log_error_errno(ESRCH, "perf has not written %s, so nothing is repaired",
+		                                 output);
+	/* Only a perf that has failed leaves its file without the run in the header. */
+	if (unfinished && recorder->perf.status != 0)
+		return 0;
+	return log_error_errno(ESRCH, "Another recorder has replaced %s, and this recording is gone.",
+	                       output);
+}
+
+static int finish_single_file(struct recorder *recorder)
+{
+	struct record_file file = {.recording = RECORDING_INIT, .path = recorder->options->output};
+	char path[PATH_MAX];
+	int r;
+
+	if (recorder->spool_fd >= 0) {
+		if (lseek(recorder->spool_fd, 0, SEEK_END) <= 0)
+			return 0;
+		r = recording_adopt(&file.recording, TAKE_FD(recorder->spool_fd), "perf's output");
+		file.recording.spooled = true;
+	} else {
+		file.path = path;
+		r = find_own_file(recorder, path) ?: recording_open(&file.recording, path);
+	}
+	if (r >= 0)
+		r = record_finish_file(&recorder->session, &file);
+	recording_close(&file.recording);
+	return r;
+}
+
+static void follow_perf(struct recorder *recorder)
+{
+	struct pollfd polled[POLL_COUNT] = {
+		[POLL_SIGNALS] = {.fd = recorder->perf.signal_fd, .events = POLLIN},
+		[POLL_PARTS] = {.fd = recorder->parts.fd, .events = POLLIN},
+		[POLL_FINISHED] = {.fd = work_queue_fd(recorder->queue), .events = POLLIN},
+	};
+	bool stopped = false;
+
+	while (!perf_child_has_ended(&recorder->perf)) {
+		if (recorder->stream)
+			record_stream_prepare_poll(recorder->stream, polled + POLL_STREAM);
+		if (poll(polled, recorder->stream ? POLL_COUNT : POLL_STREAM, -1) < 0)
+			continue;
+		take_parts(recorder);
+		work_queue_collect(recorder->queue, 0);
+		if (recorder->stream && !record_stream_dispatch(recorder->stream, polled + POLL_STREAM) &&
+		    !TAKE_VALUE(stopped, true))
+			kill(recorder->perf.pid, SIGTERM);
+	}
+	recorder->session.watcher.perf_ended = true;
+	watcher_tell(&recorder->session.watcher, WATCHER_PERF_ENDED, 0);
+	take_parts(recorder);
+	while (work_queue_backlog(recorder->queue) > 0)
+		work_queue_collect(recorder->queue, -1);
+}
+
+/* Gives the descriptor that perf is to write to, or -1 if it is to open the output itself. */
+static int prepare_output(struct recorder *recorder, int *ret_fd)
+{
+	const char *path = recorder->options->output;
+	struct stat status;
+	int ends[2], r;
+
+	if (!recorder->output.is_stream) {
+		(void)status_of_head(path, &recorder->before);
+		return recorder->options->arguments->in_parts ? parts_watch(&recorder->parts, path) : 0;
+	}
+	/* Nobody waits for a file, and a whole recording can be repaired better than a stream. */
+	if ((streq(path, "-") ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) == 0 &&
+	    S_ISREG(status.st_mode)) {
+		recorder->spool_fd = spool_open();
+		*ret_fd = recorder->spool_fd < 0 ? -1 : fcntl(recorder->spool_fd, F_DUPFD_CLOEXEC, 3);
+		return MIN(recorder->spool_fd, 0);
+	}
+	r = output_open(&recorder->output);
+	if (r < 0)
+		return r;
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return log_error_errno(errno, "Cannot create a pipe: %m");
+	*ret_fd = ends[1];
+	return record_stream_new(&recorder->session, ends[0], &recorder->output, &recorder->stream);
+}
+
+static int start_watcher(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct record_session *session = &recorder->session;
+	_cleanup_free_ char *directory = NULL;
+	struct cache *target;
+	int r;
+
+	if (perf_cache_find(&directory) < 0 || cache_new(directory, CACHE_CHECK_ALL, &session->cache) < 0)
+		return log_oom();
+	target = options->keep ? session->cache : NULL;
+	r = capture_run_create(target, &session->run);
+	if (r < 0)
+		return log_error_errno(r, "Cannot create an index of what is captured: %m");
+	return watcher_start(&(struct watcher_config){.target = options->arguments->target,
+	                                              .cache = target,
+	                                              .run = &session->run,
+	                                              .output = options->output,
+	                                              .recorder = getpid()},
+	                     &session->watcher);
+}
+
+static int start_perf(struct recorder *recorder)
+{
+	const struct record_options *options = recorder->options;
+	struct record_session *session = &recorder->session;
+	_cleanup_close_ int output_fd = -1;
+	int r;
+
+	/* perf would follow any link. The watcher is forked before there is a thread. */
+	r = output_find(&recorder->output, options->output) ?: start_watcher(recorder)
+	            ?: prepare_output(recorder, &output_fd);
+	if (r < 0)
+		return r;
+	r = work_queue_new(&recorder->queue);
+	if (r < 0)
+		return log_error_errno(r, "Cannot start a thread: %m");
+	if (carry_add_leaderless(&session->carry, &options->arguments->target) < 0)
+		return log_oom();
+
+	host_list_modules(&session->modules);
+	session->start = start_mark();
+	r = perf_child_start(&recorder->perf, session->run.id, output_fd < 0 ? options->output : "-",
+	                     output_fd, options->arguments->perf);
+	if (r >= 0)
+		watcher_tell(&session->watcher, WATCHER_PERF_STARTED, (uint64_t)recorder->perf.pid);
+	return r;
+}
+
+int record_run(const struct record_options *options)
+{
+	struct recorder recorder = {
+		.options = options,
+		.session = {.options = options, .run = CAPTURE_RUN_INIT, .watcher = WATCHER_HANDLE_INIT},
+		.output = OUTPUT_INIT,
+		.parts.fd = -1,
+		.spool_fd = -1,
+	};
+	int r = perf_check_rights() ?: start_perf(&recorder);
+	bool reader_left = false;
+
+	if (r == 0) {
+		follow_perf(&recorder);
+		if (recorder.stream)
+			r = record_stream_finish(recorder.stream);
+		else if (recorder.n_parts == 0)
+			r = finish_single_file(&recorder);
+		reader_left = recorder.stream && r == -EPIPE;
+	}
+	recorder_done(&recorder);
+	/* So would perf end. */
+	if (reader_left)
+		return die_of_signal(SIGPIPE);
+	return perf_child_pass_on_status(&recorder.perf) ?: recorder.error ?: r;
+}
