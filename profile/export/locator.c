@@ -255,9 +255,18 @@ static bool changes_with_time(const struct mapping *mapping)
 
 static const struct symbol *find_symbol(struct locator *locator, const struct frame *frame, uint64_t time)
 {
+	struct frame exact = *frame;
 	const struct symbol *symbol;
 
-	return symbols_lookup(locator->symbols, frame, time, &symbol) == NAMING_NAMED ? symbol : NULL;
+	if (symbols_lookup(locator->symbols, frame, time, &symbol) == NAMING_NAMED)
+		return symbol;
+	/* A signal handler returns to the first byte of a trampoline, which no call comes before. */
+	exact.is_return = false;
+	if (frame->is_return && symbols_lookup(locator->symbols, &exact, time, &symbol) == NAMING_NAMED &&
+	    (streq(symbol->name, "__restore_rt") || streq(symbol->name, "__restore") ||
+	     strstr(symbol->name, "_sigreturn")))
+		return symbol;
+	return NULL;
 }
 
 static int find_location(struct locator *locator, const struct frame *frame, uint64_t time, unsigned flags)

@@ -85,6 +85,22 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
+static struct unwind_rule *find_rule(struct unwinder *unwinder, const struct unwind_machine *machine,
+                                     struct dwarf_file *file, uint64_t address, bool is_return)
+{
+	struct unwind_rule *rule = unwind_rule_find(file->eh_frame, address, machine->n_registers);
+
+	if (rule)
+		return rule;
+	/* A signal handler returns to the first byte of a trampoline, which no call comes before. */
+	rule = is_return ? unwind_rule_find(file->eh_frame, address + 1, machine->n_registers) : NULL;
+	if (rule && unwind_rule_is_signal(rule))
+		return rule;
+	free(rule);
+	return unwind_rule_find(dwarf_getcfi(dwarf_file_debug(unwinder->files, file)), address,
+	                        machine->n_registers);
+}
+
 /*
  * Code that no table describes, as from a JIT or a stripped Go program, keeps a frame pointer. A lost file
  * may not, and what its register holds then leads to callers of long ago.
@@ -92,7 +108,8 @@ void unwinder_free(struct unwinder *unwinder)
 static struct unwind_step find_step(struct unwinder *unwinder, const struct unwind_machine *machine,
                                     const struct frame *frame)
 {
-	uint64_t key[] = {(uintptr_t)frame->mapping->needed, frame->offset - frame->is_return}, address;
+	const uint64_t key[] = {(uintptr_t)frame->mapping->needed, frame->offset * 2 + frame->is_return};
+	uint64_t address;
 	size_t n_known = unwinder->steps.count;
 	struct unwind_step *step;
 	struct dwarf_file *file;
@@ -108,12 +125,9 @@ static struct unwind_step find_step(struct unwinder *unwinder, const struct unwi
 		return *step;
 
 	file = dwarf_files_get(unwinder->files, frame->mapping);
-	if (!file || !elf_layout_address(&file->layout, key[1], &address))
+	if (!file || !elf_layout_address(&file->layout, frame->offset - frame->is_return, &address))
 		return *step;
-	step->rule = unwind_rule_find(file->eh_frame, address, machine->n_registers);
-	if (!step->rule)
-		step->rule = unwind_rule_find(dwarf_getcfi(dwarf_file_debug(unwinder->files, file)), address,
-		                              machine->n_registers);
+	step->rule = find_rule(unwinder, machine, file, address, frame->is_return);
 	step->by_frame_pointer = !step->rule;
 	return *step;
 }

@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What the tests of export share: reading its results, folding perf's, and recordings of made-up stacks."""
+
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import perfdata as pd
+import support
+
+START, STRIDE = 0x10000, 16
+UNNAMED = "[unknown]"
+
+
+def parse_folded(text):
+    stacks = Counter()
+    for line in text.splitlines():
+        stack, samples = line.rsplit(" ", 1)
+        assert tuple(stack.split(";")) not in stacks, stack
+        stacks[tuple(stack.split(";"))] = int(samples)
+    return stacks
+
+
+def rename(stacks, function):
+    """Applies `function` to each stack, and adds up those that become the same."""
+    result = Counter()
+    for stack, samples in stacks.items():
+        result[tuple(function(stack))] += samples
+    return result
+
+
+def without_offsets(stacks):
+    """perf has one name for all that has none."""
+    return rename(stacks, lambda stack: (UNNAMED if re.search(r"\+0x\w+$", frame) else frame for frame in stack))
+
+
+def fold_script(lines):
+    """Folds the lines of `perf script -F comm,ip,sym` for a recording with call chains."""
+    stacks, comm, frames = Counter(), None, []
+    for line in lines:
+        if line.startswith("\t"):
+            address, name = line.split(None, 1)
+            # perf ends a stack that it could not finish with this address.
+            if address != "ffffffffffffffff":
+                frames.append(name.rstrip().removesuffix(" (inlined)").replace(";", ":"))
+        elif line.strip():
+            comm = line.strip()
+        elif comm:
+            stacks[(comm, *reversed(frames))] += 1
+            comm, frames = None, []
+    return stacks
+
+
+def assemble(path, names):
+    """A program with a function of each name, which may be any bytes. Returns its ID and their offsets."""
+    stand_ins = [f"f{i}_".ljust(len(name), "x").encode() for i, name in enumerate(names)]
+    source = b".globl _start\n_start:\n" + b"".join(
+        b".type %s,@function\n%s: .zero %d\n.size %s,%d\n" % (name, name, STRIDE, name, STRIDE) for name in stand_ins
+    )
+    subprocess.run(["cc", "-nostdlib", "-static-pie", "-Wl,--build-id", "-xassembler", "-", "-o", path], input=source + b"# %r\n" % names, check=True)
+    symbols = subprocess.check_output(["nm", path], text=True)
+    first = int(re.search(r"(\w+) T _start", symbols)[1], 16)
+    data = Path(path).read_bytes()
+    renames = {stand_in: name.ljust(len(stand_in), b"\0") for stand_in, name in zip(stand_ins, names)}
+    Path(path).write_bytes(re.sub(rb"(?<=\0)f\d+_x*(?=\0)", lambda found: renames.get(found[0], found[0]), data))
+    build_id = re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", path], text=True))[1]
+    return bytes.fromhex(build_id), {name: first + i * STRIDE for i, name in enumerate(names)}
+
+
+class MadeProfile:
+    """A recording whose samples have the stacks that a test asks for, in a program with the given functions."""
+
+    def __init__(self, path, names, events=1):
+        self.path = Path(path).resolve()
+        # The first one shares its address with _start.
+        self.build_id, self.offsets = assemble(self.path, [b"padding", *map(self.encode, names)])
+        fields = pd.IDENTIFIER | pd.IP | pd.TID | pd.TIME | pd.PERIOD | pd.CALLCHAIN
+        self.recording = pd.Recording(sample_types=(fields,) * events)
+        self.start(7, "app")
+
+    @staticmethod
+    def encode(name):
+        return name if isinstance(name, bytes) else name.encode()
+
+    def start(self, pid, comm):
+        r = self.recording
+        r.records.append(r.record(pd.COMM, pd.EXEC, r.pack("II16s", pid, pid, self.encode(comm)) + r.trailer(pid, 900)))
+        r.records.append(r.mmap2(self.path, self.build_id, start=START, size=1 << 24, pid=pid))
+
+    def add(self, stack, samples=1, **options):
+        """`stack` has the outermost first. Each is a name, or an offset in the program."""
+        chain = [START + (f if isinstance(f, int) else self.offsets[self.encode(f)] + 4) for f in reversed(stack)]
+        self.recording.records += [self.recording.sample(chain[0], chain=(pd.CONTEXT_USER, *chain), **options)] * samples
+        return self
+
+    def write(self, path="in.data"):
+        return self.recording.write(path)
+
+
+class TestCase(support.TestCase):
+    def folded(self, *arguments):
+        return parse_folded(self.run_tool("export", "-o", "-", *(arguments or ["in.data"])).stdout.decode())
+
+    def perf_folded(self, perf, recording, *options):
+        script = self.perf(perf, "script", recording, "-F", "comm,ip,sym", "--max-stack", "2000", *options)
+        return fold_script(script.splitlines())

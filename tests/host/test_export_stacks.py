@@ -1,0 +1,249 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""export's stacks against those of perf script, taken before the programs are removed, and against the source."""
+
+import os
+import re
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+import exported
+import perfdata as pd
+import support
+from exported import rename, without_offsets
+
+# Each kind of frame that an unwinder has to know: plain, inlined, of varying size, realigned, in libc, and a signal's.
+CALLS = r"""
+#include <alloca.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#define APART __attribute__((noinline)) static
+#define INLINED __attribute__((always_inline)) static inline
+static volatile long sink;
+static void *volatile kept;
+INLINED void inner(void) { for (int i = 0; i < 20000; i++) sink += i; }
+INLINED void outer(void) { inner(); sink++; }
+APART void spin(void) { outer(); sink++; }
+APART void recurse(int depth) { if (depth) recurse(depth - 1); else spin(); sink++; }
+APART void sized(int size) { char aligned[64] __attribute__((aligned(64))); kept = aligned; kept = alloca(size); spin(); sink++; }
+INLINED void between(void) { sized(100 + sink % 2); sink++; }
+static int compare(const void *a, const void *b) { spin(); return 0; }
+APART void sort(void) { int two[2] = {}; qsort(two, 2, sizeof(int), compare); sink++; }
+static void handle(int number) { spin(); sink++; }
+APART void interrupt(void) { raise(SIGUSR1); sink++; }
+int main(void)
+{
+    signal(SIGUSR1, handle);
+    while (clock() < 150000) { recurse(3); between(); sort(); interrupt(); }
+}
+"""
+# A pattern for each way from main to spin, without inlined functions.
+WAYS = ["recurse;recurse;recurse;recurse", "sized", "sort;.*;compare", "interrupt;.*;handle"]
+
+TEMPLATES = r"""
+#include <ctime>
+static volatile long sink;
+namespace shapes {
+template <typename F> __attribute__((noinline)) void repeat(F step) { for (int i = 0; i < 20000; i++) step(i); }
+struct box { __attribute__((always_inline)) void grow(int by) { sink = sink + by; } };
+}
+int main()
+{
+    auto work = []() __attribute__((noinline)) { for (int i = 0; i < 20000; i++) shapes::box().grow(i); };
+    while (clock() < 100000) { work(); shapes::repeat([](int i) { shapes::box().grow(i); }); }
+}
+"""
+
+# Prints its registers in perf's order and then its stack, as the kernel would sample them.
+ARM64 = r"""
+#define APART __attribute__((noinline))
+unsigned long registers[33];
+volatile long sink;
+static inline __attribute__((always_inline)) void call(long number, long first, unsigned long address, long size)
+{
+    register long x0 __asm__("x0") = first, x1 __asm__("x1") = address, x2 __asm__("x2") = size, x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x8) : "memory");
+}
+APART void leaf(void)
+{
+    __asm__ volatile("stp x29, x30, [%0, 232]; mov x9, sp; adr x10, .; stp x9, x10, [%0, 248]" : : "r"(registers) : "x9", "x10", "memory");
+    call(64, 1, (unsigned long)registers, sizeof(registers));
+    call(64, 1, registers[31], 1024);
+}
+APART void middle(void) { volatile char room[200]; room[sink] = 1; leaf(); sink++; }
+APART void top(long size) { ((volatile char *)__builtin_alloca(size))[0] = 1; middle(); sink++; }
+void _start(void) { top(64 + sink); call(93, 0, 0, 0); }
+"""
+REGS_USER, STACK_USER = 1 << 12, 1 << 13
+
+
+def from_main(stacks):
+    """Keeps the samples in spin, from main on. perf 6.1 looks for the signal trampoline a byte before its start."""
+    inside = {stack: samples for stack, samples in stacks.items() if "main" in stack and "spin" in stack}
+    return rename(inside, lambda stack: (f.replace("__restore_rt", exported.UNNAMED) for f in stack[stack.index("main") :]))
+
+
+class RealStacks(exported.TestCase):
+    def build(self, *flags, source=CALLS, compiler="cc", language="c"):
+        Path("app.src").write_text(source)
+        subprocess.run([compiler, "-O2", "-fno-optimize-sibling-calls", *flags, "-x", language, "app.src", "-o", "app"], check=True)
+        support.settle()
+
+    def record(self, perf, graph, *options, command="./app"):
+        """perf leaves a copy of each file in its cache."""
+        subprocess.run([perf, "record", "-q", "-F", "2000", "--call-graph", graph, *options, "-o", "in.data", command], check=True)
+
+    def assert_whole(self, stacks):
+        """Each sample in spin goes back to _start, by one of the ways in the source, and each way is taken."""
+        lines = {";".join(stack) for stack in stacks if "spin" in stack}
+        patterns = [rf"app;_start;.*;main;{way};spin(;|$)" for way in WAYS]
+        self.assertEqual([line for line in lines if not any(re.match(p, line) for p in patterns)], [])
+        self.assertEqual([p for p in patterns if not any(re.match(p, line) for line in lines)], [])
+
+    def test_frame_pointers_and_the_kernel(self):
+        for perf in support.perfs():
+            with self.subTest(perf):
+                self.build("-fno-omit-frame-pointer")
+                self.record(perf, "fp")
+                expected = self.perf_folded(perf, "in.data", "--no-inline")
+                os.unlink("app")
+                self.assertEqual(without_offsets(self.folded()), expected)
+
+    def test_dwarf(self):
+        for perf in support.perfs():
+            with self.subTest(perf):
+                self.build("-g", "-fomit-frame-pointer")
+                self.record(perf, "dwarf")
+                plain, inlined = (self.perf_folded(perf, "in.data", option) for option in ("--no-inline", "--inline"))
+                os.unlink("app")
+                ours = self.folded("in.data", "--no-inline")
+                self.assert_whole(ours)
+                self.assertEqual(ours.total(), plain.total())
+                self.assertEqual(from_main(without_offsets(ours)), from_main(plain))
+                # The latest perf misses what was inlined into this program. addr2line, which 6.1 asks, does not.
+                if perf != os.environ.get("PERF_LATEST"):
+                    self.assertEqual(from_main(without_offsets(self.folded())), from_main(inlined))
+
+    def test_dwarf_of_other_builds(self):
+        builds = {
+            "32 bits": ("cc", "-m32"),
+            "only .debug_frame": ("cc", "-g", "-fno-asynchronous-unwind-tables"),
+            "clang and lld": ("clang", "-g", "-fuse-ld=lld"),
+            "static": ("cc", "-static"),
+        }
+        for name, (compiler, *flags) in builds.items():
+            with self.subTest(name):
+                self.build(*flags, compiler=compiler)
+                self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u")
+                self.assert_whole(self.folded("in.data", "--no-inline"))
+
+    def test_inlined_functions_agree_with_the_source(self):
+        for compiler in ("cc", "clang"):
+            with self.subTest(compiler):
+                self.build("-g", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer", compiler=compiler)
+                self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u")
+                self.assertIn(("main", "between", "sized", "spin", "outer", "inner"), from_main(self.folded()))
+                self.record(support.perfs()[0], "fp", "-e", "cpu-clock:u")
+                self.assertNotIn("inner", {stack[-1] for stack in self.folded()})
+                self.assertIn(("spin", "outer", "inner"), {stack[-3:] for stack in self.folded("in.data", "--inline")})
+
+    def test_lambdas_and_namespaces(self):
+        for compiler in ("c++", "clang++"):
+            with self.subTest(compiler):
+                self.build("-g", source=TEMPLATES, compiler=compiler, language="c++")
+                self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u")
+                callers = {stack[stack.index("main") + 1][:14] for stack in self.folded() if stack[-1] == "shapes::box::grow"}
+                self.assertEqual({caller[:6] for caller in callers}, {"main::", "shapes"})
+
+    def test_a_debug_file_with_a_dwz_file_also_from_a_bundle(self):
+        self.build("-g")
+        shutil.copy("app", "twin")
+        script = """dwz -m shared.debug -M "$PWD/shared.debug" app twin && objcopy --only-keep-debug app app.debug &&
+            objcopy --strip-all --add-gnu-debuglink=app.debug app"""
+        subprocess.run(script, shell=True, check=True)
+        support.settle()
+        self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "-N")
+        expected = self.folded()
+        self.assertIn(("main", "between", "sized", "spin", "outer", "inner"), from_main(expected))
+        self.run_tool("archive", "-i", "in.data", "-o", "bundle.tar.zst")
+        os.unlink("shared.debug")
+        self.assert_whole(rename(self.folded(), lambda stack: stack))
+        for name in ("app", "app.debug"):
+            os.unlink(name)
+        self.assertEqual(self.folded("bundle.tar.zst"), expected)
+
+    def test_a_lost_file_ends_the_stack(self):
+        self.build("-fomit-frame-pointer")
+        self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "-N")
+        os.unlink("app")
+        stacks = [stack for stack in self.folded() if any(frame.startswith("app+") for frame in stack)]
+        self.assertEqual({sum(frame.startswith("app+") for frame in stack) for stack in stacks}, {1})
+        self.assertTrue(all(stack[1].startswith("app+") for stack in stacks))
+
+    def test_the_parts_of_a_rotated_recording(self):
+        self.build()
+        Path("run").write_text("#!/bin/sh\n./app & sleep 0.05; kill -USR2 $PPID; wait; ./app\n")
+        os.chmod("run", 0o755)
+        for options in ([], ["-z"]):
+            with self.subTest(options):
+                self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "--switch-output", *options, command="./run")
+                parts = sorted(Path().glob("in.data.*"))
+                self.assertEqual(len(parts), 2)
+                stacks = self.folded(*parts, "--no-inline", "--comm", "app")
+                self.assert_whole(stacks)
+                self.assertEqual([stack for stack in stacks if stack[-1] == "[unknown]"], [])
+                if not options:
+                    counts = [len(self.perf(support.perfs()[0], "script", part, "-F", "tid").splitlines()) for part in parts]
+                    self.assertEqual(self.folded(*parts).total(), sum(counts))
+                for part in parts:
+                    part.unlink()
+
+
+class Arm64Recording(pd.Recording):
+    mask = 0
+
+    def attr(self, sample_type):
+        return support.patched(super().attr(sample_type), 80, "Q", self.mask)
+
+
+class Arm64(exported.TestCase):
+    """The samples are those of a real run under QEMU, which signs return addresses."""
+
+    def sample(self, *flags):
+        common = ["--target=aarch64-linux-gnu", "-O2", "-static", "-nostdlib", "-fuse-ld=lld", "-Wl,--build-id=0x" + support.ID_A.hex()]
+        command = ["clang", *common, "-fasynchronous-unwind-tables", "-Wl,-z,separate-loadable-segments", *flags, "-xc", "-", "-o", "app"]
+        subprocess.run(command, input=ARM64, text=True, check=True)
+        output = subprocess.check_output(["qemu-aarch64", "-cpu", "max", "./app", "room" * 256])
+        return struct.unpack_from("<33Q", output), output[33 * 8 :]
+
+    def export(self, fields, mask, ip, rest):
+        r = Arm64Recording(sample_types=(pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN | fields,))
+        r.mask, r.features[pd.F_ARCH] = mask, r.string("aarch64")
+        sample = r.record(pd.SAMPLE, pd.USER, r.pack("QIIQ", ip, 7, 7, 2000) + rest)
+        r.records = [r.exec(7, 900), r.mmap2(self.home / "app", support.ID_A, start=0x200000, size=0x100000), sample]
+        return self.folded(r.write("in.data"))
+
+    def test_dwarf(self):
+        for flags in ["-fomit-frame-pointer"], ["-mbranch-protection=pac-ret"], ["-mbranch-protection=pac-ret+leaf+b-key"]:
+            with self.subTest(flags):
+                registers, stack = self.sample(*flags)
+                signed = [word for (word,) in struct.iter_unpack("<Q", stack[:400]) if word >> 48 and word % 2**48 >> 20 == 2]
+                self.assertEqual(bool(signed), "pac" in flags[0])
+                rest = struct.pack("<QQ33QQ", 0, 2, *registers, len(stack)) + stack + struct.pack("<Q", len(stack))
+                stacks = self.export(REGS_USER | STACK_USER, 2**33 - 1, registers[32], rest)
+                self.assertEqual(stacks, {("app", "_start", "top", "middle", "leaf"): 1})
+
+    def test_the_caller_of_a_leaf_is_in_the_link_register(self):
+        registers, stack = self.sample("-fno-omit-frame-pointer", "-momit-leaf-frame-pointer")
+        chain, record = [pd.CONTEXT_USER, registers[32]], registers[29]
+        for _ in range(2):
+            record, caller = struct.unpack_from("<QQ", stack, record - registers[31])
+            chain.append(caller)
+        stacks = self.export(REGS_USER, 1 << 30, registers[32], struct.pack("<Q4QQQ", 4, *chain, 2, registers[30]))
+        self.assertEqual(stacks, {("app", "_start", "top", "middle", "leaf"): 1})
+
+
+if __name__ == "__main__":
+    support.main()
