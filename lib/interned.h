@@ -5,12 +5,11 @@
 #include <assert.h>
 #include <stdint.h>
 
-#include "lib/hash-table.h"
+#include "lib/macro.h"
 
 struct interned_entry {
-	hashval_t hash;
 	int number;
-	size_t key_size;
+	uint32_t key_size;
 	uint64_t bytes[]; /* the value, the key, and a 0 */
 };
 
@@ -20,7 +19,8 @@ struct interned {
 	size_t count;
 	struct interned_entry **entries;
 	size_t room;
-	htab_t table;
+	struct interned_slot *slots;
+	size_t n_slots; /* a power of two, and more than twice `count` */
 };
 
 /* Returns the key's number, or -ENOMEM. A new key's value is all 0. A struct with padding is no key. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/export/flames.h"
 
-#include "lib/array.h"
+#include <wchar.h>
 
 /* A function or a thread, while they are sorted. */
 struct flame_source {
@@ -72,57 +72,69 @@ static int make_names(struct flames *flames, const struct stacks *stacks, enum f
 	return 0;
 }
 
-static int merge_stacks(struct flames *flames, const struct stacks *stacks, const int *name_of)
+/* Writes the stack's names, unless `ret` is NULL. Returns how many it has. */
+static size_t list_names(const struct stacks *stacks, struct stack stack, const int *name_of, int *ret)
 {
-	_cleanup_free_ int *names = NULL;
-	size_t room = 0;
+	size_t depth = 1;
 
-	for (size_t i = 0; i < stacks->counted.count; i++) {
+	if (ret)
+		ret[0] = name_of[stacks->functions.count + stack.thread];
+	for (size_t level = stack.depth; level-- > 0;) {
+		const struct stack_location *location = stacks_location(stacks, stack.locations[level]);
+
+		for (int line = 0; ret && line < location->n_lines; line++)
+			ret[depth + line] = name_of[location->lines[line].function];
+		depth += location->n_lines;
+	}
+	return depth;
+}
+
+static int list_stacks(struct flames *flames, const struct stacks *stacks, const int *name_of)
+{
+	size_t n_frames = 0;
+
+	for (size_t i = 0; i < stacks->counted.count; i++)
+		n_frames += list_names(stacks, stacks_get(stacks, i), name_of, NULL);
+	flames->frames = calloc(n_frames + 1, sizeof(*flames->frames));
+	flames->stacks = calloc(stacks->counted.count + 1, sizeof(*flames->stacks));
+	if (!flames->frames || !flames->stacks)
+		return -ENOMEM;
+
+	for (size_t i = 0, used = 0; i < stacks->counted.count; i++) {
+		struct flame_stack *flame = &flames->stacks[flames->n_stacks];
 		struct stack stack = stacks_get(stacks, i);
-		uint64_t *samples;
-		size_t depth = 0;
-		int number;
 
-		if (stack.counts->samples[SIDE_INPUT] == 0 && stack.counts->samples[SIDE_BASE] == 0)
-			continue;
-		if (!ARRAY_RESERVE(names, room, 1))
-			return -ENOMEM;
-		names[depth++] = name_of[stacks->functions.count + stack.thread];
-		for (size_t level = stack.depth; level-- > 0;) {
-			const struct stack_location *location =
-				stacks_location(stacks, stack.locations[level]);
-
-			if (!ARRAY_RESERVE(names, room, depth + location->n_lines))
-				return -ENOMEM;
-			for (int line = 0; line < location->n_lines; line++)
-				names[depth++] = name_of[location->lines[line].function];
-		}
-		number = interned_add(&flames->distinct, names, depth * sizeof(*names));
-		if (number < 0)
-			return number;
-		samples = interned_value(&flames->distinct, number);
-		for (int side = 0; side < SIDE_COUNT; side++)
-			samples[side] += stack.counts->samples[side];
+		flame->names = flames->frames + used;
+		flame->depth = list_names(stacks, stack, name_of, flames->frames + used);
+		memcpy(flame->samples, stack.counts->samples, sizeof(flame->samples));
+		used += flame->depth;
+		flames->n_stacks += flame->samples[SIDE_INPUT] > 0 || flame->samples[SIDE_BASE] > 0;
 	}
 	return 0;
 }
 
+/* wmemcmp() is the C library's quick comparison of ints. */
 static int compare_stacks(const void *left, const void *right)
 {
 	const struct flame_stack *a = left, *b = right;
-	size_t shared = flame_stacks_share(a, b);
 
-	return shared < MIN(a->depth, b->depth) ? COMPARE(a->names[shared], b->names[shared])
-	                                        : COMPARE(a->depth, b->depth);
+	static_assert(sizeof(wchar_t) == sizeof(*a->names), "");
+	return wmemcmp((const wchar_t *)a->names, (const wchar_t *)b->names, MIN(a->depth, b->depth))
+	               ?: COMPARE(a->depth, b->depth);
 }
 
-size_t flame_stacks_share(const struct flame_stack *a, const struct flame_stack *b)
+static void merge_equal_stacks(struct flames *flames)
 {
-	size_t shared = 0;
+	size_t n = 0;
 
-	while (shared < MIN(a->depth, b->depth) && a->names[shared] == b->names[shared])
-		shared++;
-	return shared;
+	for (size_t i = 0; i < flames->n_stacks; i++) {
+		if (n == 0 || compare_stacks(&flames->stacks[n - 1], &flames->stacks[i]) != 0)
+			flames->stacks[n++] = flames->stacks[i];
+		else
+			for (int side = 0; side < SIDE_COUNT; side++)
+				flames->stacks[n - 1].samples[side] += flames->stacks[i].samples[side];
+	}
+	flames->n_stacks = n;
 }
 
 int flames_make(struct flames *flames, const struct stacks *stacks, bool by_text)
@@ -131,22 +143,12 @@ int flames_make(struct flames *flames, const struct stacks *stacks, bool by_text
 		calloc(stacks->functions.count + stacks->threads.count + 1, sizeof(*name_of));
 	enum flame_identity identity = stacks->comparing ? SAME_KIND : SAME_OBJECT;
 
-	*flames = (struct flames){.distinct.value_size = SIDE_COUNT * sizeof(uint64_t)};
+	*flames = (struct flames){};
 	if (!name_of || make_names(flames, stacks, by_text ? SAME_TEXT : identity, name_of) < 0 ||
-	    merge_stacks(flames, stacks, name_of) < 0)
+	    list_stacks(flames, stacks, name_of) < 0)
 		return -ENOMEM;
-
-	flames->stacks = calloc(flames->distinct.count + 1, sizeof(*flames->stacks));
-	if (!flames->stacks)
-		return -ENOMEM;
-	flames->n_stacks = flames->distinct.count;
-	for (size_t i = 0; i < flames->n_stacks; i++)
-		flames->stacks[i] = (struct flame_stack){
-			.names = interned_key(&flames->distinct, i),
-			.depth = interned_key_size(&flames->distinct, i) / sizeof(int),
-			.samples = interned_value(&flames->distinct, i),
-		};
 	qsort(flames->stacks, flames->n_stacks, sizeof(*flames->stacks), compare_stacks);
+	merge_equal_stacks(flames);
 	return 0;
 }
 
@@ -154,5 +156,16 @@ void flames_done(struct flames *flames)
 {
 	free(flames->names);
 	free(flames->stacks);
-	interned_done(&flames->distinct);
+	free(flames->frames);
+}
+
+size_t flames_shared(const struct flames *flames, size_t number)
+{
+	const struct flame_stack *stack = &flames->stacks[number];
+	size_t shared = 0;
+
+	while (number > 0 && shared < MIN(stack[-1].depth, stack->depth) &&
+	       stack[-1].names[shared] == stack->names[shared])
+		shared++;
+	return shared;
 }

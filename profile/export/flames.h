@@ -14,7 +14,7 @@ struct flame_name {
 struct flame_stack {
 	const int *names;
 	size_t depth;
-	const uint64_t *samples; /* for each side */
+	uint64_t samples[SIDE_COUNT];
 };
 
 struct flames {
@@ -23,7 +23,7 @@ struct flames {
 	struct flame_stack
 		*stacks; /* in the order of their names, so each follows those that it begins with */
 	size_t n_stacks;
-	struct interned distinct;
+	int *frames; /* the names of all stacks */
 };
 
 /*
@@ -34,5 +34,5 @@ struct flames {
 int flames_make(struct flames *flames, const struct stacks *stacks, bool by_text);
 void flames_done(struct flames *flames);
 
-/* The number of names with which both begin. */
-size_t flame_stacks_share(const struct flame_stack *a, const struct flame_stack *b);
+/* The number of names with which both a stack and the one before it begin. */
+size_t flames_shared(const struct flames *flames, size_t number);

@@ -109,6 +109,7 @@ static int spare_inputs(const struct output *output, const struct export_inputs 
 static int write_stacks(const struct export_format *format, const struct stacks *stacks,
                         struct output *output)
 {
+	char buffer[1 << 17];
 	_cleanup_close_ int fd = dup(output->fd);
 	_cleanup_fclose_ FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
 	int r;
@@ -116,6 +117,7 @@ static int write_stacks(const struct export_format *format, const struct stacks 
 	if (!out)
 		return output_log_error(output, errno);
 	fd = -1;
+	(void)setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 	r = format->write(stacks, out);
 	if (r >= 0 && (ferror(out) || fflush(out) != 0))
 		r = negative_errno(errno);

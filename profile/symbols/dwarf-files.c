@@ -55,6 +55,22 @@ static void read_binary(struct places *places, struct dwarf_file *file)
 	stop_reading(file->binary, fd);
 }
 
+/* libdw would unpack these too, and they can be a third of the file. It skips a section that has no bytes. */
+static void hide_unused_sections(Elf *elf)
+{
+	static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
+	                                     ".debug_macinfo", ".debug_pubnames", ".debug_aranges"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = elf_section_named(elf, unused[i], &header);
+
+		header.sh_type = SHT_NOBITS;
+		if (section)
+			(void)gelf_update_shdr(section, &header);
+	}
+}
+
 static struct dwarf_debug read_debug(struct places *places, struct needed_file *needed,
                                      enum artifact artifact)
 {
@@ -62,6 +78,7 @@ static struct dwarf_debug read_debug(struct places *places, struct needed_file *
 	struct dwarf_debug debug = {.elf = start_reading(places, needed, artifact, &fd)};
 
 	if (debug.elf) {
+		hide_unused_sections(debug.elf);
 		debug.dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
 		stop_reading(debug.elf, fd);
 	}

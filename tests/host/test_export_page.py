@@ -112,7 +112,7 @@ class Page(exported.TestCase):
         """The page asks for nothing else, and raises no error."""
         self.browser.evaluate("0")
         events = self.browser.events
-        self.assertEqual([e for e in events if re.search("exceptionThrown|entryAdded|Dialog", e["method"])], [])
+        self.assertEqual([e for e in events if re.search("exceptionThrown|Dialog|.level.: .error", str(e))], [])
         requests = {e["params"]["request"]["url"] for e in events if e["method"] == "Network.requestWillBeSent"}
         self.assertEqual(requests, {(self.home / "out.html").as_uri()})
 

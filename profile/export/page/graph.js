@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 // Draws the flame graph. Only boxes that are wide enough to see are laid out, and only the rows in view are painted.
 
-const ROW_HEIGHT = 20, MIN_WIDTH = 0.5, MIN_LABEL_WIDTH = 24;
+const ROW_HEIGHT = 20, MIN_WIDTH = 1, MIN_LABEL_WIDTH = 28;
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
 
 const Palette = {
@@ -9,7 +9,7 @@ const Palette = {
 	kinds: {user: [12, 34, 88], inlined: [44, 10, 70], kernel: [196, 22, 62], jit: [100, 40, 46], unnamed: [215, 0, 8]},
 
 	colour(hue, saturation, lighter = 0) {
-		return darkMode.matches ? `hsl(${hue} ${saturation * 0.72}% ${31 - lighter * 0.6}%)`
+		return darkMode.matches ? `hsl(${hue} ${saturation * 0.8}% ${33 - lighter * 0.7}%)`
 		                        : `hsl(${hue} ${saturation}% ${72 + lighter}%)`;
 	},
 
@@ -63,7 +63,7 @@ class Graph {
 		this.canvas.addEventListener("click", event => this.zoom(boxAt(event) ?? this.focus));
 		this.canvas.addEventListener("mousemove", event => this.pointAt(boxAt(event)));
 		this.canvas.addEventListener("mouseleave", () => this.pointAt(null));
-		element.addEventListener("keydown", event => this.press(event));
+		document.addEventListener("keydown", event => [element, document.body].includes(event.target) && this.press(event));
 		element.addEventListener("scroll", () => this.paint());
 		darkMode.addEventListener("change", () => this.paint());
 		new ResizeObserver(() => this.layOut()).observe(element);
@@ -103,28 +103,35 @@ class Graph {
 		for (let box = this.focus; box; box = box.parent)
 			this.rows.push([{box, x: 0, width}]);
 		this.rows.reverse();
-		for (let row = this.rows[this.focus.depth]; ;) {
-			const next = [];
-
-			for (let {box: parent, x} of row)
-				for (const box of parent.children(this.profile)) {
-					const boxWidth = box.samples[this.side] * scale;
-
-					if (boxWidth >= MIN_WIDTH) {
-						next.push({box, x, width: boxWidth});
-						this.largestChange = Math.max(this.largestChange, Math.abs(this.profile.change(box.samples)));
-					}
-					x += boxWidth;
-				}
-			if (next.length === 0)
-				break;
-			this.rows.push(row = next);
-		}
+		for (let row = this.rows[this.focus.depth]; (row = row.flatMap(place => this.placeChildren(place, scale))).length;)
+			this.rows.push(row);
 		this.canvas.parentElement.style.height = `${this.rows.length * ROW_HEIGHT}px`;
 		this.paint();
 	}
 
+	// A run of boxes that are too narrow gets one place with no box. A gap would look like time in the parent.
+	placeChildren({box: parent, x}, scale) {
+		const places = [];
+
+		for (const box of parent?.children(this.profile) ?? []) {
+			const width = box.samples[this.side] * scale, last = places[places.length - 1];
+
+			if (width >= MIN_WIDTH) {
+				places.push({box, x, width});
+				this.largestChange = Math.max(this.largestChange, Math.abs(this.profile.change(box.samples)));
+			} else if (last && !last.box) {
+				last.width += width;
+			} else {
+				places.push({box: null, x, width});
+			}
+			x += width;
+		}
+		return places.filter(place => place.width >= MIN_WIDTH);
+	}
+
 	colourOf(box) {
+		if (!box)
+			return Palette.neutral();
 		if (this.matches?.[box.name?.id])
 			return Palette.match();
 		return this.profile.comparing ? Palette.ofChange(this.profile.change(box.samples) / this.largestChange)
@@ -146,7 +153,7 @@ class Graph {
 	}
 
 	paintBox(context, {box, x, width}, y) {
-		const faded = this.matches ? !this.matches[box.name?.id] : box.depth < this.focus.depth;
+		const faded = this.matches ? !this.matches[box?.name?.id] : box?.depth < this.focus.depth;
 
 		context.globalAlpha = faded ? 0.45 : 1;
 		context.fillStyle = this.colourOf(box);
@@ -157,7 +164,21 @@ class Graph {
 		if (width < MIN_LABEL_WIDTH)
 			return;
 		context.fillStyle = context.strokeStyle;
-		context.fillText(this.fit(context, box.name?.text ?? "all", width - 9), x + 4, y + ROW_HEIGHT / 2);
+		context.fillText(this.fit(context, this.label(context, box, width - 9), width - 9), x + 4, y + ROW_HEIGHT / 2);
+	}
+
+	// Where room is short, the function's own name says more than its package, class or template arguments.
+	label(context, box, room) {
+		let text = box ? box.name?.text ?? "all" : "too narrow to show";
+
+		if (!box || text.length > 1000 || context.measureText(text).width <= room)
+			return text;
+		if (text.includes("::")) {
+			for (let shorter; (shorter = text.replace(/(?<=\w)<[^<>]*>/g, "")) !== text;)
+				text = shorter;
+			return context.measureText(text).width <= room ? text : text.replace(/^.*::(?=[\w~])/, "…");
+		}
+		return box.name?.kind === Kind.user ? text.replace(/^(.*\)|.*\/\w+|runtime)\./, "…") : text;
 	}
 
 	fit(context, text, room) {
@@ -187,9 +208,9 @@ class Graph {
 	}
 
 	press(event) {
-		const {selected, rows} = this, row = rows[selected.depth] ?? [];
+		const {selected, rows} = this, row = rows[selected.depth]?.filter(place => place.box) ?? [];
 		const beside = step => row[row.findIndex(place => place.box === selected) + step]?.box;
-		const widestChild = () => rows[selected.depth + 1]?.filter(place => place.box.parent === selected)
+		const widestChild = () => rows[selected.depth + 1]?.filter(place => place.box?.parent === selected)
 			.sort((a, b) => b.width - a.width)[0]?.box;
 		const actions = {
 			ArrowUp: () => this.select(selected.parent ?? selected),
@@ -202,6 +223,7 @@ class Graph {
 
 		if (!actions[event.key] || event.altKey || event.ctrlKey || event.metaKey)
 			return;
+		this.element.focus();
 		actions[event.key]();
 		event.preventDefault();
 	}
