@@ -17,7 +17,8 @@ struct jit_plan {
 	struct mapping *jit; /* the key */
 	bool wanted;
 	struct mapping *old_cover; /* of an earlier run */
-	bool seen_bare;            /* a frame lay outside it */
+	bool seen;
+	bool seen_bare; /* a frame lay outside it */
 };
 
 /* What has been covered so far. All of it but the last member is the key. */
@@ -178,6 +179,7 @@ static int cover_frame(struct coverer *coverer, struct jit_plan *plan, const str
 
 	if (!frame.mapping || (frame.mapping != plan->jit && frame.mapping != plan->old_cover))
 		return 0;
+	plan->seen = true;
 	plan->seen_bare |= frame.mapping == plan->jit;
 	region = replay_region(sample, frame.address);
 	key = (struct covered){
@@ -293,7 +295,7 @@ int jits_cover(struct analysis *analysis, const struct keep_options *options)
 	                                                          .wants_user_state = true,
 	                                                          .once_a_record = true});
 	for (size_t i = 0; i < coverer.n_plans && r >= 0; i++)
-		if (coverer.plans[i].wanted)
+		if (coverer.plans[i].seen)
 			give_symbol_file(&coverer, &coverer.plans[i]);
 
 	for (size_t i = 0; i < covers->count; i++)

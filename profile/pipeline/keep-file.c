@@ -86,17 +86,6 @@ static bool perf_can_read(const struct build_id *id)
 	return id->size > 0 && id->size % 4 == 0;
 }
 
-static int put_binary(struct keeping *keeping, int fd)
-{
-	const struct needed_file *file = keeping->file;
-	int r = perf_can_read(&file->id) ? put(keeping, CACHE_ELF, fd) : -EEXIST;
-
-	if (r != -EEXIST || file->kind != MMAP_FILE || keeping->options->leave_records)
-		return r;
-	r = make_content_id(fd, &keeping->key.id);
-	return r < 0 ? r : put(keeping, CACHE_ELF, fd);
-}
-
 /* dwz moves what several debug files share into one more, which has an ID of its own. */
 static int put_shared_debug_file(const struct keeping *keeping)
 {
@@ -136,17 +125,30 @@ static int give_id(const struct keeping *keeping)
 	return r == -E2BIG ? 0 : r;
 }
 
+static int put_binary(struct keeping *keeping, int fd)
+{
+	const struct needed_file *file = keeping->file;
+	bool is_usable = perf_can_read(&file->id);
+	int r = is_usable ? put(keeping, CACHE_ELF, fd) : -EEXIST;
+
+	if (r != -EEXIST || file->kind != MMAP_FILE || keeping->options->leave_records)
+		return r;
+	r = make_content_id(fd, &keeping->key.id);
+	if (r < 0)
+		return r;
+	r = put(keeping, CACHE_ELF, fd);
+	/* Under an ID that another program holds, the samples would get its names. Then none are better. */
+	return r < 0 && !is_usable ? r : give_id(keeping) ?: r;
+}
+
 static bool keep_binary(struct keeping *keeping)
 {
 	_cleanup_close_ int fd = open_artifact(keeping, ARTIFACT_BINARY);
-	bool has_new_id;
 
 	if (fd < 0 || !note_result(keeping, put_binary(keeping, fd)))
 		return false;
 	keeping->analysis->kept.binaries += !keeping->file->mappings[0]->over_jit;
-	has_new_id = build_id_compare(&keeping->key.id, &keeping->file->id) != 0;
-	if (!note_result(keeping, has_new_id ? give_id(keeping) : 0) ||
-	    !note_result(keeping, put_names(keeping)))
+	if (!note_result(keeping, put_names(keeping)))
 		return false;
 	(void)note_result(keeping, put_shared_debug_file(keeping));
 	return true;

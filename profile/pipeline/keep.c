@@ -4,6 +4,8 @@
 #include <assert.h>
 #include <signal.h>
 
+#include "lib/fileid/jit-files.h"
+#include "profile/cache/paths.h"
 #include "profile/pipeline/cover-jits.h"
 #include "profile/pipeline/keep-file.h"
 #include "profile/recording/progress.h"
@@ -11,38 +13,46 @@
 /* For the table, the stats and the records that are added. */
 #define GROWTH_DIVISOR 16
 
-/* The ID that perf will go by, as far as we can vouch for it. */
-static bool has_trusted_id(const struct mapping *mapping)
+/* Whether a sample needs it, and perf will go by the path or by the ID table. A jitdump only marks its
+ * process. */
+static bool is_left_without_id(const struct mapping *mapping)
 {
-	return mapping_final_id(mapping)->size > 0 ||
-	       (mapping->needed && mapping->needed->id.size > 0 && !mapping->needed->guessed);
+	return mapping_has_identity(mapping) && mapping->needed && mapping_final_id(mapping)->size == 0 &&
+	       !jit_path_is_dump(mapping->path);
+}
+
+static bool would_get_wrong_names(const struct mapping *mapping, bool path_has_id)
+{
+	const struct needed_file *file = mapping->needed;
+	bool is_unlinked = mapping->path[path_length_when_linked(mapping->path)] != '\0';
+
+	if (file->id.size > 0 && !file->guessed)
+		return false;
+	if (path_has_id && reason_is_lack_of_id(mapping->reason))
+		return true;
+	return mapping->path_state != PATH_MAY_FIT && (!is_unlinked || path_has_id || file->guessed);
 }
 
 /*
- * For a record without an ID perf reads whatever is at the path, or the file of any record of that path that
+ * For a record without an ID, perf reads whatever is at the path, or the file of any record of that path that
  * has one. Where that may be another file, the record gets a path that leads nowhere. It keeps its device and
  * inode, so a later repair can still find the file, and then puts the path back.
  */
-static void alias_lost_versions(struct mapping *const *versions, size_t n)
+static void set_versions_apart(struct mapping *const *versions, size_t n)
 {
-	bool any_id = false, any_new_id = false;
+	bool any_id = false, any_left = false;
 
+	for (size_t i = 0; i < n; i++)
+		any_id |= versions[i]->id.size > 0 && !mapping_final_alias(versions[i]);
 	for (size_t i = 0; i < n; i++) {
-		any_id |= has_trusted_id(versions[i]);
-		any_new_id |= versions[i]->new_id.size > 0;
-	}
-	for (size_t i = 0; i < n; i++) {
-		struct mapping *mapping = versions[i];
-		bool is_unlinked = streq(strrchr(mapping->path, ' ') ?: "", " (deleted)");
-
-		if (!mapping_has_identity(mapping) || !mapping->needed || mapping->new_id.size > 0 ||
-		    mapping->id.size > 0)
+		if (!is_left_without_id(versions[i]))
 			continue;
-		if (any_new_id || (any_id && reason_is_lack_of_id(mapping->reason)))
-			mapping->wants_alias = true;
-		else if (!has_trusted_id(mapping) && mapping->path_state != PATH_MAY_FIT)
-			mapping->wants_alias = !is_unlinked || any_id || mapping->needed->guessed;
+		versions[i]->wants_alias = would_get_wrong_names(versions[i], any_id);
+		any_left |= !mapping_final_alias(versions[i]);
 	}
+	/* A content ID must not rub off on a record that perf names rightly. */
+	for (size_t i = 0; i < n; i++)
+		versions[i]->wants_alias |= any_left && versions[i]->new_id.size > 0;
 }
 
 static void give_aliases(struct analysis *analysis)
@@ -53,7 +63,7 @@ static void give_aliases(struct analysis *analysis)
 	for (size_t first = 0, end = 0; first < n; first = end) {
 		while (end < n && streq(all[end]->path, all[first]->path))
 			end++;
-		alias_lost_versions(all + first, end - first);
+		set_versions_apart(all + first, end - first);
 	}
 	for (size_t i = 0; i < analysis->scan.n_memory; i++) {
 		struct mapping *mapping = analysis->scan.memory[i];

@@ -2,6 +2,7 @@
 #include "profile/recording/jits.h"
 
 #include "lib/array.h"
+#include "lib/fileid/jit-files.h"
 #include "lib/log.h"
 #include "profile/recording/replay.h"
 
@@ -14,7 +15,7 @@ struct jit_search {
 
 static bool is_jit_memory(const struct mapping *mapping)
 {
-	if (mapping->kind != MMAP_FILE || mapping->id.size > 0)
+	if (mapping->kind != MMAP_FILE || mapping->id.size > 0 || jit_path_is_dump(mapping->path))
 		return false;
 	switch (mapping->reason) {
 	case REASON_PAGE_NOT_CACHED:

@@ -117,17 +117,24 @@ static inline void mapping_block(struct mapping *mapping, enum reason reason)
 	mapping->blocked = true;
 }
 
+/* Whether the records name a file of this host by its device and inode. */
+static inline bool mapping_has_identity(const struct mapping *mapping)
+{
+	return mapping->kind == MMAP_FILE && !mapping->plain && !mapping->guest && !mapping->had_id;
+}
+
 /* The ID that the records are written with. */
 static inline const struct build_id *mapping_final_id(const struct mapping *mapping)
 {
 	return mapping->new_id.size > 0 ? &mapping->new_id : &mapping->id;
 }
 
-/* Whether the records are written with an alias. A lost file gets its path back with its ID. */
+/* Whether the records are written with an alias. A file that was lost gets its path back with its ID. */
 static inline bool mapping_final_alias(const struct mapping *mapping)
 {
-	return (mapping->aliased || mapping->wants_alias) &&
-	       (mapping->kind != MMAP_FILE || mapping_final_id(mapping)->size == 0);
+	bool is_found = mapping_has_identity(mapping) && mapping_final_id(mapping)->size > 0;
+
+	return mapping->wants_alias || (mapping->aliased && !is_found);
 }
 
 /* Whether --trust-path may well give the records the ID of another file. */
@@ -148,10 +155,4 @@ static inline bool mapping_is_loaded_image(const struct mapping *mapping)
 static inline bool mapping_is_open(const struct mapping *mapping)
 {
 	return mapping->records > 0 && mapping->id.size == 0 && !mapping->blocked;
-}
-
-/* Whether the records name a file of this host by its device and inode. */
-static inline bool mapping_has_identity(const struct mapping *mapping)
-{
-	return mapping->kind == MMAP_FILE && !mapping->plain && !mapping->guest && !mapping->had_id;
 }

@@ -3,7 +3,7 @@
 
 #include "profile/recording/perfdata/write-mmap.h"
 
-#define ALIAS_SIZE (sizeof(LOST_ALIAS_PREFIX) + MMAP_MAX_PATH_ROOM)
+#define ALIAS_SIZE (sizeof(GONE_ALIAS_PREFIX) + MMAP_MAX_PATH_ROOM)
 
 static int put_cover(const struct perfdata *perfdata, const struct cover *cover,
                      const struct record_output *output)
@@ -53,7 +53,7 @@ static const char *final_path(const struct mapping *mapping, char buffer[static 
 		return mapping->path;
 	if (mapping->kind == MMAP_VDSO)
 		return LOW_VDSO_ALIAS;
-	snprintf(buffer, ALIAS_SIZE, LOST_ALIAS_PREFIX "%s", mapping->path);
+	snprintf(buffer, ALIAS_SIZE, GONE_ALIAS_PREFIX "%s", mapping->path);
 	return buffer;
 }
 

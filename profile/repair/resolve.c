@@ -131,8 +131,10 @@ int resolve(struct scan *scan, const struct start *start, const struct resolve_o
 	for (enum origin origin = 0; origin < ORIGIN_COUNT && r >= 0; origin++)
 		if (origins[origin].ask)
 			r = resolve_from(origin, scan, start, options);
-	if (r < 0)
-		return r;
-	path_states_find(scan, start);
-	return withhold_misleading_ids(scan, start);
+	/* A record with an alias is of use to perf only if the cache gets its file. */
+	if (r >= 0)
+		r = withhold_misleading_ids(scan, start, options->cache != NULL);
+	if (r >= 0)
+		path_states_find(scan, start);
+	return r;
 }

@@ -15,7 +15,7 @@ struct versions {
 static bool is_left(const struct mapping *mapping)
 {
 	return mapping_has_identity(mapping) && mapping->records > 0 && mapping->id.size == 0 &&
-	       mapping->reason != REASON_VERSION_NOT_READ;
+	       mapping->reason != REASON_VERSION_NOT_READ && !mapping->aliased;
 }
 
 static bool is_partly_repaired(struct versions versions)
@@ -54,7 +54,7 @@ static bool path_serves_one_left(struct versions versions, struct build_id *ret)
 	return false;
 }
 
-int withhold_misleading_ids(struct scan *scan, const struct start *start)
+int withhold_misleading_ids(struct scan *scan, const struct start *start, bool may_alias)
 {
 	_cleanup_(id_table_done) struct id_table table = {};
 	struct mapping **all = scan->mappings;
@@ -73,9 +73,14 @@ int withhold_misleading_ids(struct scan *scan, const struct start *start)
 		if (!table_serves_one_left(versions, &table, &in_use) &&
 		    (start->other_host || !path_serves_one_left(versions, &in_use)))
 			continue;
-		for (size_t i = first; i < end; i++)
-			if (all[i]->origin != ORIGIN_NONE && build_id_compare(&all[i]->id, &in_use) != 0)
+		for (size_t i = first; i < end; i++) {
+			if (all[i]->origin == ORIGIN_NONE || build_id_compare(&all[i]->id, &in_use) == 0)
+				continue;
+			if (may_alias)
+				all[i]->wants_alias = true;
+			else
 				mapping_block(all[i], REASON_WOULD_MISLEAD);
+		}
 	}
 	return 0;
 }

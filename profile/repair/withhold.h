@@ -7,5 +7,8 @@
 
 #include "profile/repair/start.h"
 
-/* Takes back each repaired ID that could do that. Returns 0, or an error that it has logged. */
-int withhold_misleading_ids(struct scan *scan, const struct start *start);
+/*
+ * Takes back each repaired ID that could do that, or with `may_alias` gives its records another path. Returns
+ * 0, or an error that it has logged.
+ */
+int withhold_misleading_ids(struct scan *scan, const struct start *start, bool may_alias);

@@ -21,6 +21,10 @@ def content_id(path):
     return hashlib.blake2b(content(path), digest_size=32).digest()[:16] + bytes.fromhex("c017e171")
 
 
+def no_room_for_programs():
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
+
+
 class TestCase(sampled.TestCase):
     def renamed(self, name, function, build_id=b""):
         """The same code at the same place under another name, so that taking one for the other shows."""
@@ -67,11 +71,7 @@ class NoId(TestCase):
     def test_none_is_written_while_the_cache_lacks_the_file(self):
         self.fix()
         self.assertEqual(Parsed("out.data").ids(self.app), [None])
-
-        def limit():
-            resource.setrlimit(resource.RLIMIT_FSIZE, (8192, 8192))
-
-        self.run_tool("fix", "--cache", "in.data", status=1, preexec_fn=limit)
+        self.run_tool("fix", "--cache", "in.data", status=1, preexec_fn=no_room_for_programs)
         self.assertEqual((Parsed("in.data").ids(self.app), self.functions()), ([None], ["ran"] * 2))
 
     def test_an_empty_cache_gets_the_file_again_by_its_content(self):
@@ -109,7 +109,7 @@ class Lost(TestCase):
     def assert_nameless(self):
         self.assertEqual(self.fix("--cache")["names"]["kept"], 0)
         self.assertEqual(self.functions("out.data"), [UNKNOWN])
-        self.assertEqual(Parsed("out.data").ids(f"/[lost]{self.app}"), [None])
+        self.assertEqual(Parsed("out.data").ids(f"/[gone]{self.app}"), [None])
 
     def test_replaced(self):
         self.deploy()
@@ -189,6 +189,15 @@ class UnusableId(TestCase):
         os.unlink("app")
         self.assertEqual([self.functions(name) for name in ("one", "two")], [["one"], ["two"]])
         self.assertEqual(Parsed("one").ids(self.home / "app"), [ID_A])
+
+    def test_a_rival_that_cannot_be_stored_has_no_names(self):
+        self.sample((self.renamed("app", "one", ID_A), ID_A, ID_A))
+        self.fix("--cache")
+        self.sample((self.renamed("app", "two", ID_A), ID_A, ID_A))
+        self.run_tool("fix", "--cache", "in.data", status=1, preexec_fn=no_room_for_programs)
+        self.assertEqual(self.functions(), [UNKNOWN])
+        self.fix("--cache")
+        self.assertEqual(self.functions(), ["two"])
 
     def test_twins_keep_their_id(self):
         app = self.program()

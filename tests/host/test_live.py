@@ -71,6 +71,13 @@ class Live(support.TestCase):
         self.assertIn("would-mislead", [row["reason"] for row in result["unfixed"]])
         self.assertEqual(self.perf_samples(PERF, "out.data"), before)
 
+        # With a cache, the first version can have a path of its own.
+        saved = Path(f"saved{self.app}")
+        saved.parent.mkdir(parents=True)
+        shutil.copy(support.compiled(ID_A), saved)
+        self.fix("--ledger", "ids", "--cache", "--symfs", "saved")
+        self.assertEqual(self.functions("out.data"), {"spin_a0", "spin_10"})
+
         # With the second version gone too, there are no names to spoil.
         self.app.unlink()
         self.fix("--ledger", "ids")

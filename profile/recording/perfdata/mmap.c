@@ -57,8 +57,8 @@ static void undo_alias(struct mmap *mmap)
 		return;
 	if (streq(recorded, LOW_VDSO_ALIAS))
 		mmap->path = "[vdso]";
-	else if (starts_with(recorded, LOST_ALIAS_PREFIX "/"))
-		mmap->path += strlen(LOST_ALIAS_PREFIX);
+	else if (starts_with(recorded, GONE_ALIAS_PREFIX "/"))
+		mmap->path += strlen(GONE_ALIAS_PREFIX);
 	mmap->aliased = mmap->path != recorded;
 }
 

@@ -23,10 +23,10 @@ static inline bool mmap_kind_has_id(enum mmap_kind kind)
 
 /*
  * A repair gives a record one of these paths where its own would lead perf to another file: the 64-bit vdso,
- * or whatever has taken the place of a lost one. Parsing gives the path as it was.
+ * or another version of the file. Parsing gives the path as it was.
  */
 #define LOW_VDSO_ALIAS "/[vdso32]"
-#define LOST_ALIAS_PREFIX "/[lost]"
+#define GONE_ALIAS_PREFIX "/[gone]"
 
 struct mmap {
 	enum mmap_kind kind;
