@@ -50,11 +50,16 @@ static void update_status_line(void *userdata)
 	           totals->missing, totals->lost);
 }
 
-static void sync_now(void *userdata)
+static int try_sync(void *userdata)
 {
 	struct manager *manager = userdata;
 
-	collector_sync(manager->collector, UINT64_MAX);
+	return collector_sync(manager->collector, UINT64_MAX);
+}
+
+static void sync_now(void *manager)
+{
+	(void)try_sync(manager);
 }
 
 static void on_result(void *manager, const struct sighting_key *key, const struct id_result *result)
@@ -108,7 +113,7 @@ static int set_up_loop(struct manager *manager)
 static int set_up_recovery(struct manager *manager)
 {
 	const struct settings *settings = &manager->settings;
-	const struct recovery_hooks hooks = {.done = on_result, .sync = sync_now, .userdata = manager};
+	const struct recovery_hooks hooks = {.done = on_result, .sync = try_sync, .userdata = manager};
 	const struct recovery_config config = {
 		.state_directory = settings->state_directory,
 		.max_bytes = settings->ledger_max_size << 20,

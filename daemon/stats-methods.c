@@ -14,7 +14,6 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 	_cleanup_json_ json_object *reply = json_new_object();
 	struct stats_service *service = userdata;
 	const struct saved_state *state = &service->saved->state;
-	char problem[LEDGER_PROBLEM_SIZE];
 	int r = collector_sync(service->collector, varlink_received_ns(call));
 
 	if (r < 0)
@@ -25,7 +24,7 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 	json_set_string(reply, "source", source_name(state->info.source));
 	json_set_string(reply, "source_reason", state->info.source_reason.text);
 	json_set_bool(reply, "cgroup_v1_only", surroundings_lack_cgroup_v2());
-	json_set_text(reply, "ledger_error", recovery_ledger_problem(service->recovery, problem));
+	json_set_text(reply, "ledger_error", recovery_ledger_problem(service->recovery));
 	json_set_u64(reply, "since_usec", state->since_usec);
 	json_set_u64(reply, "recursion_misses", collector_recursion_misses(service->collector));
 	vault_set_status_json(service->vault, reply);

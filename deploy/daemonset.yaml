@@ -38,6 +38,8 @@ spec:
             - --state-dir=/var/lib/buildid-statd
             # Kubernetes cannot raise RLIMIT_MEMLOCK, which is usually 8 MiB.
             - --hold-files=1024
+            # The kubelet evicts pods once a disk has less than 15% free.
+            - --vault-keep-free=20%
           securityContext:
             # Kubernetes gives capabilities to no other user.
             runAsUser: 0

@@ -50,6 +50,7 @@
 	X(QUEUE_FULL, "queue-full", "too many files were waiting to be copied") \
 	X(WRONG_ID, "wrong-id", "the copy did not have the ID of the file that was mapped") \
 	X(EVICTED, "evicted", "the copy was removed from the vault") \
+	X(COPY_DAMAGED, "copy-damaged", "the copy in the vault was damaged, and has been removed") \
 	X(NOT_PERMITTED, "not-permitted", "nothing shows that you could read the file") \
 	X(ID_CONTESTED, "id-contested", "different files claim this ID")
 

@@ -5,11 +5,13 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+#include "include/inspect-worker.h"
 #include "include/vault-worker.h"
 #include "lib/log.h"
 #include "worker/hold/hold.h"
 #include "worker/read/batch.h"
 #include "worker/vault/copy.h"
+#include "worker/vault/inspect.h"
 #include "worker/vault/sweep.h"
 
 DEFINE_CLEANUP(cap_t, cap_free)
@@ -42,6 +44,7 @@ static const struct mode {
 	{READ_PROTOCOL, batch_serve_ids},      {OPEN_PROTOCOL, batch_serve_files},
 	{COPY_IDLE_PROTOCOL, copy_serve_idle}, {COPY_HURRIED_PROTOCOL, copy_serve_hurried},
 	{SWEEP_PROTOCOL, sweep_serve},         {HOLD_PROTOCOL, hold_serve},
+	{INSPECT_PROTOCOL, inspect_serve},
 };
 
 static int run(int argc, char **argv)

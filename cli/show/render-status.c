@@ -57,9 +57,9 @@ static int render_daemon(json_object *status, FILE *out)
 	if (json_object_object_get_ex(status, "vault", &vault) && !vault) {
 		table_add(table, "Vault");
 		table_add(table, "off, so binaries are not kept");
-	} else if (vault && !member_of_type(vault, "files", json_type_int)) {
+	} else if (member_string(vault, "error")) {
 		table_add(table, "Vault");
-		table_add(table, "FAILED: its directory cannot be used; the log says why");
+		table_addf(table, "FAILED: %s", member_string(vault, "error"));
 	}
 	if (stacks && !member_bool(stacks, "counting")) {
 		table_add(table, "BPF stacks");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The ledger's SQLite database. These functions wait for the disk, and log what goes wrong. */
+/* The ledger's file, or its stand-in in memory. These functions wait for the disk, and log what goes wrong.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -23,8 +24,9 @@ struct ledger_config {
 /* Entries with the same key are merged: what one does not know, it leaves at 0. */
 struct ledger_entry {
 	struct sighting_key key;
-	struct ledger_row
-		row; /* its file, ctime, clock, path hash and boot come from the key and the config */
+	/* Its file, ctime, clock, path hash and boot come from the key and the config. */
+	struct ledger_row row;
+	uint32_t owner; /* of the file. The rows of root's recorders count against that user. */
 };
 
 enum ledger_list {
@@ -59,12 +61,18 @@ struct ledger_batch {
 	size_t n_entries;
 	const struct ledger_span *spans;
 	size_t n_spans;
-	int64_t wall_seconds;
 };
 
-/* If the file cannot be used, the ledger is kept in memory. */
-int ledger_open(const struct ledger_config *config, struct ledger **ret);
-void ledger_close(struct ledger *ledger);
+/* Touches no file yet. */
+int ledger_new(const struct ledger_config *config, struct ledger **ret);
+void ledger_free(struct ledger *ledger);
+
+/* Opens the file, unless it is open. Until that succeeds rows are kept in memory, and then they move there.
+ */
+void ledger_open(struct ledger *ledger);
+
+/* Whether opening or writing has failed in a way that may pass. */
+bool ledger_wants_retry(const struct ledger *ledger);
 
 /* Says why what is written now would not last, or returns NULL. */
 const char *ledger_problem(const struct ledger *ledger);

@@ -8,64 +8,65 @@
 struct question {
 	TAILQ_ENTRY(question) link;
 	struct questions *questions;
-	struct ledger_query query;
-	question_answered answered;
+	question_answered answered; /* NULL once it is withdrawn */
 	void *userdata;
 	uint64_t time_ns;
 	sd_event_source *patience; /* while it is there, the question waits for the pool */
+	struct ledger_request request;
 };
+
+static void stop_waiting(struct question *question)
+{
+	TAILQ_REMOVE(&question->questions->waiting, question, link);
+	question->patience = sd_event_source_disable_unref(question->patience);
+}
 
 void question_free(struct question *question)
 {
-	struct questions *questions = question->questions;
-
-	if (questions->answering == question)
-		questions->answering = NULL;
-	TAILQ_REMOVE(&questions->waiting, question, link);
-	sd_event_source_disable_unref(question->patience);
+	if (question->patience) {
+		stop_waiting(question);
+	} else if (!ledger_thread_cancel(question->questions->thread, &question->request)) {
+		question->answered = NULL;
+		return;
+	}
 	free(question);
 }
 
-static void answer(struct question *question, int error, const struct ledger_page *page)
+static void answer(void *userdata)
 {
-	struct question copy = *question;
+	_cleanup_free_ struct question *question = userdata;
+	const struct ledger_request *request = &question->request;
 
-	question_free(question);
-	copy.answered(copy.userdata, &copy.query, error, page);
+	if (question->answered)
+		question->answered(question->userdata, &request->query, request->error,
+		                   request->error < 0 ? NULL : &request->page);
 }
 
 static bool is_awaited(const struct sighting_note *note, const void *userdata)
 {
 	const struct question *question = userdata;
-	const struct ledger_query *query = &question->query;
+	const struct ledger_query *query = &question->request.query;
 
 	return note->time_ns <= question->time_ns && (query->uid == 0 || query->uid == note->key.uid) &&
 	       note->event_id >= query->after.event_id && note->event_id <= query->last_event_id;
-}
-
-void questions_proceed(struct questions *questions)
-{
-	struct question *question;
-
-	if (questions->thread_busy)
-		return;
-	TAILQ_FOREACH(question, &questions->waiting, link) {
-		if (question->patience && pool_has(questions->pool, is_awaited, question))
-			continue;
-		questions->answering = question;
-		questions->thread_busy = true;
-		ledger_thread_ask(questions->thread, &question->query);
-		return;
-	}
 }
 
 static int on_patience_over(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct question *question = userdata;
 
-	question->patience = sd_event_source_disable_unref(question->patience);
-	questions_proceed(question->questions);
+	stop_waiting(question);
+	ledger_thread_ask(question->questions->thread, &question->request);
 	return 0;
+}
+
+void questions_proceed(struct questions *questions)
+{
+	for (struct question *question = TAILQ_FIRST(&questions->waiting), *next; question; question = next) {
+		next = TAILQ_NEXT(question, link);
+		if (!pool_has(questions->pool, is_awaited, question))
+			on_patience_over(NULL, 0, question);
+	}
 }
 
 struct question *question_ask(struct questions *questions, const struct ledger_query *query, bool patient,
@@ -75,30 +76,29 @@ struct question *question_ask(struct questions *questions, const struct ledger_q
 
 	if (!question)
 		return NULL;
-	*question = (struct question){{}, questions, *query, answered, userdata, now_ns(CLOCK_MONOTONIC)};
+	*question = (struct question){
+		.questions = questions,
+		.answered = answered,
+		.userdata = userdata,
+		.time_ns = (uint64_t)now_ns(CLOCK_MONOTONIC),
+		.request = {.query = *query, .done = answer, .userdata = question},
+	};
 	/* Without the timer it is answered with what there is. */
-	if (patient)
-		(void)sd_event_add_time_relative(questions->event, &question->patience, CLOCK_MONOTONIC,
-		                                 PATIENCE_USEC, 0, on_patience_over, question);
-	TAILQ_INSERT_TAIL(&questions->waiting, question, link);
-	questions_proceed(questions);
+	if (patient && pool_has(questions->pool, is_awaited, question) &&
+	    sd_event_add_time_relative(questions->event, &question->patience, CLOCK_MONOTONIC, PATIENCE_USEC,
+	                               0, on_patience_over, question) >= 0)
+		TAILQ_INSERT_TAIL(&questions->waiting, question, link);
+	else
+		ledger_thread_ask(questions->thread, &question->request);
 	return question;
-}
-
-void questions_take_answer(void *userdata, int error, const struct ledger_page *page)
-{
-	struct questions *questions = userdata;
-
-	if (questions->answering)
-		answer(questions->answering, error, page);
-	questions->thread_busy = false;
-	questions_proceed(questions);
 }
 
 void questions_cancel(struct questions *questions)
 {
 	for (struct question *question = TAILQ_FIRST(&questions->waiting), *next; question; question = next) {
 		next = TAILQ_NEXT(question, link);
-		answer(question, -ESHUTDOWN, NULL);
+		stop_waiting(question);
+		question->request.error = -ESHUTDOWN;
+		answer(question);
 	}
 }

@@ -17,9 +17,7 @@ struct questions {
 	sd_event *event;
 	struct pool *pool;
 	struct ledger_thread *thread;
-	TAILQ_HEAD(, question) waiting;
-	struct question *answering; /* is with the thread; NULL if it has been withdrawn */
-	bool thread_busy;
+	TAILQ_HEAD(, question) waiting; /* for the pool */
 };
 
 /* With `patient`, it waits some seconds for the files that concern it. Returns NULL when out of memory. */
@@ -28,8 +26,8 @@ struct question *question_ask(struct questions *questions, const struct ledger_q
 /* Withdraws a question. One that has been answered is freed already. */
 void question_free(struct question *question);
 
-/* Hands the thread the next question that need not wait. */
+/* Hands the thread the questions that need wait no longer. */
 void questions_proceed(struct questions *questions);
-/* A ledger_thread_answer. */
-void questions_take_answer(void *questions, int error, const struct ledger_page *page);
+
+/* Answers those that still wait for the pool with -ESHUTDOWN. */
 void questions_cancel(struct questions *questions);

@@ -70,8 +70,12 @@ void recovery_seen(struct recovery *recovery, const struct sighting_key *key,
 		return;
 	entry.row.event_id = counts->min_event_id;
 	entry.row.last_event_id = counts->max_event_id;
-	entry.row.times = (struct record_times){counts->first_time, counts->last_time,
-	                                        .untimed = counts->untimed, .sole = counts->sole};
+	entry.row.times = (struct record_times){
+		.first = counts->first_time,
+		.last = counts->last_time,
+		.untimed = counts->untimed,
+		.sole = counts->sole,
+	};
 	entry.row.result = *result;
 	entry.row.records = counts->missing;
 	entry.row.first_ns = counts->first_ns;
@@ -92,13 +96,13 @@ void recovery_flush(struct recovery *recovery)
 		.complete = true,
 	};
 
-	recovery->hooks.sync(recovery->hooks.userdata);
-	ledger_thread_put_span(recovery->thread, &span);
+	if (recovery->hooks.sync(recovery->hooks.userdata) >= 0)
+		ledger_thread_put_span(recovery->thread, &span);
 }
 
-const char *recovery_ledger_problem(struct recovery *recovery, char buffer[LEDGER_PROBLEM_SIZE])
+const char *recovery_ledger_problem(const struct recovery *recovery)
 {
-	return ledger_thread_problem(recovery->thread, buffer);
+	return ledger_thread_problem(recovery->thread);
 }
 
 struct question *recovery_ask(struct recovery *recovery, const struct ledger_query *query, bool fresh,
@@ -138,7 +142,7 @@ int recovery_new(sd_event *event, const struct recovery_config *config, const st
 	if (r < 0)
 		return log_error_errno(r, "Cannot read the boot ID. Is /proc mounted? %m");
 
-	r = ledger_thread_new(event, &ledger, questions_take_answer, &recovery->questions, &recovery->thread);
+	r = ledger_thread_new(event, &ledger, &recovery->thread);
 	if (r >= 0)
 		r = pool_new(event, &pool, &recovery->pool);
 	if (r < 0)

@@ -24,8 +24,8 @@ struct recovery_config {
 struct recovery_hooks {
 	/* Once for each recovery_submit(), maybe before that returns. */
 	void (*done)(void *userdata, const struct sighting_key *key, const struct id_result *result);
-	/* Brings in all that the kernel has counted so far, by the three calls below. */
-	void (*sync)(void *userdata);
+	/* Brings in all that the kernel has counted so far, by the three calls below. It may fail. */
+	int (*sync)(void *userdata);
 	void *userdata;
 };
 
@@ -48,11 +48,12 @@ void recovery_seen(struct recovery *recovery, const struct sighting_key *key,
 /* Within this time, records without an ID went by whose file is not known. */
 void recovery_blind(struct recovery *recovery, uint64_t from_ns, uint64_t to_ns);
 
-/* Syncs, and notes in the ledger that it is complete up to now. Call it before an orderly exit. */
+/* Syncs, and if that works notes in the ledger that it is complete up to now. Call it before an orderly exit.
+ */
 void recovery_flush(struct recovery *recovery);
 
-/* Says, in `buffer`, why the ledger does not keep what it is given; or returns NULL. */
-const char *recovery_ledger_problem(struct recovery *recovery, char buffer[LEDGER_PROBLEM_SIZE]);
+/* Says why the ledger does not keep what it is given; or returns NULL. */
+const char *recovery_ledger_problem(const struct recovery *recovery);
 
 /* See question_ask(). With `fresh`, the answer takes in all that the kernel has counted so far. */
 struct question *recovery_ask(struct recovery *recovery, const struct ledger_query *query, bool fresh,

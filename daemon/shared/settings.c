@@ -33,7 +33,6 @@ static const struct number_flag {
 	{"ledger-max-age", "DAYS", AT(ledger_max_age), 90, 1, 36500, "Age of its oldest rows"},
 	{"vault-max-size", "MIB", AT(vault_max_size), 1024, 0, 1 << 30, "Size of the vault; 0 turns it off"},
 	{"vault-max-age", "DAYS", AT(vault_max_age), 30, 1, 36500, "Time a binary stays after its last use"},
-	{"vault-keep-free", "MIB", AT(vault_keep_free), 0, 0, 1 << 30, "Disk space it leaves; 0 for 15%"},
 	{"read-queue", "N", AT(read_queue), 4096, 1, 1 << 20, "Files waiting to be read"},
 	{"read-timeout", "SECONDS", AT(read_timeout), 5, 1, 3600, "Time to read one file"},
 	{"hold-files", "N", AT(hold_files), 4096, 0, 16384, "Headers held for BPF profilers; 0 for none"},
@@ -45,6 +44,7 @@ enum {
 	OPTION_SOURCE,
 	OPTION_STACKS,
 	OPTION_STATE_DIR,
+	OPTION_VAULT_KEEP_FREE,
 	OPTION_VERSION,
 	OPTION_NUMBERS,
 };
@@ -55,6 +55,7 @@ static const struct option named_options[] = {
 	{"source", required_argument, NULL, OPTION_SOURCE},
 	{"stacks", required_argument, NULL, OPTION_STACKS},
 	{"state-dir", required_argument, NULL, OPTION_STATE_DIR},
+	{"vault-keep-free", required_argument, NULL, OPTION_VAULT_KEEP_FREE},
 	{"version", no_argument, NULL, OPTION_VERSION},
 };
 
@@ -75,7 +76,8 @@ static void print_help(void)
 	       "  --socket=PATH                Where to listen (" STATS_SOCKET ")\n"
 	       "  --source=SOURCE              auto, parse or pagecache (auto)\n"
 	       "  --stacks=yes|no              Count the frames of BPF stacks (yes)\n"
-	       "  --state-dir=PATH             Where the ledger and the vault are ($STATE_DIRECTORY)\n");
+	       "  --state-dir=PATH             Where the ledger and the vault are ($STATE_DIRECTORY)\n"
+	       "  --vault-keep-free=MIB|N%%     Disk space that the vault leaves (15%%, at most 4 GiB)\n");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		printf("  --%s=%-*s %s (%" PRIu64 ")\n", numbers[i].name, 25 - (int)strlen(numbers[i].name),
 		       numbers[i].unit, numbers[i].help, numbers[i].preset);
@@ -107,6 +109,23 @@ static int parse_path(const char *flag, const char *text, const char **ret)
 	return *text ? 1 : log_error_errno(EINVAL, "Bad value '' for --%s: expected a path.", flag);
 }
 
+static int parse_reserve(const char *text, struct disk_reserve *ret)
+{
+	_cleanup_free_ char *percent = strndup(text, strcspn(text, "%"));
+
+	*ret = (struct disk_reserve){};
+	if (parse_u64(text, 0, 1 << 30, &ret->bytes) == 0) {
+		ret->bytes <<= 20;
+		return 1;
+	}
+	if (percent && streq(text + strlen(percent), "%") && parse_u64(percent, 1, 100, &ret->percent) == 0)
+		return 1;
+	return log_error_errno(
+		EINVAL,
+		"Bad value '%s' for --vault-keep-free: expected a whole number of MiB, or 1%% to 100%%.",
+		text);
+}
+
 static int parse_number(const struct number_flag *flag, const char *text, struct settings *settings)
 {
 	if (parse_u64(text, flag->min, flag->max, number_in(settings, flag)) == 0)
@@ -131,6 +150,8 @@ static int parse_option(int option, const char *word, struct settings *settings)
 		return parse_switch("stacks", optarg, &settings->stacks);
 	case OPTION_STATE_DIR:
 		return parse_path("state-dir", optarg, &settings->state_directory);
+	case OPTION_VAULT_KEEP_FREE:
+		return parse_reserve(optarg, &settings->vault_keep_free);
 	case OPTION_SOURCE:
 		return parse_source(optarg, &settings->source);
 	case ':':

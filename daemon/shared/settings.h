@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/loader.h"
+#include "daemon/shared/disk-reserve.h"
 
 #define EXIT_USAGE 2
 
@@ -20,7 +21,7 @@ struct settings {
 	uint64_t ledger_max_age;
 	uint64_t vault_max_size;
 	uint64_t vault_max_age;
-	uint64_t vault_keep_free;
+	struct disk_reserve vault_keep_free;
 	uint64_t read_queue;
 	uint64_t read_timeout;
 	bool stacks;

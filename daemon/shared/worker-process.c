@@ -76,3 +76,15 @@ int worker_process_start(const char *path, const char *protocol, struct worker_p
 	*ret = (struct worker_process){.pid = pid, .pidfd = pidfd, .socket = TAKE_FD(ours)};
 	return 0;
 }
+
+int worker_spawn(const char *path, const char *protocol, pid_t *ret_pid)
+{
+	struct worker_process process = {};
+	int r = worker_process_start(path, protocol, &process);
+
+	if (r < 0)
+		return r;
+	close(process.pidfd);
+	*ret_pid = process.pid;
+	return process.socket;
+}

@@ -4,13 +4,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "lib/clock.h"
 #include "lib/log.h"
-
-#define KEEP_FREE_PERCENT 15
-#define KEEP_FREE_MAX (UINT64_C(4) << 30)
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -36,39 +33,21 @@ static struct name copy_name(const struct content_hash *hash, bool public)
 	return name;
 }
 
-/* Without `is_known` it removes everything. */
-static int clean_folder(int directory, const char *folder,
-                        int (*is_known)(void *userdata, const struct content_hash *hash), void *userdata)
+/* Returns NULL, and sets errno, if it fails. */
+static DIR *open_folder(int directory, const char *name)
 {
-	_cleanup_close_ int fd = openat(directory, folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_cleanup_(closedirp) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-	struct dirent *entry;
+	_cleanup_close_ int fd = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
-	if (!entries)
-		return -errno;
-	TAKE_FD(fd);
-	while ((entry = readdir(entries))) {
-		struct content_hash hash;
-		int r = 0;
-
-		if (entry->d_name[0] == '.')
-			continue;
-		if (is_known && content_hash_parse(entry->d_name, &hash) >= 0)
-			r = is_known(userdata, &hash);
-		if (r < 0)
-			return r;
-		if (r == 0 && unlinkat(dirfd(entries), entry->d_name, 0) < 0)
-			log_debug_errno(errno, "Cannot remove %s/%s from the vault: %m", folder,
-			                entry->d_name);
-	}
-	return 0;
+	if (folder)
+		TAKE_FD(fd);
+	return folder;
 }
 
 int disk_open(const char *path)
 {
 	static const char *const folders[] = {"incoming", "private", "public"};
 	_cleanup_close_ int fd = -1;
-	int r;
 
 	if (mkdir(path, 0700) < 0 && errno != EEXIST)
 		return -errno;
@@ -81,8 +60,7 @@ int disk_open(const char *path)
 	/* debuginfod runs as another user, and is given this folder alone. */
 	if (fchmodat(fd, "public", 0755, 0) < 0)
 		return -errno;
-	r = clean_folder(fd, "incoming", NULL, NULL);
-	return r < 0 ? r : TAKE_FD(fd);
+	return TAKE_FD(fd);
 }
 
 int disk_create_incoming(int directory, uint64_t number)
@@ -96,6 +74,19 @@ void disk_remove_incoming(int directory, uint64_t number)
 {
 	if (unlinkat(directory, incoming_name(number).text, 0) < 0 && errno != ENOENT)
 		log_debug_errno(errno, "Cannot remove an unfinished copy from the vault: %m");
+}
+
+int disk_empty_incoming(int directory)
+{
+	_cleanup_(closedirp) DIR *folder = open_folder(directory, "incoming");
+	const struct dirent *entry;
+
+	if (!folder)
+		return -errno;
+	while ((entry = readdir(folder)))
+		if (entry->d_name[0] != '.' && unlinkat(dirfd(folder), entry->d_name, 0) < 0)
+			log_debug_errno(errno, "Cannot remove an unfinished copy from the vault: %m");
+	return 0;
 }
 
 int disk_accept_incoming(int directory, uint64_t number, const struct content_hash *hash, bool public)
@@ -116,39 +107,73 @@ int disk_open_copy(int directory, const struct content_hash *hash)
 	return fd < 0 ? -errno : fd;
 }
 
+int disk_stat_copy(int directory, const struct content_hash *hash, struct disk_copy *ret)
+{
+	struct stat status;
+	bool public = fstatat(directory, copy_name(hash, true).text, &status, 0) == 0;
+
+	if (!public && (errno != ENOENT || fstatat(directory, copy_name(hash, false).text, &status, 0) < 0))
+		return negative_errno(errno);
+	*ret = (struct disk_copy){
+		.public = public,
+		.size = (uint64_t)status.st_size,
+		.stamp = timespec_ns(&status.st_ctim),
+		.mtime_ns = timespec_ns(&status.st_mtim),
+	};
+	return 0;
+}
+
 int disk_publish_copy(int directory, const struct content_hash *hash)
 {
 	struct name private = copy_name(hash, false);
 
 	if (fchmodat(directory, private.text, 0444, 0) < 0)
-		return errno == ENOENT ? 0 : -errno;
+		return -errno;
 	return renameat(directory, private.text, directory, copy_name(hash, true).text) < 0 ? -errno : 0;
 }
 
 int disk_remove_copy(int directory, const struct content_hash *hash)
 {
-	for (int public = 0; public <= 1; public ++)
-		if (unlinkat(directory, copy_name(hash, public).text, 0) < 0 && errno != ENOENT)
-			return -errno;
-	return 0;
+	if (unlinkat(directory, copy_name(hash, true).text, 0) == 0)
+		return 0;
+	return errno == ENOENT && unlinkat(directory, copy_name(hash, false).text, 0) == 0 ? 0 : -errno;
 }
 
-int disk_remove_strays(int directory, int (*is_known)(void *userdata, const struct content_hash *hash),
-                       void *userdata)
+static int walk_folder(int directory, const char *name,
+                       int (*visit)(void *userdata, const struct content_hash *hash), void *userdata)
 {
-	int r = clean_folder(directory, "private", is_known, userdata);
+	_cleanup_(closedirp) DIR *folder = open_folder(directory, name);
+	const struct dirent *entry;
+	int r = 0;
 
-	return r < 0 ? r : clean_folder(directory, "public", is_known, userdata);
+	if (!folder)
+		return -errno;
+	while (r >= 0 && (entry = readdir(folder))) {
+		struct content_hash hash;
+
+		if (content_hash_parse(entry->d_name, &hash) >= 0)
+			r = visit(userdata, &hash);
+	}
+	return MIN(r, 0);
 }
 
-int disk_spare_bytes(int directory, uint64_t keep_free, int64_t *ret)
+int disk_walk_copies(int directory, int (*visit)(void *userdata, const struct content_hash *hash),
+                     void *userdata)
 {
+	int r = walk_folder(directory, "private", visit, userdata);
+
+	return r < 0 ? r : walk_folder(directory, "public", visit, userdata);
+}
+
+int disk_spare_bytes(int directory, struct disk_reserve reserve, uint64_t *ret)
+{
+	uint64_t available, kept;
 	struct statvfs disk;
 
 	if (fstatvfs(directory, &disk) < 0)
-		return -errno;
-	if (keep_free == 0)
-		keep_free = MIN(disk.f_blocks * disk.f_frsize / 100 * KEEP_FREE_PERCENT, KEEP_FREE_MAX);
-	*ret = (int64_t)(disk.f_bavail * disk.f_frsize) - (int64_t)keep_free;
+		return negative_errno(errno);
+	available = disk.f_bavail * disk.f_frsize;
+	kept = disk_reserve_bytes(reserve, disk.f_blocks * disk.f_frsize);
+	*ret = available > kept ? available - kept : 0;
 	return 0;
 }

@@ -21,12 +21,13 @@ struct event_run {
 static void store_run(void *userdata, struct store *store)
 {
 	const struct event_run *run = userdata;
-	uint64_t now_usec = (uint64_t)(now_ns(CLOCK_REALTIME) / NS_PER_USEC);
+	uint64_t time_ns = (uint64_t)now_ns(CLOCK_MONOTONIC);
 
-	store_add_events(store, run->recorder, run->first, run->last, now_usec);
+	store_add_events(store, run->recorder, run->first, run->last);
+	if (run->spoiled)
+		store_add_gap(store, run->recorder, STORE_ANY_PAYER, time_ns);
 	if (run->ended)
-		store_end_recorder(store, run->recorder, run->spoiled ? -1 : (int64_t)run->binaries,
-		                   now_usec);
+		store_vouch(store, run->recorder, time_ns, true);
 }
 
 /* The last quarter of the backlog is root's. */

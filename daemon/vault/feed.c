@@ -104,7 +104,7 @@ int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct sett
 		.state_directory = settings->state_directory,
 		.max_bytes = settings->vault_max_size << 20,
 		.max_age_days = settings->vault_max_age,
-		.keep_free_bytes = settings->vault_keep_free << 20,
+		.keep_free = settings->vault_keep_free,
 		.read_timeout_seconds = settings->read_timeout,
 		.running_program = fds[FD_LIST_RUNNING],
 		.sync = on_sync,

@@ -1,51 +1,50 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The vault's SQLite file, and a short way to run statements on it. Errors are returned silently. */
+/* The vault's tables, and how rows come and go. Errors are those of database.h, and are returned silently. */
 #pragma once
 
-#include <sqlite3.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "daemon/vault/state.h"
 
-#include "lib/macro.h"
+/* A copy counts as whole blocks. */
+#define VAULT_BLOCK 4096
 
-#define INDEX_SCHEMA 1
-
-/* Ends a use of a statement. It stays compiled for the next, since compiling costs more than running. */
-void index_release(sqlite3_stmt *statement);
-DEFINE_CLEANUP(sqlite3_stmt *, index_release)
-#define _cleanup_statement_ _cleanup_(index_releasep)
-
-/* A parameter of a statement. It must stay valid while the statement is in use. */
-struct sql_value {
-	int type;
-	int64_t number; /* or the size of `bytes` */
-	const void *bytes;
+/* Whether the file is worth another try. */
+enum retry {
+	RETRY_NOT,
+	RETRY_WANTED,
+	RETRY_DONE,
 };
 
-/* clang-format off */
-#define SQL_INT(value) {SQLITE_INTEGER, (int64_t)(value)}
-#define SQL_BYTES(pointer, size) {SQLITE_BLOB, size, pointer} /* NULL for a NULL pointer */
-#define SQL_OBJECT(object) SQL_BYTES(&(object), sizeof(object))
-#define SQL_TEXT(text) {SQLITE_TEXT, -1, text}
-#define SQL_VALUES(...) (const struct sql_value[]){__VA_ARGS__ __VA_OPT__(,) {}}
-/* clang-format on */
+/* The `version` column. */
+struct stored_version {
+	sd_id128_t boot;
+	struct version_key key;
+	uint64_t doubt;
+};
 
-/*
- * All of these may return -EUCLEAN for a corrupt file, -ENOSPC, -ENOMEM or -EIO.
- *
- * Opening creates the tables if there are none. It returns -EPROTO for the file of a later release.
- */
-int index_open(const char *path, sqlite3 **ret);
-void index_close(sqlite3 *db);
+extern const struct database_schema index_schema;
 
-/* Runs a statement, whose text is a constant, up to its first row. Returns 1 if there is one, or else 0.
- * `ret` may be NULL. */
-int index_query_full(sqlite3 *db, sqlite3_stmt **ret, const char *sql, const struct sql_value *values);
-#define index_query(db, ret, sql, ...) index_query_full(db, ret, sql, SQL_VALUES(__VA_ARGS__))
-#define index_run(db, sql, ...) index_query_full(db, NULL, sql, SQL_VALUES(__VA_ARGS__))
+static inline struct stored_version index_version(const struct store *store, const struct store_entry *entry)
+{
+	return (struct stored_version){.boot = store->config.boot, .key = entry->key, .doubt = entry->doubt};
+}
 
-/* Returns 1 if there is another row, or else 0. */
-int index_next(sqlite3_stmt *statement);
+/* The rest is for an open transaction. */
 
-/* Returns false, and leaves `ret` alone, unless the column holds exactly `size` bytes. */
-bool index_column_bytes(sqlite3_stmt *statement, int column, void *ret, size_t size);
+/* A `stamp` of 0 has the copy checked against its hash. */
+int index_put_content(struct store *store, const struct content_hash *hash, uint64_t size, int64_t stamp);
+int index_put_holding(struct store *store, const struct content_hash *hash, uint32_t payer);
+
+/* Makes or refreshes the recorder's row. */
+int index_put_recorder(struct store *store, struct recorder_id recorder, int64_t *ret_row);
+
+/* Ties the file to its recorder. `row` is 0, or that of a file which has all that the entry says already. */
+int index_put_entry(struct store *store, const struct store_entry *entry, int64_t row);
+
+int index_put_gap(struct store *store, int64_t recorder_row, int64_t payer, uint64_t until_ns);
+
+/* Drops the files in the table `leaving`, and notes that their recorders' ties lack them up to that time. */
+int index_drop_leaving(struct store *store, uint64_t until_ns);
+
+/* Reads a row of `files`, but for the copy, its reason and what concerns one recorder. The caller frees
+ * `path`. */
+int index_read_binary(sqlite3_stmt *row, struct vault_binary *ret);

@@ -2,8 +2,9 @@
 vault = declare_dependency(
   link_with: static_library(
     'vault',
-    'copier.c', 'disk.c', 'events.c', 'feed.c', 'index.c', 'methods.c', 'query.c', 'shares.c', 'store.c',
-    'sweep.c', 'thread.c', 'tidy.c', 'vault.c', 'worker.c',
+    'changes.c', 'copies.c', 'disk.c', 'index.c', 'inspector.c', 'methods.c', 'query.c', 'shares.c', 'store.c',
+    'thread.c', 'tidy.c',
+    'copier.c', 'events.c', 'feed.c', 'sweep.c', 'vault.c', 'worker.c',
     descriptions['Vault'],
     dependencies: [daemon_shared, fileid, vault_client],
   ),

@@ -8,7 +8,7 @@
 #include "include/protocol.h"
 #include "include/vault-description.h"
 
-/* A call that waits for the vault's thread. It outlives a client that leaves meanwhile. */
+/* A call that waits for the vault's thread. If its task runs already, it outlives a client that leaves. */
 struct request {
 	struct vault_task task;
 	struct varlink_call *call; /* NULL once the client has left */
@@ -17,14 +17,21 @@ struct request {
 	struct vault_listing listing;
 	struct vault_page page;
 
+	enum vault_kind kind;
 	struct build_id id; /* if it is empty, `hash` says what to open */
 	struct content_hash hash;
+	int fd;
 	uint64_t size;
 };
 
-static void on_client_gone(void *request)
+static void on_client_gone(void *userdata)
 {
-	((struct request *)request)->call = NULL;
+	struct request *request = userdata;
+
+	if (vault_task_cancel(&request->task))
+		free(request);
+	else
+		request->call = NULL;
 }
 
 static int refuse_as_off(struct varlink_call *call)
@@ -44,8 +51,9 @@ static void ask(struct vault *vault, struct varlink_call *call, struct request *
                 void (*run)(void *, struct store *), void (*done)(void *))
 {
 	request->call = call;
-	request->listing.uid = varlink_caller_uid(call);
-	request->task = (struct vault_task){.run = run, .done = done, .userdata = request};
+	request->listing.scope.uid = varlink_caller_uid(call);
+	request->task = (struct vault_task){
+		.run = run, .done = done, .userdata = request, .payer = varlink_caller_uid(call)};
 	varlink_hold(call, on_client_gone, request);
 	vault_ask(vault, &request->task);
 }
@@ -55,6 +63,7 @@ static void on_wait_over(void *call, size_t pending)
 	_cleanup_json_ json_object *reply = json_new_object();
 
 	json_set_u64(reply, "pending", pending);
+	json_set_u64(reply, "time_ns", varlink_received_ns(call));
 	varlink_reply(call, reply);
 }
 
@@ -107,42 +116,83 @@ static void on_listed(void *userdata)
 	vault_page_done(&request->page);
 }
 
-static bool get_events(json_object *parameters, struct vault_listing *listing)
+static bool get_events(json_object *parameters, struct vault_scope *scope)
 {
 	json_object *events;
 	int r = json_get(parameters, "events", json_type_array, &events);
 
 	if (r < 0 || json_object_array_length(events) > VAULT_MAX_EVENTS)
 		return r == -ENOENT;
-	listing->by_events = true;
-	listing->n_events = json_object_array_length(events);
-	for (size_t i = 0; i < listing->n_events; i++) {
+	scope->by_events = true;
+	scope->n_events = json_object_array_length(events);
+	for (size_t i = 0; i < scope->n_events; i++) {
 		json_object *event = json_object_array_get_idx(events, i);
 
 		if (!json_object_is_type(event, json_type_int) || json_object_get_int64(event) < 0)
 			return false;
-		listing->events[i] = (uint64_t)json_object_get_int64(event);
+		scope->events[i] = (uint64_t)json_object_get_int64(event);
 	}
 	return true;
+}
+
+/* These three return NULL, or the name of a bad parameter. */
+static const char *get_scope(json_object *parameters, struct vault_scope *scope)
+{
+	const char *boot = NULL;
+
+	if (!get_events(parameters, scope))
+		return "events";
+	if (json_get_string(parameters, "boot_id", &boot) == -EINVAL ||
+	    (boot && sd_id128_from_string(boot, &scope->boot) < 0))
+		return "boot_id";
+	return NULL;
+}
+
+static const char *get_listing(json_object *parameters, struct vault_listing *listing)
+{
+	const char *after = NULL;
+
+	if (json_get_bool(parameters, "all_kinds", &listing->all_kinds) == -EINVAL)
+		return "all_kinds";
+	if (json_get_u64(parameters, "from_ns", &listing->from_ns) == -EINVAL || listing->from_ns > INT64_MAX)
+		return "from_ns";
+	if (json_get_u64(parameters, "until_ns", &listing->until_ns) == -EINVAL ||
+	    listing->until_ns > INT64_MAX)
+		return "until_ns";
+	if (json_get_string(parameters, "after", &after) == -EINVAL ||
+	    (after && parse_u64(after, 0, INT64_MAX, &listing->after) < 0))
+		return "after";
+	return get_scope(parameters, &listing->scope);
+}
+
+static const char *get_wanted_file(json_object *parameters, struct request *request)
+{
+	const char *hash = NULL, *id = NULL, *kind = NULL;
+
+	if (json_get_string(parameters, "build_id", &id) == -EINVAL ||
+	    (id && build_id_parse(id, &request->id) < 0))
+		return "build_id";
+	if (json_get_string(parameters, "hash", &hash) == -EINVAL || !hash == !id ||
+	    (hash && content_hash_parse(hash, &request->hash) < 0))
+		return "hash";
+	if (json_get_string(parameters, "kind", &kind) == -EINVAL ||
+	    (kind && vault_kind_parse(kind, &request->kind) < 0) || vault_kind_is_jit(request->kind))
+		return "kind";
+	return get_scope(parameters, &request->listing.scope);
 }
 
 static int method_list_binaries(struct varlink_call *call, json_object *parameters, void *vault)
 {
 	_cleanup_free_ struct request *request = calloc(1, sizeof(*request));
-	const char *boot = NULL, *after = NULL;
+	const char *bad;
 
 	if (!request)
 		return -ENOMEM;
 	if (!vault)
 		return refuse_as_off(call);
-	if (!get_events(parameters, &request->listing))
-		return varlink_invalid_parameter(call, "events");
-	if (json_get_string(parameters, "boot_id", &boot) == -EINVAL ||
-	    (boot && sd_id128_from_string(boot, &request->listing.boot) < 0))
-		return varlink_invalid_parameter(call, "boot_id");
-	if (json_get_string(parameters, "after", &after) == -EINVAL ||
-	    (after && parse_u64(after, 0, INT64_MAX, &request->listing.after) < 0))
-		return varlink_invalid_parameter(call, "after");
+	bad = get_listing(parameters, &request->listing);
+	if (bad)
+		return varlink_invalid_parameter(call, bad);
 	ask(vault, call, TAKE_PTR(request), list_in_thread, on_listed);
 	return 0;
 }
@@ -150,12 +200,15 @@ static int method_list_binaries(struct varlink_call *call, json_object *paramete
 static void open_in_thread(void *userdata, struct store *store)
 {
 	struct request *request = userdata;
-	uint32_t uid = request->listing.uid;
+	const struct vault_scope *scope = &request->listing.scope;
 	struct stat status;
 
-	request->result = request->id.size > 0 ? store_open_by_id(store, uid, &request->id)
-	                                       : store_open_by_hash(store, uid, &request->hash);
-	if (request->result >= 0 && fstat(request->result, &status) == 0)
+	request->fd = -1;
+	if (request->id.size > 0)
+		request->result = store_open_by_id(store, scope, request->kind, &request->id, &request->fd);
+	else
+		request->result = store_open_by_hash(store, scope->uid, &request->hash, &request->fd);
+	if (request->fd >= 0 && fstat(request->fd, &status) == 0)
 		request->size = (uint64_t)status.st_size;
 }
 
@@ -163,34 +216,34 @@ static void on_opened(void *userdata)
 {
 	_cleanup_json_ json_object *reply = json_new_object();
 	_cleanup_free_ struct request *request = userdata;
-	_cleanup_close_ int fd = request->result;
+	_cleanup_close_ int fd = request->fd;
 
 	if (!request->call)
 		return;
+	if (request->result < 0) {
+		reply_with_failure(request->call);
+		return;
+	}
 	json_set_u64_or_null(reply, "size", fd >= 0, request->size);
+	json_set_string(reply, "reason", reason_name(request->result));
 	if (fd >= 0)
 		varlink_reply_with_fd(request->call, reply, TAKE_FD(fd));
-	else if (fd == -ENOENT)
-		varlink_reply(request->call, reply);
 	else
-		reply_with_failure(request->call);
+		varlink_reply(request->call, reply);
 }
 
 static int method_open(struct varlink_call *call, json_object *parameters, void *vault)
 {
 	_cleanup_free_ struct request *request = calloc(1, sizeof(*request));
-	const char *hash = NULL, *id = NULL;
+	const char *bad;
 
 	if (!request)
 		return -ENOMEM;
 	if (!vault)
 		return refuse_as_off(call);
-	if (json_get_string(parameters, "build_id", &id) == -EINVAL ||
-	    (id && build_id_parse(id, &request->id) < 0))
-		return varlink_invalid_parameter(call, "build_id");
-	if (json_get_string(parameters, "hash", &hash) == -EINVAL || !hash == !id ||
-	    (hash && content_hash_parse(hash, &request->hash) < 0))
-		return varlink_invalid_parameter(call, "hash");
+	bad = get_wanted_file(parameters, request);
+	if (bad)
+		return varlink_invalid_parameter(call, bad);
 	ask(vault, call, TAKE_PTR(request), open_in_thread, on_opened);
 	return 0;
 }
@@ -202,8 +255,10 @@ const struct varlink_interface vault_interface = {
 		(const struct varlink_method[]){
 			{"Wait", method_wait},
 			{"ListBinaries", method_list_binaries,
-                         (const char *const[]){"events", "boot_id", "after", NULL}},
-			{"Open", method_open, (const char *const[]){"hash", "build_id", NULL}},
+                         (const char *const[]){"events", "boot_id", "all_kinds", "from_ns", "until_ns",
+                                               "after", NULL}},
+			{"Open", method_open,
+                         (const char *const[]){"hash", "build_id", "kind", "events", "boot_id", NULL}},
 			{},
 		},
 };
@@ -213,9 +268,10 @@ void vault_set_status_json(struct vault *vault, json_object *status)
 	static const enum reason reasons[] = {
 		REASON_FILE_GONE,  REASON_UNREADABLE, REASON_CHANGED,   REASON_NOT_ELF,
 		REASON_TOO_LARGE,  REASON_VAULT_FULL, REASON_DISK_FULL, REASON_WRITE_FAILED,
-		REASON_QUEUE_FULL, REASON_WRONG_ID,   REASON_EVICTED,
+		REASON_QUEUE_FULL, REASON_WRONG_ID,   REASON_EVICTED,   REASON_COPY_DAMAGED,
 	};
-	json_object *object, *not_kept;
+	const struct store_usage *usage;
+	json_object *object, *not_kept, *removed;
 	struct vault_status now;
 
 	if (!vault) {
@@ -223,13 +279,24 @@ void vault_set_status_json(struct vault *vault, json_object *status)
 		return;
 	}
 	vault_get_status(vault, &now);
+	usage = &now.usage;
 	object = json_set_object(status, "vault");
-	json_set_u64_or_null(object, "files", now.usage.known, now.usage.files);
-	json_set_u64_or_null(object, "bytes", now.usage.known, now.usage.bytes);
+	json_set_string(object, "error", usage->error < 0 ? store_strerror(usage->error) : NULL);
+	json_set_u64_or_null(object, "files", usage->known, usage->files);
+	json_set_u64_or_null(object, "bytes", usage->known, usage->bytes);
 	json_set_u64(object, "max_bytes", now.max_bytes);
 	json_set_u64(object, "pending", now.pending);
 	json_set_u64(object, "copied_files", now.copied_files);
 	json_set_u64(object, "copied_bytes", now.copied_bytes);
+
+	removed = json_set_object(object, "removed");
+	json_set_u64(removed, "size", usage->removed[REMOVAL_SIZE]);
+	json_set_u64(removed, "age", usage->removed[REMOVAL_AGE]);
+	json_set_u64(removed, "index", usage->removed[REMOVAL_INDEX]);
+
+	now.not_kept[REASON_EVICTED] =
+		usage->removed[REMOVAL_SIZE] + usage->removed[REMOVAL_AGE] + usage->removed[REMOVAL_INDEX];
+	now.not_kept[REASON_COPY_DAMAGED] = usage->removed[REMOVAL_DAMAGE];
 	not_kept = json_set_object(object, "not_kept");
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
 		json_set_u64(not_kept, reason_name(reasons[i]), now.not_kept[reasons[i]]);

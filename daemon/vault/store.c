@@ -1,602 +1,404 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/vault/store.h"
 
-#include <fcntl.h>
-#include <limits.h>
+#include <assert.h>
 
+#include "daemon/vault/copies.h"
 #include "daemon/vault/disk.h"
 #include "daemon/vault/shares.h"
-#include "lib/clock.h"
 #include "lib/log.h"
 
-#define MAX_INDEX_BYTES (32 << 20)
-#define WRITES_BETWEEN_TRIMS 256
-#define RECENT_USEC (3600 * USEC_PER_SECOND)
-
-/* The `version` column. */
-struct stored_version {
-	sd_id128_t boot;
-	struct version_key key;
-	uint64_t doubt;
-};
-
-int store_fail(struct store *store, int error)
-{
-	if (error == -EUCLEAN) {
-		store->corrupt = true;
-		return log_warning_errno(error,
-		                         "The vault's index is corrupt. The vault begins again, empty.");
-	}
-	if (TAKE_VALUE(store->last_error, error) == error)
-		return error;
-	if (error == -EPROTO)
-		return log_warning_errno(error, "%s is from a later release, so no binaries are kept.",
-		                         store->config.directory);
-	return log_warning_errno(error, "Cannot use the vault in %s: %m", store->config.directory);
-}
+/* What a recorder saw within this time before its end is not counted as seen once more. */
+#define FRESH_USEC (60 * USEC_PER_SECOND)
 
 static enum reason reason_for(int error)
 {
 	return error == -ENOSPC || error == -EDQUOT ? REASON_DISK_FULL : REASON_WRITE_FAILED;
 }
 
-static int measure(struct store *store)
+static struct recorder_id recorder_of(const struct store_entry *entry)
 {
-	_cleanup_statement_ sqlite3_stmt *row = NULL;
-	int r = index_query(store->db, &row,
-	                    "SELECT count(*), total(" SQL_DISK_SIZE "), (SELECT min(used_usec) FROM files)"
-	                    " FROM contents");
-
-	if (r < 0)
-		return r;
-	store->usage.known = true;
-	store->usage.files = (uint64_t)sqlite3_column_int64(row, 0);
-	store->usage.bytes = (uint64_t)sqlite3_column_int64(row, 1);
-	store->usage.oldest_usec = (uint64_t)sqlite3_column_int64(row, 2);
-	return 0;
+	return (struct recorder_id){.key = entry->recorder, .uid = entry->binary.uid};
 }
 
-static int drop_content(struct store *store, const struct content_hash *hash)
+static int apply_entry(struct store *store, struct store_change *change)
 {
-	int r = disk_remove_copy(store->directory, hash);
-
-	if (r < 0)
-		return r;
-	store->usage.evicted++;
-	return index_run(store->db, "DELETE FROM contents WHERE hash = ?1", SQL_OBJECT(*hash));
-}
-
-static int drop_unwanted(struct store *store)
-{
-	_cleanup_statement_ sqlite3_stmt *rows = NULL;
-	int r = index_query(store->db, &rows,
-	                    "SELECT hash FROM contents"
-	                    " WHERE NOT EXISTS (SELECT 1 FROM files WHERE hash = contents.hash)");
-
-	for (; r > 0; r = index_next(rows)) {
-		struct content_hash hash;
-
-		if (!index_column_bytes(rows, 0, &hash, sizeof(hash)))
-			return -EUCLEAN;
-		r = drop_content(store, &hash);
-		if (r < 0)
-			return r;
-	}
-	return r < 0 ? r : measure(store);
-}
-
-static bool copy_is_there(const struct store *store, const struct content_hash *hash, int64_t size)
-{
-	_cleanup_close_ int fd = disk_open_copy(store->directory, hash);
-	struct stat status;
-
-	if (fd < 0)
-		return fd != -ENOENT;
-	return fstat(fd, &status) < 0 || status.st_size == size;
-}
-
-/* A copy that was not yet on the disk when the machine went down may hold anything. */
-static int drop_damaged(struct store *store)
-{
-	_cleanup_statement_ sqlite3_stmt *rows = NULL;
-	int r = index_query(store->db, &rows, "SELECT hash, size, unsynced != ?1 FROM contents",
-	                    SQL_OBJECT(store->config.boot));
-
-	for (; r > 0; r = index_next(rows)) {
-		struct content_hash hash;
-
-		if (!index_column_bytes(rows, 0, &hash, sizeof(hash)))
-			return -EUCLEAN;
-		if (!sqlite3_column_int(rows, 2) &&
-		    copy_is_there(store, &hash, sqlite3_column_int64(rows, 1)))
-			continue;
-		r = drop_content(store, &hash);
-		if (r < 0)
-			return r;
-	}
-	return r;
-}
-
-static int is_known(void *store, const struct content_hash *hash)
-{
-	return index_run(((struct store *)store)->db, "SELECT 1 FROM contents WHERE hash = ?1",
-	                 SQL_OBJECT(*hash));
-}
-
-void store_done(struct store *store)
-{
-	index_close(TAKE_PTR(store->db));
-	closep(&(int){TAKE_FD(store->directory)});
-	store->usage.known = false;
-}
-
-static int open_store(struct store *store)
-{
-	static const char *const index_files[] = {"index.db-wal", "index.db-shm", "index.db"};
-	char path[PATH_MAX];
-	int r;
-
-	store_done(store);
-	store->directory = disk_open(store->config.directory);
-	if (store->directory < 0)
-		return store->directory;
-	for (size_t i = 0; store->corrupt && i < ARRAY_SIZE(index_files); i++)
-		if (unlinkat(store->directory, index_files[i], 0) < 0 && errno != ENOENT)
-			return -errno;
-	store->corrupt = false;
-
-	snprintf(path, sizeof(path), "%s/index.db", store->config.directory);
-	r = index_open(path, &store->db);
-	if (r < 0)
-		return r;
-	r = drop_damaged(store);
-	if (r < 0)
-		return r;
-	r = disk_remove_strays(store->directory, is_known, store);
-	return r < 0 ? r : drop_unwanted(store);
-}
-
-int store_ready(struct store *store)
-{
+	const struct vault_binary *binary = &change->entry.binary;
 	int r = 0;
 
-	/* The second try follows an index that turned out to be corrupt. */
-	for (int tries = 0; tries < 2 && (store->corrupt || (!store->db && r == 0)); tries++) {
-		r = open_store(store);
-		if (r < 0) {
-			store_fail(store, r);
-			store_done(store);
-		}
-	}
-	return r;
+	if (change->stamp != 0)
+		r = database_run(store->index, "UPDATE contents SET stamp = :stamp WHERE hash = :hash",
+		                 SQL_INT(stamp, change->stamp), SQL_OBJECT(hash, binary->hash));
+	if (r >= 0)
+		r = index_put_entry(store, &change->entry, change->row);
+	return r >= 0 && vault_kind_is_jit(binary->kind) ? copies_remove_doomed(store, REMOVAL_SIZE) : r;
 }
 
-/* Commits if `result` is positive, and otherwise rolls back. Returns `result` or the commit's error. */
-static int end_transaction(struct store *store, int result)
+void store_note_loss(struct store *store, const struct store_entry *entry)
 {
-	int r = result > 0 ? index_run(store->db, "COMMIT") : 0;
+	assert(entry->binary.reason != REASON_NONE);
 
-	if (!sqlite3_get_autocommit(store->db) && index_run(store->db, "ROLLBACK") < 0)
-		log_debug("Cannot roll back a change of the vault's index");
-	return r < 0 ? r : result;
-}
-
-static int trim_now_and_then(struct store *store)
-{
-	return ++store->writes % WRITES_BETWEEN_TRIMS == 0 ? shares_trim_index(store->db, MAX_INDEX_BYTES)
-	                                                   : 0;
-}
-
-/* Takes the number that a statement with RETURNING gives, and lets the statement finish. */
-static int finish_with_id(sqlite3_stmt *row, int result, int64_t *ret)
-{
-	if (result <= 0)
-		return result < 0 ? result : -EIO;
-	*ret = sqlite3_column_int64(row, 0);
-	return index_next(row);
-}
-
-static int put_recorder(struct store *store, struct recorder_id recorder, uint64_t now_usec, int64_t *ret)
-{
-	_cleanup_statement_ sqlite3_stmt *row = NULL;
-	int r = index_query(store->db, &row,
-	                    "INSERT INTO recorders (boot, key, uid, used_usec) VALUES (?1, ?2, ?3, ?4)"
-	                    " ON CONFLICT DO UPDATE SET used_usec = ?4 RETURNING id",
-	                    SQL_OBJECT(store->config.boot), SQL_INT(recorder.key), SQL_INT(recorder.uid),
-	                    SQL_INT(now_usec));
-
-	return finish_with_id(row, r, ret);
-}
-
-/* A system-wide recording by root copies other users' programs, and those count against their owners. */
-static uint32_t payer_of(const struct vault_binary *binary)
-{
-	return binary->uid != 0 ? binary->uid : binary->owner;
-}
-
-/* A later loss does not undo a copy, and what is known of a copy is never carried over to another. */
-static int put_file(struct store *store, const struct store_entry *entry, int64_t *ret)
-{
-	const struct stored_version version = {store->config.boot, entry->key, entry->doubt};
-	const struct vault_binary *binary = &entry->binary;
-	_cleanup_statement_ sqlite3_stmt *row = NULL;
-	int r = index_query(
-		store->db, &row,
-		"INSERT INTO files (version, uid, device, inode, generation, path, ctime_ns, size, build_id,"
-		" owner, public, readable, payer, used_usec, hash, reason)"
-		" VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)"
-		" ON CONFLICT DO UPDATE SET generation = max(generation, ?5),"
-		" build_id = iif(length(?9) AND hash IS NULL OR ?15 IS NOT NULL, ?9, build_id), used_usec = ?14,"
-		" owner = iif(hash IS NULL OR ?15 IS NOT NULL, ?10, owner),"
-		" payer = iif(hash IS NULL OR ?15 IS NOT NULL, ?13, payer),"
-		" public = iif(hash = ?15, max(public, ?11), iif(?15 IS NULL, public, ?11)),"
-		" readable = iif(hash = ?15, max(readable, ?12), iif(?15 IS NULL, readable, ?12)),"
-		" hash = coalesce(?15, hash), reason = iif(hash IS NULL, ?16, NULL) RETURNING id",
-		SQL_OBJECT(version), SQL_INT(binary->uid), SQL_INT(binary->file.device),
-		SQL_INT(binary->file.inode), SQL_INT(binary->file.generation),
-		SQL_BYTES(binary->path, (int64_t)strlen(binary->path)), SQL_INT(binary->ctime_ns),
-		SQL_INT(binary->size), SQL_BYTES(binary->id.bytes, binary->id.size), SQL_INT(binary->owner),
-		SQL_INT(binary->public), SQL_INT(entry->readable), SQL_INT(payer_of(binary)),
-		SQL_INT(entry->seen_usec),
-		SQL_BYTES(binary->reason == REASON_NONE ? &binary->hash : NULL, sizeof(binary->hash)),
-		SQL_TEXT(reason_name(binary->reason)));
-
-	return finish_with_id(row, r, ret);
-}
-
-static int put_tie(struct store *store, const struct vault_binary *binary, int64_t recorder, int64_t file)
-{
-	int r = index_run(store->db,
-	                  "INSERT INTO ties VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET"
-	                  " mapped = max(mapped, ?3), running = max(running, ?4),"
-	                  " pid = iif(pid, pid, ?5), address = iif(pid, address, ?6)",
-	                  SQL_INT(recorder), SQL_INT(file), SQL_INT(binary->mapped), SQL_INT(binary->running),
-	                  SQL_INT(binary->pid), SQL_INT(binary->address));
-
-	if (r < 0 || binary->mapped == PROOF_ABSENT)
-		return r;
-	return index_run(store->db, "UPDATE recorders SET stored = stored + 1 WHERE id = ?1",
-	                 SQL_INT(recorder));
-}
-
-static int put_rows(struct store *store, const struct store_entry *entry)
-{
-	const struct vault_binary *binary = &entry->binary;
-	int64_t recorder = 0, file = 0;
-	int r;
-
-	if (binary->reason == REASON_NONE) {
-		r = index_run(store->db,
-		              "INSERT INTO contents VALUES (?1, ?2, ?3, ?4)"
-		              " ON CONFLICT DO UPDATE SET public = max(public, ?3)",
-		              SQL_OBJECT(binary->hash), SQL_INT(binary->size), SQL_INT(binary->public),
-		              SQL_OBJECT(store->config.boot));
-		if (r < 0)
-			return r;
-	}
-	r = put_recorder(store, (struct recorder_id){entry->recorder, binary->uid}, entry->seen_usec,
-	                 &recorder);
-	if (r < 0)
-		return r;
-	r = put_file(store, entry, &file);
-	if (r < 0)
-		return r;
-	r = put_tie(store, binary, recorder, file);
-	if (r < 0)
-		return r;
-	r = trim_now_and_then(store);
-	return r < 0 ? r : 1;
-}
-
-static int put_entry(struct store *store, const struct store_entry *entry)
-{
-	int r = index_run(store->db, "BEGIN");
-
-	if (r < 0)
-		return r;
-	return end_transaction(store, put_rows(store, entry));
+	store_change(store, &(struct store_change){.apply = apply_entry, .entry = *entry});
 }
 
 /*
- * Returns 1 and fills in the hash if there is a copy of the version, or else 0.
- *
- * With an overlay on FUSE, a user can pass off a file as any version, but not as another user's. So the
- * copy must have the owner of the file that was found. If none was found, it must be root's or the user's.
+ * With an overlay on FUSE, a user can pass off a file as any version, but not as another user's. So the copy
+ * must have the owner of the file that was found. If none was found, it must be root's or the user's.
  */
-static int find_version(struct store *store, struct store_entry *entry)
-{
-	const struct stored_version version = {store->config.boot, entry->key};
-	struct vault_binary *binary = &entry->binary;
-	_cleanup_statement_ sqlite3_stmt *row = NULL;
-	int r = index_query(store->db, &row,
-	                    "SELECT hash, build_id, owner, public FROM files WHERE version = ?1"
-	                    " AND hash IS NOT NULL AND (build_id = ?2 OR length(?2) = 0)"
-	                    " AND iif(?3, owner = ?4, owner IN (0, ?5)) ORDER BY public DESC, owner LIMIT 1",
-	                    SQL_OBJECT(version), SQL_BYTES(binary->id.bytes, binary->id.size),
-	                    SQL_INT(binary->reason == REASON_NONE || binary->owner != VAULT_OWNER_UNKNOWN),
-	                    SQL_INT(binary->owner), SQL_INT(binary->uid));
-	const void *id;
+#define SELECT_VERSION \
+	"SELECT hash, build_id, owner, public, readable, payer, generation, stamp, id FROM files" \
+	" CROSS JOIN contents USING (hash) WHERE version = :version AND kind = :kind" \
+	" AND (build_id = :id OR length(:id) = 0) AND iif(:was_found, owner = :owner, owner IN (0, :uid))"
 
+/* Returns 1 and fills in the change if there is a copy of the version, or else 0. */
+static int find_version(struct store *store, struct store_change *change, int64_t *ret_stamp)
+{
+	struct store_entry *entry = &change->entry;
+	struct vault_binary *binary = &entry->binary;
+	const struct stored_version version = {.boot = store->config.boot, .key = entry->key};
+	const bool was_found = binary->reason == REASON_NONE || binary->owner != VAULT_OWNER_UNKNOWN;
+	_cleanup_row_ sqlite3_stmt *own = NULL, *other = NULL;
+	sqlite3_stmt *row;
+	int r;
+
+#define VERSION_VALUES \
+	SQL_OBJECT(version, version), SQL_INT(kind, binary->kind), \
+		SQL_BYTES(id, binary->id.bytes, binary->id.size), SQL_INT(was_found, was_found), \
+		SQL_INT(owner, binary->owner), SQL_INT(uid, binary->uid)
+
+	/* Most files have been seen by the same user at the same place before. */
+	r = database_query(
+		store->index, &own,
+		SELECT_VERSION " AND uid = :uid AND device = :device AND inode = :inode AND path = :path",
+		VERSION_VALUES, SQL_INT(device, binary->file.device), SQL_INT(inode, binary->file.inode),
+		SQL_BYTES(path, binary->path, strlen(binary->path)));
+	if (r == 0)
+		r = database_query(store->index, &other,
+		                   SELECT_VERSION " ORDER BY public DESC, owner LIMIT 1", VERSION_VALUES);
+#undef VERSION_VALUES
 	if (r <= 0)
 		return r;
-	if (!index_column_bytes(row, 0, &binary->hash, sizeof(binary->hash)))
+
+	row = other ?: own;
+	if (!row_object(row, "hash", binary->hash))
 		return -EUCLEAN;
-	if (!copy_is_there(store, &binary->hash, (int64_t)binary->size))
-		return 0;
-	id = sqlite3_column_blob(row, 1);
-	if (id)
-		binary->id = build_id_make(id, (size_t)sqlite3_column_bytes(row, 1));
-	binary->owner = (uint32_t)sqlite3_column_int64(row, 2);
-	binary->public |= sqlite3_column_int(row, 3);
+	binary->id.size = row_bytes(row, "build_id", binary->id.bytes, sizeof(binary->id.bytes));
+	binary->owner = row_number(row, "owner");
+	binary->public |= row_number(row, "public") != 0;
 	binary->reason = REASON_NONE;
 	entry->readable |= binary->public;
 	entry->doubt = 0;
+	if (!was_found && binary->uid == 0)
+		entry->payer = binary->owner;
+	if (!other && binary->public == row_number(row, "public") &&
+	    entry->readable <= row_number(row, "readable") && entry->payer == row_number(row, "payer") &&
+	    binary->file.generation <= row_number(row, "generation"))
+		change->row = (int64_t)row_number(row, "id");
+	*ret_stamp = (int64_t)row_number(row, "stamp");
 	return 1;
 }
 
-static int reuse(struct store *store, struct store_entry *entry)
+/* Gives the copy's new stamp, or 0 if it stays where it is. */
+static int64_t publish_if_due(struct store *store, const struct vault_binary *binary, struct disk_copy copy)
 {
-	int r = find_version(store, entry);
+	int r;
 
-	if (r <= 0)
-		return r;
-	r = entry->binary.public ? disk_publish_copy(store->directory, &entry->binary.hash) : 0;
-	return r < 0 ? r : put_entry(store, entry);
+	if (!binary->public || copy.public)
+		return 0;
+	r = disk_publish_copy(store->directory, &binary->hash);
+	if (r >= 0)
+		r = disk_stat_copy(store->directory, &binary->hash, &copy);
+	if (r < 0)
+		log_warning_errno(r, "Cannot move the copy of %s into the vault's public folder: %m",
+		                  binary->path);
+	return r < 0 ? 0 : copy.stamp;
 }
 
 bool store_reuse(struct store *store, struct store_entry *entry)
 {
-	struct store_entry known = *entry;
+	struct store_change change = {.apply = apply_entry, .entry = *entry};
+	struct disk_copy copy;
+	int64_t stamp = 0;
 	int r;
 
 	if (store_ready(store) < 0)
 		return false;
-	r = reuse(store, &known);
+	r = find_version(store, &change, &stamp);
 	if (r < 0)
 		store_fail(store, r);
-	if (r > 0)
-		*entry = known;
-	return r > 0;
+	if (r <= 0 || disk_stat_copy(store->directory, &change.entry.binary.hash, &copy) < 0)
+		return false;
+
+	/* A copy that was touched is made anew if the file is at hand. If not, its hash decides when it is
+	 * asked for. */
+	if (copy.stamp == stamp)
+		change.stamp = publish_if_due(store, &change.entry.binary, copy);
+	else if (entry->binary.reason == REASON_NONE)
+		return false;
+	store_change(store, &change);
+	*entry = change.entry;
+	return true;
 }
 
-/* Returns 1, or 0 if there is no room. Nothing is removed for a file that does not fit in the end. */
-static int make_room(struct store *store, const struct room_request *request)
+/* Ends "SAVEPOINT room". Returns `result`, unless that fails. */
+static int end_savepoint(struct store *store, int result, bool undo)
 {
-	int r;
+	int r = result;
 
-	if (store->usage.bytes + request->size <= request->limit)
-		return 1;
-	r = index_run(store->db, "BEGIN");
-	if (r < 0)
-		return r;
-	r = end_transaction(store, shares_make_room(store->db, request));
-	if (r <= 0)
-		return r;
-	r = drop_unwanted(store);
-	return r < 0 ? r : 1;
+	if (r >= 0 && undo) {
+		store->recorder_row = 0;
+		r = database_run(store->index, "ROLLBACK TO room");
+	}
+	if (r >= 0)
+		r = database_run(store->index, "RELEASE room");
+	return r < 0 ? r : result;
 }
 
-/* Returns an enum reason or a negative errno. */
-static int reserve(struct store *store, const struct store_entry *entry, uint64_t size)
+/* Returns 1 if there would be room for the file, or else 0. */
+static int try_room(struct store *store, const struct store_entry *entry)
 {
-	struct room_request request = {
-		.size = size,
-		.payer = payer_of(&entry->binary),
-		.recent_usec = (int64_t)entry->seen_usec - RECENT_USEC,
-	};
-	int64_t by_disk, limit;
-	enum reason refusal;
+	struct room_request request = {.size = roundup(entry->binary.size, VAULT_BLOCK),
+	                               .payer = entry->payer};
+	int r = index_put_recorder(store, recorder_of(entry), &request.recorder_row);
+
+	if (r >= 0)
+		r = database_run(store->index, "SAVEPOINT room");
+	return r < 0 ? r : end_savepoint(store, shares_make_room(store, &request), true);
+}
+
+static enum reason check_room(struct store *store, const struct store_entry *entry)
+{
+	const uint64_t size = roundup(entry->binary.size, VAULT_BLOCK);
+	uint64_t spare;
 	int r;
 
-	r = disk_spare_bytes(store->directory, store->config.keep_free, &by_disk);
+	r = store->directory < 0 ? store->directory
+	                         : disk_spare_bytes(store->directory, store->config.keep_free, &spare);
 	if (r < 0)
-		return r;
-	by_disk += (int64_t)store->usage.bytes;
-	refusal = by_disk < (int64_t)store->config.max_bytes ? REASON_DISK_FULL : REASON_VAULT_FULL;
-	limit = MIN(by_disk, (int64_t)store->config.max_bytes) - (int64_t)store->reserved;
-	if (limit < (int64_t)size)
-		return (int)refusal;
-	request.limit = (uint64_t)limit;
+		return reason_for(r);
+	if (spare < size)
+		return REASON_DISK_FULL;
+	if (store->caught_up && store->usage.bytes + size <= store->config.max_bytes)
+		return REASON_NONE;
 
-	r = put_recorder(store, (struct recorder_id){entry->recorder, entry->binary.uid}, entry->seen_usec,
-	                 &request.recorder_row);
-	if (r < 0)
-		return r;
-	r = make_room(store, &request);
-	if (r < 0)
-		return r;
-	return r > 0 ? REASON_NONE : (int)refusal;
+	if (store_write(store) >= 0) {
+		r = try_room(store, entry);
+		if (r >= 0)
+			return r > 0 ? REASON_NONE : REASON_VAULT_FULL;
+		store_fail(store, r);
+	}
+	/* The copy can wait for the index, and room is made then. */
+	return store_can_wait(store, entry->payer) &&
+	                       store->waiting_copy_bytes + size <= store->config.max_bytes
+	               ? REASON_NONE
+	               : REASON_WRITE_FAILED;
+}
+
+/* Someone may have emptied the directory under us. Returns true if it has been made anew. */
+static bool mend_directory(struct store *store, int error)
+{
+	if (error != -ENOENT)
+		return false;
+	(void)store_commit(store);
+	store_fail(store, -ESTALE);
+	return store_commit(store) >= 0;
 }
 
 enum reason store_begin(struct store *store, const struct store_entry *entry, struct incoming *ret)
 {
-	uint64_t size = roundup(entry->binary.size, VAULT_BLOCK);
-	int fd, r;
+	enum reason reason;
+	int fd;
 
 	if (entry->binary.size > store->config.max_bytes)
 		return REASON_TOO_LARGE;
-	r = store_ready(store);
-	if (r < 0)
-		return reason_for(r);
-	r = reserve(store, entry, size);
-	if (r != REASON_NONE)
-		return r < 0 ? reason_for(store_fail(store, r)) : (enum reason)r;
+	(void)store_ready(store);
+	reason = check_room(store, entry);
+	if (reason != REASON_NONE)
+		return reason;
 
 	fd = disk_create_incoming(store->directory, ++store->last_incoming);
+	if (mend_directory(store, fd))
+		fd = disk_create_incoming(store->directory, store->last_incoming);
 	if (fd < 0)
-		return reason_for(store_fail(store, fd));
-	store->reserved += size;
-	*ret = (struct incoming){.fd = fd, .number = store->last_incoming, .reserved = size};
+		return reason_for(log_debug_errno(fd, "Cannot begin a copy in the vault: %m"));
+	*ret = (struct incoming){.fd = fd, .number = store->last_incoming};
 	return REASON_NONE;
 }
 
-/* The name comes before the row. After a crash between the two, the next start removes the copy. */
-static int accept_copy(struct store *store, const struct store_entry *entry, const struct incoming *copy)
+/* Returns 1 if the copy fits. If not, it changes nothing and returns 0. */
+static int put_copy(struct store *store, const struct store_change *change)
 {
-	const struct vault_binary *binary = &entry->binary;
-	bool is_new = !copy_is_there(store, &binary->hash, (int64_t)binary->size);
-	int r = 0, had_row = is_known(store, &binary->hash);
+	const struct store_entry *entry = &change->entry;
+	int r = database_run(store->index, "SAVEPOINT room");
 
-	if (had_row < 0)
-		return had_row;
-	if (is_new)
-		r = disk_accept_incoming(store->directory, copy->number, &binary->hash, binary->public);
-	else if (binary->public)
-		r = disk_publish_copy(store->directory, &binary->hash);
-	if (r < 0)
-		return r;
+	if (r >= 0)
+		r = index_put_content(store, &entry->binary.hash, entry->binary.size, change->stamp);
+	if (r >= 0)
+		r = index_put_entry(store, entry, 0);
+	if (r >= 0)
+		r = shares_make_room(store, &(struct room_request){.payer = entry->payer,
+		                                                   .recorder_row = store->recorder_row});
+	return end_savepoint(store, r, r == 0);
+}
 
-	r = put_entry(store, entry);
-	if (r < 0) {
-		if (is_new && disk_remove_copy(store->directory, &binary->hash) < 0)
-			log_debug("Cannot remove a copy that is not in the vault's index");
+/* Room is made only now, so nothing is removed for a copy that fails, or whose content is there already. */
+static int apply_copy(struct store *store, struct store_change *change)
+{
+	struct vault_binary *binary = &change->entry.binary;
+	int r = database_run(store->index, "SELECT 1 FROM contents WHERE hash = :hash",
+	                     SQL_OBJECT(hash, binary->hash));
+
+	if (r > 0) {
+		r = change->stamp == 0 ? 0
+		                       : index_put_content(store, &binary->hash, binary->size, change->stamp);
+		return r < 0 ? r : apply_entry(store, change);
+	}
+	if (r == 0)
+		r = put_copy(store, change);
+	if (r != 0)
+		return r < 0 ? r : copies_remove_doomed(store, REMOVAL_SIZE);
+
+	r = disk_remove_copy(store->directory, &binary->hash);
+	if (r < 0 && r != -ENOENT)
 		return r;
+	binary->reason = REASON_VAULT_FULL;
+	change->stamp = 0;
+	change->apply = apply_entry;
+	return apply_entry(store, change);
+}
+
+/* Gives the copy its name, unless an untouched one has it. Sets the change's stamp if a file has moved. */
+static int place_copy(struct store *store, struct store_change *change, const struct incoming *incoming)
+{
+	const struct vault_binary *binary = &change->entry.binary;
+	struct disk_copy copy = {.public = binary->public};
+	int r = disk_stat_copy(store->directory, &binary->hash, &copy);
+
+	if (r < 0 || !store->index ||
+	    database_run(store->index, "SELECT 1 FROM contents WHERE hash = :hash AND stamp = :stamp",
+	                 SQL_OBJECT(hash, binary->hash), SQL_INT(stamp, copy.stamp)) <= 0) {
+		r = disk_accept_incoming(store->directory, incoming->number, &binary->hash, copy.public);
+		if (r >= 0)
+			r = disk_stat_copy(store->directory, &binary->hash, &copy);
+		if (r < 0)
+			return r;
+		change->stamp = copy.stamp;
 	}
-	/* Measuring anew would go through all the copies for each one. */
-	if (!had_row) {
-		store->usage.files++;
-		store->usage.bytes += roundup(binary->size, VAULT_BLOCK);
-	}
+	change->stamp = publish_if_due(store, binary, copy) ?: change->stamp;
 	return 0;
 }
 
+/* The name comes before the row. After a crash between the two, the next start finds the copy. */
 enum reason store_accept(struct store *store, const struct store_entry *entry, const struct incoming *copy)
 {
-	int r = store_ready(store);
+	struct store_change change = {.apply = apply_copy, .entry = *entry};
+	int r;
 
+	assert(entry->binary.reason == REASON_NONE);
+
+	(void)store_ready(store);
+	if (!store_can_wait(store, entry->payer))
+		return REASON_WRITE_FAILED;
+	r = place_copy(store, &change, copy);
+	if (mend_directory(store, r))
+		r = place_copy(store, &change, copy);
 	if (r < 0)
-		return reason_for(r);
-	r = accept_copy(store, entry, copy);
-	if (r < 0)
-		return reason_for(store_fail(store, r));
-	store->last_error = 0;
-	return REASON_NONE;
+		return reason_for(log_debug_errno(r, "Cannot take a copy into the vault: %m"));
+
+	store_change(store, &change);
+	if (!store->caught_up)
+		store->waiting_copy_bytes += roundup(entry->binary.size, VAULT_BLOCK);
+	return change.entry.binary.reason;
 }
 
 void store_end(struct store *store, const struct incoming *copy)
 {
 	close(copy->fd);
 	disk_remove_incoming(store->directory, copy->number);
-	store->reserved -= copy->reserved;
 }
 
-/* Runs a change that nobody waits for. */
-#define TRY_CHANGE(store, change) \
-	do { \
-		int result_ = store_ready(store) < 0 ? 0 : (change); \
-		if (result_ < 0) \
-			store_fail(store, result_); \
-	} while (0)
-
-void store_note_loss(struct store *store, const struct store_entry *entry)
+static void change_recorder(struct store *store, struct recorder_id recorder, struct store_change change)
 {
-	TRY_CHANGE(store, put_entry(store, entry));
+	change.entry.recorder = recorder.key;
+	change.entry.payer = change.entry.binary.uid = recorder.uid;
+	store_change(store, &change);
 }
 
-static int put_events(struct store *store, struct recorder_id recorder, uint64_t first, uint64_t last,
-                      uint64_t now_usec)
+/* A process that had closed all its events may open others. */
+static int apply_events(struct store *store, struct store_change *change)
 {
 	int64_t row = 0;
-	int r = put_recorder(store, recorder, now_usec, &row);
+	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
 
+	if (r >= 0)
+		r = database_run(store->index, "UPDATE recorders SET ended = 0 WHERE id = :row AND ended",
+		                 SQL_INT(row, row));
 	if (r < 0)
 		return r;
-	r = index_run(store->db, "UPDATE recorders SET ended = 0 WHERE id = ?1", SQL_INT(row));
-	if (r < 0)
-		return r;
-	r = index_run(store->db,
-	              "INSERT INTO events VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET last = max(last, ?3)",
-	              SQL_INT(row), SQL_INT(first), SQL_INT(last));
-	return r < 0 ? r : trim_now_and_then(store);
+	return database_run(store->index,
+	                    "INSERT INTO events VALUES (:row, :first, :last)"
+	                    " ON CONFLICT DO UPDATE SET last = max(last, :last)",
+	                    SQL_INT(row, row), SQL_INT(first, change->first), SQL_INT(last, change->last));
 }
 
-void store_add_events(struct store *store, struct recorder_id recorder, uint64_t first, uint64_t last,
-                      uint64_t now_usec)
+void store_add_events(struct store *store, struct recorder_id recorder, uint64_t first, uint64_t last)
 {
-	TRY_CHANGE(store, put_events(store, recorder, first, last, now_usec));
+	assert(first <= last && last - first < STORE_MAX_RUN);
+
+	change_recorder(store, recorder,
+	                (struct store_change){.apply = apply_events, .first = first, .last = last});
 }
 
-static int put_end(struct store *store, struct recorder_id recorder, int64_t reported, uint64_t now_usec)
+/* A recorder is told of each file only now and then, so all that it has seen counts as seen at its end. */
+static int refresh_files(struct store *store, int64_t recorder_row)
+{
+	const int64_t now_usec = age_clock_now(&store->clock);
+	int r = database_run(store->index,
+	                     "UPDATE files SET used_usec = :now, seen_usec = :seen WHERE used_usec < :fresh"
+	                     " AND id IN (SELECT file FROM ties WHERE recorder = :row)",
+	                     SQL_INT(now, now_usec), SQL_INT(seen, now_ns(CLOCK_REALTIME) / NS_PER_USEC),
+	                     SQL_INT(fresh, now_usec - FRESH_USEC), SQL_INT(row, recorder_row));
+
+	if (r < 0 || database_changes(store->index) == 0)
+		return r;
+	return database_run(
+		store->index,
+		"UPDATE holdings SET used_usec = :now WHERE (hash, payer) IN (SELECT hash, payer FROM ties"
+		" CROSS JOIN files ON id = file WHERE recorder = :row AND used_usec = :now)",
+		SQL_INT(now, now_usec), SQL_INT(row, recorder_row));
+}
+
+static int apply_vouch(struct store *store, struct store_change *change)
 {
 	int64_t row = 0;
-	int r = put_recorder(store, recorder, now_usec, &row);
+	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
 
-	if (r < 0)
-		return r;
-	r = index_run(store->db,
-	              "UPDATE recorders SET ended = 1, reported = reported + nullif(?2, -1) WHERE id = ?1",
-	              SQL_INT(row), SQL_INT(reported));
-	if (r < 0)
-		return r;
-	return index_run(
-		store->db,
-		"UPDATE files SET used_usec = ?2 WHERE id IN (SELECT file FROM ties WHERE recorder = ?1)",
-		SQL_INT(row), SQL_INT(now_usec));
+	if (r >= 0)
+		r = database_run(store->index,
+		                 "UPDATE recorders SET vouched_ns = max(vouched_ns, :until), ended = :ended"
+		                 " WHERE id = :row",
+		                 SQL_INT(until, MIN(change->until_ns, INT64_MAX)),
+		                 SQL_INT(ended, change->has_ended), SQL_INT(row, row));
+	return r >= 0 && change->has_ended ? refresh_files(store, row) : r;
 }
 
-void store_end_recorder(struct store *store, struct recorder_id recorder, int64_t reported, uint64_t now_usec)
+void store_vouch(struct store *store, struct recorder_id recorder, uint64_t until_ns, bool has_ended)
 {
-	TRY_CHANGE(store, put_end(store, recorder, reported, now_usec));
+	change_recorder(
+		store, recorder,
+		(struct store_change){.apply = apply_vouch, .until_ns = until_ns, .has_ended = has_ended});
 }
 
-/* Returns 1 if there was a copy to write out, or else 0. */
-static int sync_one(struct store *store)
+static int apply_gap(struct store *store, struct store_change *change)
 {
-	_cleanup_statement_ sqlite3_stmt *row = NULL;
-	_cleanup_close_ int fd = -1;
-	struct content_hash hash;
-	int r;
+	int64_t row = 0;
+	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
 
-	r = index_query(store->db, &row, "SELECT hash FROM contents WHERE unsynced IS NOT NULL LIMIT 1");
-	if (r <= 0)
-		return r;
-	if (!index_column_bytes(row, 0, &hash, sizeof(hash)))
-		return -EUCLEAN;
-	index_release(TAKE_PTR(row));
-
-	fd = disk_open_copy(store->directory, &hash);
-	if (fd < 0 && fd != -ENOENT)
-		return fd;
-	if (fd < 0 || fdatasync(fd) < 0) {
-		r = drop_content(store, &hash);
-	} else {
-		/* The copy may never be read, so it should not take the page cache from what is. */
-		(void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
-		r = index_run(store->db, "UPDATE contents SET unsynced = NULL WHERE hash = ?1",
-		              SQL_OBJECT(hash));
-	}
-	return r < 0 ? r : 1;
+	return r < 0 ? r : index_put_gap(store, row, change->payer, change->until_ns);
 }
 
-static int enforce_limits(struct store *store, uint64_t now_usec)
+void store_add_gap(struct store *store, struct recorder_id recorder, int64_t payer, uint64_t until_ns)
 {
-	int64_t cutoff_usec = (int64_t)now_usec - (int64_t)store->config.max_age_seconds * USEC_PER_SECOND;
-	int r;
-
-	r = index_run(store->db, "DELETE FROM files WHERE used_usec <= ?1", SQL_INT(cutoff_usec));
-	if (r < 0)
-		return r;
-	r = index_run(store->db, "DELETE FROM recorders WHERE used_usec <= ?1", SQL_INT(cutoff_usec));
-	if (r < 0)
-		return r;
-	r = drop_unwanted(store);
-	if (r < 0)
-		return r;
-	/* The limit may have been lowered since the last start. */
-	return make_room(store, &(struct room_request){.limit = store->config.max_bytes, .payer = 0});
-}
-
-bool store_tidy(struct store *store, uint64_t now_usec)
-{
-	int r;
-
-	if (store_ready(store) < 0)
-		return false;
-	r = sync_one(store);
-	if (r > 0)
-		return true;
-	if (r < 0)
-		store_fail(store, r);
-	TRY_CHANGE(store, enforce_limits(store, now_usec));
-	return false;
+	change_recorder(store, recorder,
+	                (struct store_change){.apply = apply_gap, .payer = payer, .until_ns = until_ns});
 }

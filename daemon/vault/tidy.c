@@ -1,88 +1,236 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/vault/tidy.h"
 
-#include "lib/clock.h"
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "daemon/vault/copies.h"
+#include "daemon/vault/disk.h"
+#include "daemon/vault/shares.h"
 #include "lib/log.h"
 
-#define SOON_USEC (2 * USEC_PER_SECOND)
-#define RETRY_USEC (3600 * USEC_PER_SECOND)
+#define MAX_INDEX_BYTES (32 << 20)
+#define SETTLE_FILES 32
+#define SETTLE_BYTES (16 << 20)
+#define HOUR_USEC (3600 * USEC_PER_SECOND)
+#define DAY_USEC (24 * HOUR_USEC)
 
-static uint64_t wall_usec(void)
+/* Copies that are not known to be whole and on the disk. */
+struct unsettled {
+	struct {
+		struct content_hash hash;
+		int64_t stamp;
+		int fd; /* or an error */
+	} copies[SETTLE_FILES];
+	size_t count;
+};
+
+static void unsettled_done(struct unsettled *batch)
 {
-	return (uint64_t)(now_ns(CLOCK_REALTIME) / NS_PER_USEC);
+	for (size_t i = 0; i < batch->count; i++)
+		closep(&batch->copies[i].fd);
 }
 
-static void tidy_in_thread(void *userdata, struct store *store)
+static int find_unsettled(struct store *store, struct unsettled *batch)
 {
-	struct tidier *tidier = userdata;
+	_cleanup_row_ sqlite3_stmt *rows = NULL;
+	uint64_t bytes = 0;
+	int r = database_query(store->index, &rows,
+	                       "SELECT hash, stamp, size FROM contents WHERE unsynced IS NOT NULL");
 
-	tidier->has_more = store_tidy(store, wall_usec());
+	for (; r > 0 && batch->count < SETTLE_FILES && bytes < SETTLE_BYTES; r = row_next(rows)) {
+		__auto_type copy = &batch->copies[batch->count];
+
+		if (!row_object(rows, "hash", copy->hash))
+			return -EUCLEAN;
+		copy->stamp = (int64_t)row_number(rows, "stamp");
+		copy->fd = copy->stamp == 0 ? copies_check(store, &copy->hash)
+		                            : disk_open_copy(store->directory, &copy->hash);
+		bytes += row_number(rows, "size");
+		batch->count++;
+		/* All are on their way before the first is waited for, so they share a commit of the file
+		 * system. */
+		if (copy->fd >= 0)
+			(void)sync_file_range(copy->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+	}
+	return r;
 }
 
-static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
+/* A copy that cannot be read or synced just now stays. With no stamp, it is checked before it is relied on.
+ */
+static int settle_copy(struct store *store, const struct content_hash *hash, int fd, int64_t stamp)
 {
-	struct tidier *tidier = userdata;
+	struct stat status;
 
-	tidier->soon = sd_event_source_disable_unref(tidier->soon);
-	if (tidier->running)
-		tidy_soon(tidier);
-	tidy_now(tidier);
-	return 0;
+	if (fd == -EBADMSG || fd == -ENOENT)
+		return copies_drop_damaged(store, hash);
+	if (fd < 0 || fdatasync(fd) < 0)
+		stamp = 0;
+	else if (stamp == 0 && fstat(fd, &status) == 0)
+		stamp = timespec_ns(&status.st_ctim);
+	/* The copy may never be read, so it should not take the page cache from what is. */
+	if (fd >= 0)
+		(void)posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	return database_run(store->index,
+	                    "UPDATE contents SET stamp = :stamp, unsynced = NULL WHERE hash = :hash",
+	                    SQL_INT(stamp, stamp), SQL_OBJECT(hash, *hash));
 }
 
-static void plan_expiry(struct tidier *tidier)
+/* Like the other steps, it returns 1 if there is more to do, or else 0. */
+static int settle_copies(struct store *store)
 {
-	uint64_t oldest_usec = vault_thread_usage(tidier->thread).oldest_usec;
-	uint64_t due_usec = oldest_usec + tidier->max_age_seconds * USEC_PER_SECOND;
+	_cleanup_(unsettled_done) struct unsettled batch = {};
+	int has_more = find_unsettled(store, &batch), r = has_more;
+
+	if (r >= 0 && batch.count > 0 && store_write(store) < 0)
+		return 0;
+	for (size_t i = 0; r >= 0 && i < batch.count; i++)
+		r = settle_copy(store, &batch.copies[i].hash, batch.copies[i].fd, batch.copies[i].stamp);
+	return r < 0 ? r : has_more;
+}
+
+static int expire(struct store *store, int64_t now_usec)
+{
+	const int64_t max_age_usec = (int64_t)store->config.max_age_seconds * USEC_PER_SECOND;
+	const int64_t cutoff_usec = now_usec - max_age_usec;
+	/* A recorder that still runs has not mapped those files since, or it would have told within a day. */
+	const int64_t unmapped_usec = now_ns(CLOCK_MONOTONIC) / NS_PER_USEC - max_age_usec + DAY_USEC;
 	int r;
 
-	tidier->expiry = sd_event_source_disable_unref(tidier->expiry);
-	if (oldest_usec == 0 || tidier->stopped)
-		return;
-	/* A file that is overdue could not be removed just now. */
-	if (due_usec <= wall_usec())
-		due_usec = wall_usec() + RETRY_USEC;
-	r = sd_event_add_time(tidier->event, &tidier->expiry, CLOCK_REALTIME, due_usec, 0, on_timer, tidier);
-	if (r < 0)
-		log_debug_errno(r, "Cannot plan the vault's next expiry: %m");
+	store->recorder_row = 0;
+	r = database_run(store->index, "DELETE FROM recorders WHERE used_usec <= :cutoff",
+	                 SQL_INT(cutoff, cutoff_usec));
+	if (r >= 0)
+		r = database_run(store->index,
+		                 "INSERT INTO leaving SELECT id FROM files WHERE used_usec <= :cutoff",
+		                 SQL_INT(cutoff, cutoff_usec));
+	if (r >= 0)
+		r = index_drop_leaving(store, (uint64_t)(MAX(unmapped_usec, 1) * NS_PER_USEC));
+	if (r >= 0)
+		r = database_run(store->index, "DELETE FROM holdings WHERE used_usec <= :cutoff",
+		                 SQL_INT(cutoff, cutoff_usec));
+	return r < 0 ? r : copies_remove_doomed(store, REMOVAL_AGE);
 }
 
-static void on_tidied(void *userdata)
+static int tidy_hourly(struct store *store)
 {
-	struct tidier *tidier = userdata;
-
-	tidier->running = false;
-	if (tidier->has_more)
-		tidy_now(tidier);
-	else
-		plan_expiry(tidier);
-}
-
-void tidy_now(struct tidier *tidier)
-{
-	if (TAKE_VALUE(tidier->running, true))
-		return;
-	tidier->task = (struct vault_task){.run = tidy_in_thread, .done = on_tidied, .userdata = tidier};
-	vault_thread_add(tidier->thread, &tidier->task);
-}
-
-void tidy_soon(struct tidier *tidier)
-{
+	const int64_t now_usec = age_clock_now(&store->clock);
 	int r;
 
-	if (tidier->soon || tidier->stopped)
-		return;
-	r = sd_event_add_time_relative(tidier->event, &tidier->soon, CLOCK_MONOTONIC, SOON_USEC, 0, on_timer,
-	                               tidier);
-	if (r < 0)
-		log_debug_errno(r, "Cannot plan to tidy the vault: %m");
+	if (now_usec < store->next_expiry_usec || store_write(store) < 0)
+		return 0;
+	r = expire(store, now_usec);
+	/* The limit may have been lowered since the last start. */
+	if (r >= 0)
+		r = shares_make_room(store, &(struct room_request){.payer = 0});
+	if (r >= 0)
+		r = copies_remove_doomed(store, REMOVAL_SIZE);
+	if (r >= 0)
+		r = database_run(store->index, "DELETE FROM checked");
+	if (r >= 0)
+		r = database_run(store->index, "DELETE FROM twins");
+	if (r >= 0)
+		store->next_expiry_usec = now_usec + HOUR_USEC;
+	return r;
 }
 
-void tidier_stop(struct tidier *tidier)
+static int trim_index(struct store *store)
 {
-	if (tidier->soon)
-		tidy_now(tidier);
-	tidier->stopped = true;
-	tidier->soon = sd_event_source_disable_unref(tidier->soon);
-	tidier->expiry = sd_event_source_disable_unref(tidier->expiry);
+	uint64_t size, rows = 0;
+	int r = database_size(store->index, &size);
+
+	if (r < 0 || size <= MAX_INDEX_BYTES || store_write(store) < 0)
+		return r;
+	r = shares_trim_index(store, MAX_INDEX_BYTES, &rows);
+	if (r < 0)
+		return r;
+	log_info("The vault removed %" PRIu64 " rows from its index, to keep that within %d MiB.", rows,
+	         MAX_INDEX_BYTES >> 20);
+	return copies_remove_doomed(store, REMOVAL_INDEX);
+}
+
+bool store_tidy(struct store *store)
+{
+	static int (*const steps[])(struct store *) = {tidy_hourly, trim_index, settle_copies};
+	bool has_more = false;
+
+	if (!store->caught_up)
+		(void)store_commit(store);
+	for (size_t i = 0; store->caught_up && i < ARRAY_SIZE(steps); i++) {
+		int r = steps[i](store);
+
+		if (r < 0)
+			store_fail(store, r);
+		has_more |= r > 0;
+	}
+	if (store_is_dirty(store))
+		(void)store_commit(store);
+	if (!has_more)
+		copies_tell(store);
+	return has_more && store->caught_up;
+}
+
+static int read_retry(sqlite3_stmt *row, struct store_entry *ret)
+{
+	struct stored_version version = {};
+
+	row_bytes(row, "version", &version, sizeof(version));
+	*ret = (struct store_entry){
+		.recorder = row_number(row, "recorder_key"),
+		.key = version.key,
+		.payer = row_number(row, "payer"),
+		.readable = row_number(row, "readable") != 0,
+	};
+	return index_read_binary(row, &ret->binary);
+}
+
+/* A file's identity holds only within its boot. */
+static int find_retries(struct store *store, uint64_t spare, struct store_retries *retries, int64_t *ret_rows)
+{
+	_cleanup_row_ sqlite3_stmt *rows = NULL;
+	int r = database_query(
+		store->index, &rows,
+		"SELECT *, (SELECT key FROM ties JOIN recorders ON recorders.id = recorder WHERE file = files.id"
+		"  ORDER BY recorder DESC) AS recorder_key FROM files WHERE retry = 1"
+		" AND substr(version, 1, 16) = :boot AND (hash IS NOT NULL OR used_usec > :since) ORDER BY size",
+		SQL_OBJECT(boot, store->config.boot),
+		SQL_INT(since, age_clock_now(&store->clock) - DAY_USEC));
+
+	for (; r > 0 && retries->count < RETRIES_AT_ONCE; r = row_next(rows)) {
+		const uint64_t size = roundup(row_number(rows, "size"), VAULT_BLOCK);
+
+		retries->await_room = size > spare;
+		if (retries->await_room)
+			return 0;
+		spare -= size;
+		ret_rows[retries->count] = (int64_t)row_number(rows, "id");
+		r = read_retry(rows, &retries->entries[retries->count]);
+		if (r < 0)
+			return r;
+		retries->count++;
+	}
+	return r;
+}
+
+void store_take_retries(struct store *store, struct store_retries *retries)
+{
+	int64_t rows[RETRIES_AT_ONCE];
+	uint64_t spare;
+	int r;
+
+	if (!store->caught_up || disk_spare_bytes(store->directory, store->config.keep_free, &spare) < 0)
+		return;
+	r = find_retries(store, spare, retries, rows);
+	for (size_t i = 0; r >= 0 && i < retries->count && store_write(store) >= 0; i++)
+		r = database_run(store->index, "UPDATE files SET retry = :done WHERE id = :row",
+		                 SQL_INT(done, RETRY_DONE), SQL_INT(row, rows[i]));
+	if (r < 0)
+		store_fail(store, r);
+}
+
+void store_retries_done(struct store_retries *retries)
+{
+	for (size_t i = 0; i < retries->count; i++)
+		free(retries->entries[i].binary.path);
+	*retries = (struct store_retries){};
 }

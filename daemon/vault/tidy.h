@@ -1,25 +1,21 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Decides when the store is tidied: a moment after it has changed, and when its oldest file expires. */
+/* The store's housekeeping. Only the vault's thread calls these. They log their errors. */
 #pragma once
 
-#include "daemon/vault/thread.h"
+#include "daemon/vault/changes.h"
 
-/* It starts as all zeros but for the first group. */
-struct tidier {
-	sd_event *event;
-	struct vault_thread *thread;
-	uint64_t max_age_seconds;
+#define RETRIES_AT_ONCE 32
 
-	sd_event_source *soon;
-	sd_event_source *expiry;
-	struct vault_task task;
-	bool running;
-	bool has_more; /* the thread's, while it is running */
-	bool stopped;
+/* The files that are worth another try. */
+struct store_retries {
+	struct store_entry entries[RETRIES_AT_ONCE];
+	size_t count;
+	bool await_room; /* others would be, if the disk had room for them */
 };
 
-void tidy_now(struct tidier *tidier);
-void tidy_soon(struct tidier *tidier);
+/* Checks and syncs some copies, enforces the limits, and commits. Returns true if there is more to do. */
+bool store_tidy(struct store *store);
 
-/* Tidies a last time, which is over once the thread is freed. */
-void tidier_stop(struct tidier *tidier);
+/* Each loss is given once. `retries` starts as all zeros. */
+void store_take_retries(struct store *store, struct store_retries *retries);
+void store_retries_done(struct store_retries *retries);

@@ -17,7 +17,6 @@
 #include "daemon/vault/copier.h"
 #include "daemon/vault/events.h"
 #include "daemon/vault/sweep.h"
-#include "daemon/vault/tidy.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
@@ -66,7 +65,6 @@ struct vault {
 	struct copier *copier;
 	struct sweeper *sweeper;
 	struct event_runs runs;
-	struct tidier tidier;
 
 	struct jobs jobs, unopened, held;
 	size_t n_jobs, n_held;
@@ -139,7 +137,6 @@ static void conclude(void *userdata)
 
 	if (!vault->pool)
 		return;
-	tidy_soon(&vault->tidier);
 	sweeper_pause(vault->sweeper, vault->n_jobs >= MAX_JOBS / 4);
 	admit(vault);
 	wake_waiters(vault);
@@ -193,6 +190,7 @@ static void take_finding(struct job *job)
 
 	entry->binary.id = job->found.result.id;
 	entry->binary.owner = access->has_owner ? access->owner : VAULT_OWNER_UNKNOWN;
+	entry->payer = entry->binary.uid ?: entry->binary.owner;
 	entry->binary.public = access->public;
 	entry->readable |= access->readable;
 	/* A FUSE server can give a file any identity. */
@@ -436,7 +434,6 @@ void vault_get_status(struct vault *vault, struct vault_status *ret)
 	ret->usage = vault_thread_usage(vault->thread);
 	ret->max_bytes = vault->config.max_bytes;
 	ret->pending = vault->n_jobs;
-	ret->not_kept[REASON_EVICTED] = ret->usage.evicted;
 }
 
 void vault_ask(struct vault *vault, struct vault_task *task)
@@ -488,17 +485,18 @@ static int start_thread(struct vault *vault)
 		.boot = boot_id_current(),
 		.max_bytes = config->max_bytes,
 		.max_age_seconds = config->max_age_days * SECONDS_PER_DAY,
-		.keep_free = config->keep_free_bytes,
+		.keep_free = config->keep_free,
 	};
 	int r;
 
 	snprintf(directory, sizeof(directory), "%s/vault", config->state_directory);
-	r = vault_thread_new(vault->event, &store, &vault->thread);
+	r = vault_thread_new(
+		vault->event,
+		&(struct vault_thread_config){.store = store, .worker_path = config->worker_path},
+		&vault->thread);
 	if (r < 0)
 		return r;
 	vault->runs.thread = vault->thread;
-	vault->tidier = (struct tidier){vault->event, vault->thread, store.max_age_seconds};
-	tidy_now(&vault->tidier);
 	return 0;
 }
 
@@ -555,7 +553,6 @@ void vault_free(struct vault *vault)
 	sweeper_free(vault->sweeper);
 	copier_stop(vault->copier);
 	event_runs_done(&vault->runs);
-	tidier_stop(&vault->tidier);
 	vault_thread_free(vault->thread);
 
 	copier_free(vault->copier);

@@ -17,7 +17,7 @@ struct vault_config {
 	const char *worker_path; /* NULL for the usual one */
 	uint64_t max_bytes;
 	uint64_t max_age_days;
-	uint64_t keep_free_bytes; /* 0 for a part of the disk */
+	struct disk_reserve keep_free;
 	uint64_t read_timeout_seconds;
 	int running_program; /* for running_iterate(), or negative */
 

@@ -4,6 +4,26 @@
 #include "lib/fileid/file-json.h"
 #include "lib/member.h"
 
+static const char *const kind_names[VAULT_KIND_COUNT] = {
+	[VAULT_KIND_BINARY] = "binary",
+	[VAULT_KIND_DEBUG] = "debug",
+	[VAULT_KIND_JIT_MAP] = "jit_map",
+	[VAULT_KIND_JITDUMP] = "jitdump",
+};
+
+const char *vault_kind_name(enum vault_kind kind)
+{
+	return kind_names[kind];
+}
+
+int vault_kind_parse(const char *name, enum vault_kind *ret)
+{
+	for (*ret = 0; *ret < VAULT_KIND_COUNT; ++*ret)
+		if (streq(name, kind_names[*ret]))
+			return 0;
+	return -EINVAL;
+}
+
 static void set_proof(json_object *object, const char *key, enum proof proof)
 {
 	if (proof == PROOF_ABSENT)
@@ -26,6 +46,7 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	char id[BUILD_ID_HEX_SIZE], hash[CONTENT_HASH_HEX_SIZE];
 	json_object *object = json_new_object();
 
+	json_set_string(object, "kind", vault_kind_name(binary->kind));
 	json_set_text(object, "path", binary->path);
 	json_set_file(object, &binary->file, binary->ctime_ns);
 	json_set_u64(object, "size", binary->size);
@@ -40,7 +61,10 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	set_proof(object, "proven_mapped", binary->mapped);
 	set_proof(object, "proven_running", binary->running);
 	json_set_u64_or_null(object, "pid", binary->pid != 0, binary->pid);
-	json_set_u64_or_null(object, "address", binary->pid != 0, binary->address);
+	json_set_u64_or_null(object, "address", binary->address != 0, binary->address);
+	json_set_u64_or_null(object, "first_ns", binary->first_ns != 0, binary->first_ns);
+	json_set_u64_or_null(object, "process_start_ns", vault_kind_is_jit(binary->kind),
+	                     binary->process_start_ns);
 	return object;
 }
 
@@ -75,7 +99,8 @@ int vault_binary_from_json(json_object *object, struct vault_binary *ret)
 	struct vault_binary binary = {};
 	const char *path;
 
-	if (json_get_string(object, "path", &path) < 0 ||
+	if (vault_kind_parse(member_string(object, "kind") ?: "", &binary.kind) < 0 ||
+	    json_get_string(object, "path", &path) < 0 ||
 	    !json_get_file(object, &binary.file, &binary.ctime_ns) ||
 	    json_get_u64(object, "size", &binary.size) < 0 || !get_users(object, &binary) ||
 	    !get_content(object, &binary) || json_get_u64(object, "last_seen", &binary.last_seen) < 0)
@@ -84,6 +109,8 @@ int vault_binary_from_json(json_object *object, struct vault_binary *ret)
 	binary.running = get_proof(object, "proven_running");
 	binary.pid = (uint32_t)member_u64(object, "pid");
 	binary.address = member_u64(object, "address");
+	binary.first_ns = member_u64(object, "first_ns");
+	binary.process_start_ns = member_u64(object, "process_start_ns");
 	binary.path = text_unescape(path);
 	if (!binary.path)
 		return -ENOMEM;

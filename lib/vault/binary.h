@@ -19,6 +19,15 @@ enum proof {
 	PROOF_GIVEN,
 };
 
+/* The numbers are stored. */
+enum vault_kind {
+	VAULT_KIND_BINARY,
+	VAULT_KIND_DEBUG, /* a separate debug file. It has the `id` and the `file` of its binary. */
+	VAULT_KIND_JIT_MAP,
+	VAULT_KIND_JITDUMP,
+	VAULT_KIND_COUNT,
+};
+
 /* One version of one file, as the recorders of one user saw it. */
 struct vault_binary {
 	char *path; /* as in the record */
@@ -38,7 +47,21 @@ struct vault_binary {
 	enum proof running; /* it was running, and had not changed since the recorder began */
 	uint32_t pid;       /* the first process that was seen to map it */
 	uint64_t address;
+	uint64_t first_ns; /* when that was, on CLOCK_MONOTONIC, or 0 */
+
+	enum vault_kind kind;
+	uint64_t process_start_ns; /* with `pid`, whose JIT map or jitdump it is; on CLOCK_BOOTTIME */
 };
+
+static inline bool vault_kind_is_jit(enum vault_kind kind)
+{
+	return kind == VAULT_KIND_JIT_MAP || kind == VAULT_KIND_JITDUMP;
+}
+
+const char *vault_kind_name(enum vault_kind kind);
+
+/* Returns 0 or -EINVAL. */
+int vault_kind_parse(const char *name, enum vault_kind *ret);
 
 json_object *vault_binary_to_json(const struct vault_binary *binary);
 

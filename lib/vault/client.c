@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/vault/client.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "lib/array.h"
 #include "lib/log.h"
+#include "lib/member.h"
 #include "lib/varlink/query.h"
 
 /* Each call of Wait takes up to 10 seconds. */
@@ -13,75 +15,55 @@
 struct vault_client {
 	char *socket_path;
 	struct varlink_client *daemon;
+	json_object *scope; /* the parameters that name the recorder */
 	struct vault_binary *binaries;
 	size_t n_binaries, room;
-	const struct vault_binary **by_id, **by_inode;
+	const struct vault_binary **sorted;
 };
 
-typedef int (*comparison)(const void *a, const void *b);
-
-static int compare_ids(const void *left, const void *right)
+/* By kind, and then a JIT's files by pid and the others by inode. */
+static int compare_binaries(const void *left, const void *right)
 {
-	const struct vault_binary *const *a = left, *const *b = right;
+	const struct vault_binary *a = *(const struct vault_binary *const *)left;
+	const struct vault_binary *b = *(const struct vault_binary *const *)right;
 
-	return build_id_compare(&(*a)->id, &(*b)->id);
+	if (a->kind != b->kind || vault_kind_is_jit(a->kind))
+		return COMPARE(a->kind, b->kind) ?: COMPARE(a->pid, b->pid);
+	return COMPARE(a->file.device, b->file.device) ?: COMPARE(a->file.inode, b->file.inode);
 }
 
-static int compare_inodes(const void *left, const void *right)
-{
-	const struct vault_binary *const *a = left, *const *b = right;
-
-	return COMPARE((*a)->file.device, (*b)->file.device) ?: COMPARE((*a)->file.inode, (*b)->file.inode);
-}
-
-/* Returns NULL when out of memory. */
-static const struct vault_binary **sort_binaries(const struct vault_client *client, comparison compare)
-{
-	const struct vault_binary **sorted = calloc(client->n_binaries + 1, sizeof(void *));
-
-	if (!sorted)
-		return NULL;
-	for (size_t i = 0; i < client->n_binaries; i++)
-		sorted[i] = &client->binaries[i];
-	qsort(sorted, client->n_binaries, sizeof(void *), compare);
-	return sorted;
-}
-
-/* Returns the first of the binaries that have the ID of `wanted` or, if it has none, its inode. */
 static const struct vault_binary **find_equal(const struct vault_client *client,
                                               const struct vault_binary *wanted, size_t *ret_count)
 {
-	const struct vault_binary **sorted = wanted->id.size > 0 ? client->by_id : client->by_inode, **first,
-				  **last;
-	comparison compare = wanted->id.size > 0 ? compare_ids : compare_inodes;
+	size_t first = array_count_below(client->sorted, client->n_binaries, sizeof(void *), &wanted,
+	                                 compare_binaries);
+	size_t end = first;
 
-	*ret_count = 0;
-	first = last = bsearch(&wanted, sorted, client->n_binaries, sizeof(void *), compare);
-	if (!first)
-		return NULL;
-	while (first > sorted && compare(first - 1, &wanted) == 0)
-		first--;
-	while (last < sorted + client->n_binaries && compare(last, &wanted) == 0)
-		last++;
-	*ret_count = (size_t)(last - first);
-	return first;
+	while (end < client->n_binaries && compare_binaries(&client->sorted[end], &wanted) == 0)
+		end++;
+	*ret_count = end - first;
+	return &client->sorted[first];
 }
 
-static int wait_for_copies(struct varlink_client *daemon)
+/* Gives the time up to which the vault has dealt with all that the recorder saw, or 0. */
+static int wait_for_copies(struct varlink_client *daemon, uint64_t *ret_until_ns)
 {
 	uint64_t pending = 0;
 
+	*ret_until_ns = 0;
 	for (int i = 0; i < MAX_WAITS; i++) {
 		_cleanup_json_ json_object *reply = NULL;
 		int r = varlink_call(daemon, VAULT_INTERFACE ".Wait", NULL, &reply);
 
-		/* The vault is off, or the daemon is older than it. */
-		if (r == -EREMOTE)
-			return log_debug_errno(ENOENT, "No vault: %s", varlink_strerror(daemon, r));
+		if (r == -EREMOTE && strstr(varlink_strerror(daemon, r), VAULT_INTERFACE ".Off"))
+			return log_debug_errno(ENOENT, "The daemon keeps no vault");
 		if (r < 0)
 			return log_warning_errno(r, "Cannot ask the vault: %s", varlink_strerror(daemon, r));
 		if (json_get_u64(reply, "pending", &pending) < 0)
 			return log_warning_errno(EBADMSG, "The vault's reply makes no sense");
+		/* The recording was made before the first call, whose time therefore does for the later ones.
+		 */
+		*ret_until_ns = *ret_until_ns ?: member_u64(reply, "time_ns");
 		if (pending == 0)
 			return 0;
 		if (i == 0)
@@ -105,47 +87,64 @@ static int add_binary(json_object *row, void *userdata)
 	return 0;
 }
 
-static int fetch_binaries(struct vault_client *client, sd_id128_t boot, const uint64_t *event_ids,
-                          size_t n_event_ids)
+static json_object *scope_to_json(const struct vault_recording *recording)
 {
-	_cleanup_json_ json_object *parameters = json_new_object();
-	json_object *events = json_set_array(parameters, "events");
-	int r;
+	json_object *scope = json_new_object(), *events = json_set_array(scope, "events");
 
 	/* One event is enough to name its recorder. A few more make up for any that the daemon missed. */
-	for (size_t i = 0; i < n_event_ids; i += howmany(n_event_ids, VAULT_MAX_EVENTS))
-		if (event_ids[i] <= INT64_MAX)
-			json_append(events, json_object_new_uint64(event_ids[i]));
-	if (!sd_id128_is_null(boot))
-		json_set_string(parameters, "boot_id", SD_ID128_TO_UUID_STRING(boot));
+	for (size_t i = 0; i < recording->n_event_ids; i += howmany(recording->n_event_ids, VAULT_MAX_EVENTS))
+		if (recording->event_ids[i] <= INT64_MAX)
+			json_append(events, json_object_new_uint64(recording->event_ids[i]));
+	if (!sd_id128_is_null(recording->boot))
+		json_set_string(scope, "boot_id", SD_ID128_TO_UUID_STRING(recording->boot));
+	return scope;
+}
+
+static int fetch_binaries(struct vault_client *client, const struct vault_recording *recording,
+                          uint64_t until_ns)
+{
+	_cleanup_json_ json_object *parameters = scope_to_json(recording);
+	int r;
+
+	json_set_bool(parameters, "all_kinds", true);
+	json_set_u64(parameters, "from_ns", recording->from_ns);
+	/* Times of different boots cannot be compared. */
+	json_set_u64(parameters, "until_ns", boot_id_is_current(recording->boot) ? until_ns : 0);
 	r = daemon_list(client->daemon, VAULT_INTERFACE ".ListBinaries", parameters, "binaries", add_binary,
 	                client);
 	if (r < 0)
 		return r;
 
-	client->by_id = sort_binaries(client, compare_ids);
-	client->by_inode = sort_binaries(client, compare_inodes);
-	return client->by_id && client->by_inode ? 0 : log_oom();
+	client->sorted = calloc(client->n_binaries + 1, sizeof(void *));
+	if (!client->sorted)
+		return log_oom();
+	for (size_t i = 0; i < client->n_binaries; i++)
+		client->sorted[i] = &client->binaries[i];
+	qsort(client->sorted, client->n_binaries, sizeof(void *), compare_binaries);
+	return 0;
 }
 
-int vault_client_new(const char *socket_path, sd_id128_t boot, const uint64_t *event_ids, size_t n_event_ids,
+int vault_client_new(const char *socket_path, const struct vault_recording *recording,
                      struct vault_client **ret)
 {
 	_cleanup_vault_ struct vault_client *client = calloc(1, sizeof(*client));
+	uint64_t until_ns;
 	int r;
 
 	if (!client)
 		return log_oom();
 	r = varlink_connect(socket_path, &client->daemon);
+	if (r == -ENOENT || r == -ECONNREFUSED)
+		return log_debug_errno(ENOENT, "No daemon listens at %s", socket_path);
 	if (r < 0)
-		return log_debug_errno(ENOENT, "No vault: cannot connect to %s: %s", socket_path,
-		                       strerror(-r));
-	r = wait_for_copies(client->daemon);
-	if (r < 0)
-		return r;
-	r = fetch_binaries(client, boot, event_ids, n_event_ids);
+		return log_warning_errno(r, "Cannot ask the vault at %s: %m", socket_path);
+	r = wait_for_copies(client->daemon, &until_ns);
 	if (r < 0)
 		return r;
+	r = fetch_binaries(client, recording, until_ns);
+	if (r < 0)
+		return r;
+	client->scope = scope_to_json(recording);
 	client->socket_path = strdup(socket_path);
 	if (!client->socket_path)
 		return log_oom();
@@ -160,102 +159,146 @@ void vault_client_free(struct vault_client *client)
 	for (size_t i = 0; i < client->n_binaries; i++)
 		free(client->binaries[i].path);
 	free(client->binaries);
-	free(client->by_id);
-	free(client->by_inode);
+	free(client->sorted);
 	free(client->socket_path);
+	json_object_put(client->scope);
 	varlink_client_free(client->daemon);
 	free(client);
 }
 
 /* The daemon hangs up on a client that is silent for long, as one is while it writes a large file. */
-static int call_open(struct vault_client *client, json_object *parameters)
+static int call_open(struct vault_client *client, json_object *parameters, json_object **ret)
 {
-	_cleanup_json_ json_object *reply = NULL;
 	int r = -ENOTCONN;
 
 	if (client->daemon)
-		r = varlink_call(client->daemon, VAULT_INTERFACE ".Open", parameters, &reply);
+		r = varlink_call(client->daemon, VAULT_INTERFACE ".Open", parameters, ret);
 	if (r >= 0)
 		return r;
 	varlink_client_free(TAKE_PTR(client->daemon));
 	r = varlink_connect(client->socket_path, &client->daemon);
 	if (r < 0)
-		return r;
-	return varlink_call(client->daemon, VAULT_INTERFACE ".Open", parameters, &reply);
+		return log_warning_errno(r, "Cannot ask the vault at %s: %m", client->socket_path);
+	r = varlink_call(client->daemon, VAULT_INTERFACE ".Open", parameters, ret);
+	return r < 0 ? log_warning_errno(r, "Cannot ask the vault: %s", varlink_strerror(client->daemon, r))
+	             : 0;
 }
 
-static enum reason open_copy(struct vault_client *client, const char *key, const char *hex, int *ret_fd)
+static enum reason open_copy(struct vault_client *client, json_object *parameters, int *ret_fd)
 {
-	_cleanup_json_ json_object *parameters = json_new_object();
-	_cleanup_close_ int fd = -1;
-	int r;
+	_cleanup_json_ json_object *reply = NULL;
+	int fd;
 
-	json_set_string(parameters, key, hex);
-	r = call_open(client, parameters);
-	if (r < 0) {
-		log_debug_errno(r, "Cannot open %s in the vault: %m", hex);
+	if (call_open(client, parameters, &reply) < 0)
 		return REASON_UNREADABLE;
-	}
 	fd = varlink_take_fd(client->daemon);
 	if (fd < 0)
-		return REASON_NOT_RECORDED;
-	if (ret_fd)
-		*ret_fd = TAKE_FD(fd);
+		return reason_from_name(member_string(reply, "reason") ?: "");
+	*ret_fd = fd;
 	return REASON_NONE;
 }
 
 static enum reason open_chosen(struct vault_client *client, const struct vault_binary *binary, int *ret_fd)
 {
+	_cleanup_json_ json_object *parameters = json_new_object();
 	char hex[CONTENT_HASH_HEX_SIZE];
 
-	return ret_fd ? open_copy(client, "hash", content_hash_format(&binary->hash, hex), ret_fd)
-	              : REASON_NONE;
+	json_set_string(parameters, "hash", content_hash_format(&binary->hash, hex));
+	return open_copy(client, parameters, ret_fd);
+}
+
+static enum reason open_by_id(struct vault_client *client, enum vault_kind kind, const struct build_id *id,
+                              int *ret_fd)
+{
+	char hex[BUILD_ID_HEX_SIZE];
+
+	if (!client || id->size == 0)
+		return REASON_NOT_RECORDED;
+	json_set_string(client->scope, "build_id", build_id_format(id, hex));
+	json_set_string(client->scope, "kind", vault_kind_name(kind));
+	return open_copy(client, client->scope, ret_fd);
 }
 
 enum reason vault_open_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd)
 {
-	const struct vault_binary **binaries, *chosen;
-	char hex[BUILD_ID_HEX_SIZE];
-	enum reason reason;
-	size_t count;
+	return open_by_id(client, VAULT_KIND_BINARY, id, ret_fd);
+}
 
-	if (!client || id->size == 0)
+enum reason vault_open_debug_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd)
+{
+	return open_by_id(client, VAULT_KIND_DEBUG, id, ret_fd);
+}
+
+/* Where a generation is missing, as in the records that perf synthesizes, the name has to agree. */
+static bool is_recorded_file(const struct vault_binary *binary, const struct vault_binary *record)
+{
+	if (record->file.generation != 0 && binary->file.generation != 0)
+		return binary->file.generation == record->file.generation;
+	return vault_paths_agree(binary->path, record->path);
+}
+
+static bool is_debug_file_of(const struct vault_binary *debug, const struct vault_binary *binary)
+{
+	return debug->file.generation == binary->file.generation &&
+	       build_id_compare(&debug->id, &binary->id) == 0 && vault_debug_file_is_trusted(debug, binary);
+}
+
+static enum reason choose_by_inode(const struct vault_client *client, enum vault_kind kind,
+                                   const struct vault_binary *wanted,
+                                   bool (*fits)(const struct vault_binary *, const struct vault_binary *),
+                                   const struct vault_binary **ret)
+{
+	_cleanup_free_ const struct vault_binary **fitting = NULL;
+	const struct vault_binary **binaries;
+	size_t count, n_fitting = 0;
+
+	if (!client)
 		return REASON_NOT_RECORDED;
-	binaries = find_equal(client, &(struct vault_binary){.id = *id}, &count);
-	reason = vault_choose_by_id(binaries, count, &chosen);
-	if (reason == REASON_NONE)
-		return open_chosen(client, chosen, ret_fd);
+	binaries = find_equal(client, &(struct vault_binary){.kind = kind, .file = wanted->file}, &count);
+	fitting = calloc(count + 1, sizeof(void *));
+	if (!fitting)
+		return REASON_UNREADABLE;
+	for (size_t i = 0; i < count; i++)
+		if (fits(binaries[i], wanted))
+			fitting[n_fitting++] = binaries[i];
+	return vault_choose_by_file(fitting, n_fitting, ret);
+}
 
-	/* Another recorder may have seen the file. */
-	if (reason != REASON_ID_CONTESTED &&
-	    open_copy(client, "build_id", build_id_format(id, hex), ret_fd) == REASON_NONE)
-		return REASON_NONE;
-	return reason;
+static enum reason open_by_file(struct vault_client *client, enum vault_kind kind, const struct file_id *file,
+                                const char *path, int *ret_fd)
+{
+	const struct vault_binary record = {.path = (char *)path, .file = *file}, *chosen = NULL;
+	enum reason reason = choose_by_inode(client, VAULT_KIND_BINARY, &record, is_recorded_file, &chosen);
+
+	if (reason == REASON_NONE && kind == VAULT_KIND_DEBUG)
+		reason = choose_by_inode(client, kind, chosen, is_debug_file_of, &chosen);
+	return reason ?: open_chosen(client, chosen, ret_fd);
 }
 
 enum reason vault_open_by_file(struct vault_client *client, const struct file_id *file, const char *path,
                                int *ret_fd)
 {
-	_cleanup_free_ const struct vault_binary **fitting = NULL;
-	const struct vault_binary **binaries, *chosen;
-	size_t count, n_fitting = 0;
-	enum reason reason;
+	return open_by_file(client, VAULT_KIND_BINARY, file, path, ret_fd);
+}
+
+enum reason vault_open_debug_by_file(struct vault_client *client, const struct file_id *file,
+                                     const char *path, int *ret_fd)
+{
+	return open_by_file(client, VAULT_KIND_DEBUG, file, path, ret_fd);
+}
+
+enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
+                           const struct vault_process *process, int *ret_fd)
+{
+	const struct vault_binary **files, *chosen = NULL;
+	size_t count;
+
+	assert(vault_kind_is_jit(kind));
 
 	if (!client)
 		return REASON_NOT_RECORDED;
-	binaries = find_equal(client, &(struct vault_binary){.file = *file}, &count);
-	fitting = calloc(count + 1, sizeof(void *));
-	if (!fitting)
-		return REASON_UNREADABLE;
-
-	/* Where a generation is missing, as in the records that perf synthesizes, the name has to agree. */
-	for (size_t i = 0; i < count; i++)
-		if (file->generation != 0 && binaries[i]->file.generation != 0
-		            ? binaries[i]->file.generation == file->generation
-		            : vault_paths_agree(binaries[i]->path, path))
-			fitting[n_fitting++] = binaries[i];
-	reason = vault_choose_by_file(fitting, n_fitting, &chosen);
-	return reason == REASON_NONE ? open_chosen(client, chosen, ret_fd) : reason;
+	files = find_equal(client, &(struct vault_binary){.kind = kind, .pid = process->pid}, &count);
+	return vault_choose_by_process(files, count, process, &chosen) ?: open_chosen(client, chosen, ret_fd);
 }
 
 enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,

@@ -8,30 +8,43 @@
 
 struct vault_client;
 
+struct vault_recording {
+	sd_id128_t boot;           /* SD_ID128_NULL if it is not known */
+	const uint64_t *event_ids; /* as in PERF_FORMAT_ID */
+	size_t n_event_ids;
+	uint64_t from_ns; /* it did not begin before this time on CLOCK_MONOTONIC; may be 0 */
+};
+
 /*
- * Waits for the copies that are under way, and learns what the recorder of these events saw. The events
- * are named by their PERF_FORMAT_ID, and `boot` is SD_ID128_NULL if it is not known.
+ * Waits for the copies that are under way, and learns what the recording's recorder saw.
  *
  * Returns 0; -ENOENT, silently, if there is no daemon or it keeps no vault; or an error that it has logged.
  */
-int vault_client_new(const char *socket_path, sd_id128_t boot, const uint64_t *event_ids, size_t n_event_ids,
+int vault_client_new(const char *socket_path, const struct vault_recording *recording,
                      struct vault_client **ret);
 void vault_client_free(struct vault_client *client);
 DEFINE_CLEANUP(struct vault_client *, vault_client_free)
 #define _cleanup_vault_ _cleanup_(vault_client_freep)
 
 /*
- * These two return REASON_NONE and a descriptor of the copy, or the reason why there is none. That is
- * REASON_NOT_RECORDED if the vault knows nothing of the file, and also if `client` is NULL. With a NULL
- * `ret_fd` they only tell whether there is a copy.
+ * These return REASON_NONE and a descriptor of a copy that has been checked against its hash, or the reason
+ * why there is none. That is REASON_NOT_RECORDED if the vault knows nothing of the file, and also if `client`
+ * is NULL.
  */
 
-/* The copy has been checked against `id`. */
+/* Of twins it gives the richest. For a content ID it gives the file as it ran, without the note. */
 enum reason vault_open_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd);
+enum reason vault_open_debug_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd);
 
-/* For a file that has no ID. `file` and `path` are those of the record. */
+/* For a binary that has no ID. `file` and `path` are those of the record. */
 enum reason vault_open_by_file(struct vault_client *client, const struct file_id *file, const char *path,
                                int *ret_fd);
+enum reason vault_open_debug_by_file(struct vault_client *client, const struct file_id *file,
+                                     const char *path, int *ret_fd);
+
+/* Gives the newest state of the process's VAULT_KIND_JIT_MAP or VAULT_KIND_JITDUMP. */
+enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
+                           const struct vault_process *process, int *ret_fd);
 
 /* Gives the ID that the record lacks, whether or not there is a copy. This needs the recording's boot. */
 enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,

@@ -17,8 +17,13 @@ static struct vault_client *connect_once(struct places *places)
 	for (size_t i = 0; ids && i < events->n_ids; i++)
 		ids[i] = events->ids[i].id;
 	r = !ids ? -ENOMEM
-	         : vault_client_new(places->config.options->socket, places->boot, ids,
-	                            sd_id128_is_null(places->boot) ? 0 : events->n_ids, &places->vault);
+	         : vault_client_new(places->config.options->socket,
+	                            &(struct vault_recording){
+					    .boot = places->boot,
+					    .event_ids = ids,
+					    .n_event_ids = sd_id128_is_null(places->boot) ? 0 : events->n_ids,
+				    },
+	                            &places->vault);
 	if (r < 0)
 		log_debug_errno(r, "Going on without a vault: %m");
 	return places->vault;

@@ -73,7 +73,9 @@ static int ask_vault(const struct id_query *query, sd_id128_t boot, struct vault
 		return log_oom();
 	for (size_t i = 0; i < events->n_ids; i++)
 		ids[i] = events->ids[i].id;
-	return vault_client_new(query->options->socket, boot, ids, events->n_ids, ret);
+	return vault_client_new(
+		query->options->socket,
+		&(struct vault_recording){.boot = boot, .event_ids = ids, .n_event_ids = events->n_ids}, ret);
 }
 
 int from_vault(struct id_query *query)

@@ -47,7 +47,15 @@ size_t image_write(int fd, const struct image *image)
 	PUT(out, 0, Ehdr, e_version, EV_CURRENT);
 	PUT(out, 0, Ehdr, e_phoff, header_size);
 	PUT(out, 0, Ehdr, e_phentsize, image->narrow ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr));
-	PUT(out, 0, Ehdr, e_phnum, 1);
+	PUT(out, 0, Ehdr, e_phnum, image->code_size > 0 ? 2 : 1);
+	if (image->code_size > 0) {
+		size_t at = header_size + (image->narrow ? sizeof(Elf32_Phdr) : sizeof(Elf64_Phdr));
+
+		PUT(out, at, Phdr, p_type, PT_LOAD);
+		PUT(out, at, Phdr, p_flags, PF_R | PF_X);
+		PUT(out, at, Phdr, p_filesz, image->code_size);
+		PUT(out, at, Phdr, p_memsz, image->code_size);
+	}
 	if (image->in_section) {
 		PUT(out, 0, Ehdr, e_shoff, SECTIONS_AT);
 		PUT(out, 0, Ehdr, e_shentsize, section_size);

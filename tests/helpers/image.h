@@ -12,7 +12,8 @@ struct image {
 	bool in_section; /* no PT_NOTE covers the note */
 	size_t note_at;  /* 0 is right after the headers */
 	size_t id_size;
-	uint8_t seed; /* byte i of the ID is seed + i */
+	size_t code_size; /* a PT_LOAD covers this much of the file, which the caller then makes as long */
+	uint8_t seed;     /* byte i of the ID is seed + i */
 };
 
 /* Replaces the content of `fd`. Returns the size. */

@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 	struct vault_config config = {
 		.max_bytes = 64 << 20,
 		.max_age_days = 1,
-		.keep_free_bytes = 1,
+		.keep_free.bytes = 1,
 		.read_timeout_seconds = 60,
 		.running_program = -1,
 	};

@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "daemon/ledger/ledger.h"
 #include "daemon/shared/database.h"
@@ -14,18 +13,23 @@
 #define DAY INT64_C(86400)
 #define MAX_BYTES (1U << 20)
 
-DEFINE_CLEANUP(struct ledger *, ledger_close)
-#define _cleanup_ledger_ _cleanup_(ledger_closep)
+DEFINE_CLEANUP(struct ledger *, ledger_free)
+#define _cleanup_ledger_ _cleanup_(ledger_freep)
 
 static struct ledger_page page;
 
 static struct ledger *open_in_boot(uint8_t boot)
 {
+	const struct ledger_config config = {
+		.directory = ".",
+		.max_bytes = MAX_BYTES,
+		.max_age_seconds = 30 * DAY,
+		.boot.bytes = {boot},
+	};
 	struct ledger *ledger = NULL;
 
-	assert_int_equal(
-		ledger_open(&(struct ledger_config){".", MAX_BYTES, 30 * DAY, {.bytes = {boot}}}, &ledger),
-		0);
+	assert_int_equal(ledger_new(&config, &ledger), 0);
+	ledger_open(ledger);
 	return ledger;
 }
 
@@ -46,14 +50,9 @@ static struct ledger_entry entry(uint64_t inode)
 	return made;
 }
 
-static int put_at(struct ledger *ledger, struct ledger_entry one, int64_t wall_seconds)
-{
-	return ledger_write(ledger, &(struct ledger_batch){&one, 1, .wall_seconds = wall_seconds});
-}
-
 static void put(struct ledger *ledger, struct ledger_entry one)
 {
-	assert_int_equal(put_at(ledger, one, time(NULL)), 0);
+	assert_int_equal(ledger_write(ledger, &(struct ledger_batch){.entries = &one, .n_entries = 1}), 0);
 }
 
 static int put_many(struct ledger *ledger, uint64_t first_inode, uint32_t uid)
@@ -65,7 +64,7 @@ static int put_many(struct ledger *ledger, uint64_t first_inode, uint32_t uid)
 		entries[i].key.uid = uid;
 		entries[i].row.event_id = 7 + i % 3;
 	}
-	return ledger_write(ledger, &(struct ledger_batch){entries, 100, .wall_seconds = time(NULL)});
+	return ledger_write(ledger, &(struct ledger_batch){.entries = entries, .n_entries = 100});
 }
 
 /* Leaves the last page in `page`. */
@@ -178,10 +177,8 @@ static void a_row_spans_its_events_and_times(void **state)
 }
 
 /* The tables and a row as release 0.1.0 wrote them. */
-static void opens_schema_1(void **state)
+static void make_schema_1(void)
 {
-	_cleanup_ledger_ struct ledger *ledger = NULL;
-
 	assert_int_equal(close(open(LEDGER_FILE, O_WRONLY | O_CREAT, 0600)), 0);
 	change_by_sql(
 		"CREATE TABLE sightings (boot, key, uid, event, device, inode, generation, ctime_ns, records,"
@@ -191,20 +188,61 @@ static void opens_schema_1(void **state)
 		"CREATE INDEX sightings_by_age ON sightings (uid, updated);"
 		"CREATE TABLE spans (boot, complete, from_ns, to_ns, updated, UNIQUE (boot, complete, from_ns));"
 		"INSERT INTO sightings VALUES (zeroblob(16), x'01', 0, 7, 8, 5, 3, 4, 2, 100, 200, 100, 42, 4096,"
-		" 'page-not-cached', x'abcd', 1565758607, 1, strftime('%s'));"
-		"INSERT INTO spans VALUES (zeroblob(16), 1, 1, 300, strftime('%s'));"
+		" 'page-not-cached', x'abcd', 1565758607, 1, unixepoch());"
+		"INSERT INTO spans VALUES (zeroblob(16), 1, 1, 300, unixepoch());"
 		"PRAGMA user_version = 1",
 		false);
+}
 
-	ledger = open_in_boot(1);
-	assert_int_equal(count(ledger, (struct ledger_query){.after.event_id = 7, .last_event_id = 7}), 1);
-	assert_memory_equal(page.rows[0].result.id.bytes, "\xab\xcd", 2);
-	assert_int_equal(page.rows[0].records, 2);
-	assert_int_equal(page.rows[0].times.first, 0);
-	assert_int_equal(count(ledger, (struct ledger_query){.list = LEDGER_SPANS}), 1);
-	put(ledger, entry(6));
-	assert_int_equal(count_all(ledger), 2);
+static void make_schema_2(void)
+{
+	make_schema_1();
+	change_by_sql("ALTER TABLE sightings ADD last_event DEFAULT 7; ALTER TABLE sightings ADD first_time;"
+	              "ALTER TABLE sightings ADD last_time; ALTER TABLE sightings ADD clock;"
+	              "ALTER TABLE sightings ADD path_hash; ALTER TABLE sightings ADD untimed;"
+	              "ALTER TABLE sightings ADD sole; DROP INDEX sightings_by_event;"
+	              "CREATE INDEX sightings_by_event ON sightings (last_event); PRAGMA user_version = 2",
+	              false);
+}
+
+static void opens_earlier_schemas(void **state)
+{
+	for (int schema = 1; schema <= 2; schema++) {
+		_cleanup_ledger_ struct ledger *ledger = NULL;
+
+		unlink(LEDGER_FILE);
+		(schema == 1 ? make_schema_1 : make_schema_2)();
+		ledger = open_in_boot(1);
+		assert_int_equal(
+			count(ledger, (struct ledger_query){.after.event_id = 7, .last_event_id = 7}), 1);
+		assert_memory_equal(page.rows[0].result.id.bytes, "\xab\xcd", 2);
+		assert_int_equal(page.rows[0].records, 2);
+		assert_int_equal(page.rows[0].times.first, 0);
+		assert_int_equal(count(ledger, (struct ledger_query){.list = LEDGER_SPANS}), 1);
+		put(ledger, entry(6));
+		assert_int_equal(count_all(ledger), 2);
+	}
 	assert_string_equal(logged, "");
+}
+
+static void a_wrong_wall_clock_at_the_upgrade_costs_no_row(void **state)
+{
+	static const char *const jumps[] = {
+		"UPDATE sightings SET updated = updated - 31536000; UPDATE spans SET updated = updated - 31536000",
+		"UPDATE sightings SET updated = updated + 31536000; UPDATE spans SET updated = updated + 31536000",
+		"UPDATE spans SET updated = updated + 31536000",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(jumps); i++) {
+		_cleanup_ledger_ struct ledger *ledger = NULL;
+
+		unlink(LEDGER_FILE);
+		make_schema_2();
+		change_by_sql(jumps[i], false);
+		ledger = open_in_boot(1);
+		put(ledger, entry(6));
+		assert_int_equal(count_all(ledger), 2);
+	}
 }
 
 static void keeps_boots_apart(void **state)
@@ -235,21 +273,100 @@ static void lists_by_user_and_event(void **state)
 	                 5 * 33);
 }
 
+/* Stops the ledger, lets the time since boot advance, and opens it again in that boot. */
+static struct ledger *pass_days(struct ledger *ledger, int days, uint8_t boot)
+{
+	char sql[128];
+
+	ledger_free(ledger);
+	snprintf(sql, sizeof(sql), "UPDATE clock SET last_usec = last_usec + %d * 86400000000", days);
+	change_by_sql(sql, false);
+	return open_in_boot(boot);
+}
+
 static void drops_old_rows_and_says_so(void **state)
 {
 	_cleanup_ledger_ struct ledger *ledger = open_in_boot(1);
 	struct ledger_entry old = entry(1);
 
 	old.row.last_ns = INT64_MAX / 2;
-	assert_int_equal(put_at(ledger, old, time(NULL) - 31 * DAY), 0);
-	assert_int_equal(put_at(ledger, entry(2), time(NULL) - 29 * DAY), 0);
+	put(ledger, old);
+	ledger = pass_days(ledger, 2, 1);
+	put(ledger, entry(2));
+	ledger = pass_days(ledger, 29, 1);
 	put(ledger, entry(3));
 	assert_int_equal(count_all(ledger), 2);
 	assert_int_equal(page.rows[0].file.inode, 2);
+	assert_logged("The ledger removed 1 rows that were older");
 
 	assert_int_equal(count(ledger, (struct ledger_query){LEDGER_SPANS}), 1);
 	assert_false(page.spans[0].complete);
 	assert_int_equal(page.spans[0].to_ns, old.row.last_ns);
+}
+
+static void age_goes_on_across_a_reboot(void **state)
+{
+	_cleanup_ledger_ struct ledger *ledger = open_in_boot(1);
+
+	put(ledger, entry(1));
+	ledger = pass_days(ledger, 20, 2);
+	put(ledger, entry(2));
+	assert_int_equal(count_all(ledger), 2);
+	ledger = pass_days(ledger, 20, 3);
+	put(ledger, entry(3));
+	assert_int_equal(count_all(ledger), 2);
+	assert_int_equal(page.rows[0].file.inode, 2);
+}
+
+static void what_root_records_counts_against_the_owner(void **state)
+{
+	_cleanup_ledger_ struct ledger *ledger = open_in_boot(1);
+	struct ledger_entry entries[100], own = entry(1);
+
+	own.row.event_id = 1;
+	put(ledger, own);
+	for (uint64_t inode = 100; inode < 10000; inode++) {
+		entries[inode % 100] = entry(inode);
+		entries[inode % 100].owner = 1000;
+		if (inode % 100 == 99)
+			assert_int_equal(ledger_write(ledger, &(struct ledger_batch){.entries = entries,
+			                                                             .n_entries = 100}),
+			                 0);
+	}
+	assert_logged("rows to stay within 1 MiB");
+	assert_int_equal(count(ledger, (struct ledger_query){.last_event_id = 1}), 1);
+}
+
+static void a_file_that_could_not_be_opened_gets_what_waited(void **state)
+{
+	_cleanup_ledger_ struct ledger *ledger = NULL;
+	struct ledger_span complete = {.from_ns = 1, .to_ns = 2, .complete = true};
+	uint64_t gap_ns;
+
+	ledger = open_in_boot(1);
+	put(ledger, entry(5));
+	assert_int_equal(count(ledger, (struct ledger_query){LEDGER_SPANS}), 1);
+	gap_ns = page.spans[0].to_ns;
+	ledger_free(ledger);
+
+	assert_int_equal(rename(LEDGER_FILE, "away") ?: mkdir(LEDGER_FILE, 0700), 0);
+	ledger = open_in_boot(1);
+	put(ledger, entry(6));
+	assert_int_equal(ledger_write(ledger, &(struct ledger_batch){.spans = &complete, .n_spans = 1}), 0);
+	assert_int_equal(count_all(ledger), 1);
+	assert_true(ledger_wants_retry(ledger));
+
+	assert_int_equal(rmdir(LEDGER_FILE) ?: rename("away", LEDGER_FILE), 0);
+	ledger_open(ledger);
+	assert_null(ledger_problem(ledger));
+	ledger = pass_days(ledger, 0, 1);
+	assert_int_equal(count_all(ledger), 2);
+	assert_memory_equal(
+		&page.rows[1].result, &(struct ledger_entry[]) { entry(6) } -> row.result,
+		sizeof(struct id_result));
+	assert_int_equal(count(ledger, (struct ledger_query){LEDGER_SPANS}), 2);
+	assert_int_equal(page.spans[0].to_ns, gap_ns);
+	assert_true(page.spans[1].complete);
 }
 
 static void a_flood_pushes_out_its_own_rows(void **state)
@@ -262,7 +379,7 @@ static void a_flood_pushes_out_its_own_rows(void **state)
 		assert_int_equal(put_many(ledger, 100 * i, 1001), 0);
 	assert_int_equal(count(ledger, (struct ledger_query){.uid = 1000}), 100);
 	assert_in_range(count_all(ledger), 2000, 9000);
-	ledger_close(ledger);
+	ledger_free(ledger);
 	assert_int_equal(stat(LEDGER_FILE, &status), 0);
 	assert_in_range(status.st_size, MAX_BYTES / 2, MAX_BYTES);
 }
@@ -275,7 +392,7 @@ static void old_gaps_become_one(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(gaps); i++)
 		gaps[i] = (struct ledger_span){base + 10 * i, base + 10 * i + 5};
-	assert_int_equal(ledger_write(ledger, &(struct ledger_batch){NULL, 0, gaps, 300, time(NULL)}), 0);
+	assert_int_equal(ledger_write(ledger, &(struct ledger_batch){.spans = gaps, .n_spans = 300}), 0);
 	assert_int_equal(count(ledger, (struct ledger_query){LEDGER_SPANS}), 257);
 	assert_int_equal(ledger_read(ledger, &(struct ledger_query){LEDGER_SPANS}, &page), 0);
 	assert_int_equal(page.spans[0].from_ns, 0);
@@ -308,7 +425,7 @@ static void opens_whole_after_a_kill(void **state)
 		ledger = open_in_boot(1);
 		assert_true(count_all(ledger) >= 100 * (2 * round + 1));
 		assert_int_equal(count_all(ledger) % 100, 0);
-		ledger_close(ledger);
+		ledger_free(ledger);
 	}
 	assert_string_equal(logged, "");
 }
@@ -357,16 +474,16 @@ static void leaves_a_later_schema_untouched(void **state)
 
 		unlink(LEDGER_FILE);
 		make_ledger_of_one();
-		change_by_sql("PRAGMA user_version = 3", in_log);
+		change_by_sql("PRAGMA user_version = 99", in_log);
 		size = read_file(LEDGER_FILE, before, sizeof(before));
 
 		ledger = open_in_boot(1);
 		put(ledger, entry(6));
 		assert_int_equal(count_all(ledger), 1);
 		assert_int_equal(page.rows[0].file.inode, 6);
-		ledger_close(ledger);
+		ledger_free(ledger);
 
-		assert_logged("has schema 3, from a later release");
+		assert_logged("has schema 99, from a later release");
 		assert_int_equal(read_file(LEDGER_FILE, after, sizeof(after)), size);
 		assert_memory_equal(before, after, size);
 		assert_int_equal(count_files(LEDGER_FILE "*"), in_log ? 3 : 1);
@@ -403,9 +520,13 @@ int main(void)
 		scratch_test(two_ids_for_one_key_prove_nothing),
 		scratch_test(keeps_boots_apart),
 		scratch_test(a_row_spans_its_events_and_times),
-		scratch_test(opens_schema_1),
+		scratch_test(opens_earlier_schemas),
 		scratch_test(lists_by_user_and_event),
 		scratch_test(drops_old_rows_and_says_so),
+		scratch_test(age_goes_on_across_a_reboot),
+		scratch_test(a_wrong_wall_clock_at_the_upgrade_costs_no_row),
+		scratch_test(what_root_records_counts_against_the_owner),
+		scratch_test(a_file_that_could_not_be_opened_gets_what_waited),
 		scratch_test(a_flood_pushes_out_its_own_rows),
 		scratch_test(old_gaps_become_one),
 		scratch_test(opens_whole_after_a_kill),

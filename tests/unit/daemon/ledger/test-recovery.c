@@ -19,6 +19,7 @@ static sd_event *event;
 static struct recovery *recovery;
 static struct id_result results[4 * QUEUE_SIZE]; /* by the key's recorder */
 static size_t n_submitted, n_done;
+static int sync_result;
 
 static void on_done(void *userdata, const struct sighting_key *key, const struct id_result *result)
 {
@@ -26,8 +27,9 @@ static void on_done(void *userdata, const struct sighting_key *key, const struct
 	n_done++;
 }
 
-static void on_sync(void *userdata)
+static int on_sync(void *userdata)
 {
+	return sync_result;
 }
 
 static void start_with(const char *worker)
@@ -42,6 +44,7 @@ static void start_with(const char *worker)
 	};
 
 	n_submitted = n_done = 0;
+	sync_result = 0;
 	recovery_free(TAKE_PTR(recovery));
 	assert_int_equal(recovery_new(event, &config, &(struct recovery_hooks){on_done, on_sync}, &recovery),
 	                 0);
@@ -293,6 +296,28 @@ static void pages_through_more_than_the_backlog_holds(void **state)
 	assert_int_equal(stored, 5000);
 }
 
+static void count_complete_spans(void *count, const struct ledger_query *query, int error,
+                                 const struct ledger_page *page)
+{
+	*(int *)count = 0;
+	for (size_t i = 0; i < page->n_rows; i++)
+		*(int *)count += page->spans[i].complete;
+}
+
+static void a_failed_sync_vouches_for_nothing(void **state)
+{
+	for (int works = 0; works <= 1; works++) {
+		int count = -1;
+
+		sync_result = works ? 0 : -EIO;
+		recovery_ask(recovery, &(struct ledger_query){.list = LEDGER_SPANS}, true,
+		             count_complete_spans, &count);
+		while (count < 0)
+			assert_true(sd_event_run(event, 60 * USEC_PER_SECOND) > 0);
+		assert_int_equal(count, works);
+	}
+}
+
 static void start_with_script(const char *line)
 {
 	_cleanup_close_ int fd = open("worker", O_WRONLY | O_CREAT | O_TRUNC, 0700);
@@ -352,6 +377,7 @@ int main(void)
 		recovery_test(an_answer_waits_for_the_read_and_keeps_to_its_user),
 		recovery_test(refuses_bad_parameters),
 		recovery_test(pages_through_more_than_the_backlog_holds),
+		recovery_test(a_failed_sync_vouches_for_nothing),
 		recovery_test(the_queue_is_bounded_and_a_hang_ends),
 		recovery_test(a_broken_worker_gives_no_id),
 	};

@@ -37,7 +37,7 @@ static void start_with(const char *worker)
 		.worker_path = worker,
 		.max_bytes = 64 << 20,
 		.max_age_days = 1,
-		.keep_free_bytes = 1,
+		.keep_free.bytes = 1,
 		.read_timeout_seconds = 60,
 		.running_program = -1,
 		.sync = on_sync,
@@ -87,7 +87,8 @@ static void write_file(const char *name, uint8_t seed, off_t size, char tail)
 {
 	_cleanup_close_ int fd = open(name, O_WRONLY | O_CREAT, 0600);
 
-	image_write(fd, &(struct image){.id_size = seed ? BUILD_ID_MAX : 0, .seed = seed});
+	image_write(fd, &(struct image){
+				.id_size = seed ? BUILD_ID_MAX : 0, .code_size = (size_t)size, .seed = seed});
 	assert_int_equal(pwrite(fd, &tail, 1, size - 1), 1);
 	usleep(25000); /* the next change gets another ctime */
 }
@@ -144,7 +145,10 @@ static void *fetch_in_thread(void *userdata)
 	_cleanup_close_ int fd = -1;
 	enum reason reason;
 
-	vault_client_new("socket", boot_id_current(), &fetch->event, 1, &client);
+	vault_client_new("socket",
+	                 &(struct vault_recording){
+				 .boot = boot_id_current(), .event_ids = &fetch->event, .n_event_ids = 1},
+	                 &client);
 	reason = fetch->file
 	                 ? vault_open_by_file(client, &fetch->file->key.version.id, fetch->file->path, &fd)
 	                 : vault_open_by_id(client, &fetch->id, &fd);
