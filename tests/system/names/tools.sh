@@ -70,7 +70,7 @@ check_bundles() {
 	echo "@end $status $SECONDS"
 }
 
-# Debian 12's programs as they ship: Lua is stripped and has a debug package, and age is stripped Go with no ID.
+# Debian 12's programs as they ship: Lua is stripped and has a debug package, and age is a stripped PIE in Go.
 make_debian_programs() {
 	log "Fetching programs from Debian"
 	suite_fetch bookworm "$1" age liblua5.4-0-dbg lua5.4
@@ -80,13 +80,13 @@ make_debian_programs() {
 make_conda_programs() {
 	log "Fetching programs from conda-forge"
 	quietly env MAMBA_ROOT_PREFIX="$1/mamba" micromamba create -y -p "$1/env" -c conda-forge --override-channels \
-		go-nocgo lua 'python>=3.12' ripgrep
+		go-nocgo lua ninja 'python>=3.12'
 	rm -rf "$1/mamba"
 }
 
 # Sets what tests/host/programs.py reads. Without micromamba, the tests of conda-forge's programs are skipped.
 export_real_programs() {
-	need_packages binutils default-jdk-headless libreadline-dev nodejs
+	need_packages binutils default-jdk-headless golang-go libreadline-dev nodejs
 	DEBIAN_PROGRAMS=$(get debian-programs make_debian_programs)
 	CONDA_PROGRAMS=
 	! command -v micromamba >/dev/null || CONDA_PROGRAMS=$(get conda-programs make_conda_programs)/env
