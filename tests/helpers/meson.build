@@ -53,3 +53,4 @@ foreach name : ['stack-profiler', 'stack-service']
   )
 endforeach
 executable('torture', 'torture.c', dependencies: base, link_with: image)
+symbol_file_of = executable('symbol-file-of', 'symbol-file-of.c', dependencies: symbols)

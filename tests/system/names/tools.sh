@@ -84,11 +84,38 @@ make_conda_programs() {
 	rm -rf "$1/mamba"
 }
 
-# Sets what tests/host/programs.py reads. Without micromamba, the tests of conda-forge's programs are skipped.
+# make_go_variants DIR GO: the ways of linking that move Go's table or its code. One carries another as data.
+make_go_variants() {
+	log "Building programs with $("$2" version)"
+	mkdir "$1/work"
+	cd "$1/work" || return
+	export GOCACHE=$PWD/cache GOTOOLCHAIN=local GOPROXY=off HOME=$PWD CC=gcc
+	echo 'package main; func main() { println() }' >plain.go
+	cat >mixed.go <<-'EOF'
+		package main
+		// int in_c(void) { return 1; }
+		import "C"
+		import _ "embed"
+		//go:embed carried
+		var carried []byte
+		func main() { println(C.in_c(), carried[len(carried)-1]) }
+	EOF
+	CGO_ENABLED=1 "$2" build -buildmode=pie -o carried plain.go
+	CGO_ENABLED=1 "$2" build -buildmode=pie -ldflags='-w -linkmode=external' -o ../cgo-pie mixed.go
+	CGO_ENABLED=0 GOARCH=386 "$2" build -ldflags=-w -o ../386 plain.go
+	mv carried ../pie
+	rm -rf "$1/work"
+}
+
+# Sets what tests/host/programs.py and test_symbols.py read. Without micromamba, conda-forge's are skipped.
 export_real_programs() {
 	need_packages binutils default-jdk-headless golang-go libreadline-dev nodejs
 	DEBIAN_PROGRAMS=$(get debian-programs make_debian_programs)
+	GO_VARIANTS=$(get go-variants-debian make_go_variants /usr/bin/go)
 	CONDA_PROGRAMS=
-	! command -v micromamba >/dev/null || CONDA_PROGRAMS=$(get conda-programs make_conda_programs)/env
-	export DEBIAN_PROGRAMS CONDA_PROGRAMS
+	if command -v micromamba >/dev/null; then
+		CONDA_PROGRAMS=$(get conda-programs make_conda_programs)/env
+		GO_VARIANTS+=:$(get go-variants-newest make_go_variants "$CONDA_PROGRAMS/go/bin/go")
+	fi
+	export DEBIAN_PROGRAMS CONDA_PROGRAMS GO_VARIANTS
 }
