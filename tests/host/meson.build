@@ -7,6 +7,7 @@ host_environment = {
   'PYTHONDONTWRITEBYTECODE': '1',
   'REPLAY_PRINT': replay_print.full_path(),
   'RULES': meson.project_source_root() / 'units/metrics/buildid-statd.rules.yml',
+  'SYMBOL_FILE_OF': symbol_file_of.full_path(),
   'VAULT_FILL': vault_fill.full_path(),
   'WORKER': worker.full_path(),
 }
@@ -26,6 +27,9 @@ foreach name, command : {
   'names-debuginfod': ['python3 debuginfod', 'python3', files('test_debuginfod.py')],
   'names-headline': ['python3', 'python3', files('test_names.py')],
   'names-places': ['python3 tar zstd', 'python3', files('test_places.py')],
+  'names-real-programs': ['python3 go', 'python3', files('test_real_names.py')],
+  'names-symbols': ['python3 objdump', 'python3', files('test_symbols.py')],
+  'names-symbol-files': ['python3 objcopy xz', 'python3', files('test_symbol_files.py')],
   'repair-formats': ['python3', 'python3', files('test_formats.py')],
   'repair-identity': ['python3', 'python3', files('test_identity.py')],
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
@@ -41,7 +45,7 @@ foreach name, command : {
     name, find_program('sh'),
     args: ['-c', with_tools, command],
     env: host_environment,
-    depends: [buildid_statd, buildidctl, exporter, replay_print, vault_fill, worker],
+    depends: [buildid_statd, buildidctl, exporter, replay_print, symbol_file_of, vault_fill, worker],
     timeout: 300,
   )
 endforeach

@@ -58,6 +58,7 @@ class Run:
     originals: dict = dataclasses.field(default_factory=dict)  # for each copy, the file that it was made from
     unstripped: dict = dataclasses.field(default_factory=dict)  # and one with all its symbols, where there is one
     secret: set = dataclasses.field(default_factory=set)  # copies whose unstripped file only the judge has
+    needs_map: bool = False  # perf has no other source for its JIT's names
     extras: list = dataclasses.field(default_factory=list)  # what else goes with the deploy
 
     def copy(self, original, name):
@@ -114,7 +115,7 @@ def gofmt(run):
     subprocess.run(["strip", "-o", run.directory / "gofmt", f"{CONDA}/go/bin/gofmt"], check=True)
     program = run.copy(run.directory / "gofmt", "bin/gofmt")
     run.unstripped[program] = f"{CONDA}/go/bin/gofmt"
-    run.command = [program, "-l", *[f"{CONDA}/go/src/go/parser"] * int(run.seconds * 12 + 1)]
+    run.command = [program, "-l", *[f"{CONDA}/go/src/go/parser/parser.go"] * int(run.seconds * 50)]
 
 
 def lua_from_conda(run):
@@ -122,20 +123,21 @@ def lua_from_conda(run):
 
 
 def ninja(run):
-    edges = (f"build out/{i}.o: cc | out/{i // 2}.h\nbuild out/{i}.h: phony\n" for i in range(int(run.seconds * 6e4)))
+    edges = (f"build out/{i}.o: cc | out/{i // 2}.h\nbuild out/{i}.h: phony\n" for i in range(int(run.seconds * 15e4)))
     run.write("build.ninja", "rule cc\n  command = cc -c -o $out\n" + "".join(edges))
     run.command = [from_conda(run, "ninja"), "-t", "commands"]
 
 
 def node(run):
     run.command = [run.copy(shutil.which("node"), "bin/node"), "--perf-basic-prof", run.write("work.js", NODE)]
+    run.needs_map = True
 
 
 def node_with_jitdump(run):
     """It writes its map too, for a judge."""
     node(run)
     run.command.insert(1, "--perf-prof")
-    run.options = ["-k", "mono"]
+    run.options, run.needs_map = ["-k", "mono"], False
 
 
 def java(run):
@@ -146,12 +148,13 @@ def java(run):
     subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", run.write("Work.java", JAVA)], cwd=run.directory, check=True)
     options = ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"]
     run.command = [run.copy(home / "bin/java", "jdk/bin/java"), *options, "-XX:-UsePerfData", "Work"]
+    run.needs_map = True
 
 
 def python(run):
     """Its functions are callers only, as they do no more than call the interpreter."""
     run.command = [from_conda(run, "python3"), "-B", "-X", "perf", run.write("work.py", PYTHON)]
-    run.options = ["-g"]
+    run.options, run.needs_map = ["-g"], True
 
 
 @dataclasses.dataclass(frozen=True)

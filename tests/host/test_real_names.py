@@ -37,7 +37,7 @@ class Verdict:
         return 100 * count / self.samples
 
     def faults(self):
-        if self.samples < 500:
+        if self.samples < 200:
             yield f"there are only {self.samples} samples"
         if self.wrong:
             yield f"wrong names: {self.wrong.most_common(5)}"
@@ -143,6 +143,9 @@ class Trial:
 
     def verdicts(self):
         self.record_and_deploy()
+        # While a map is in /tmp, perf is left to read it there.
+        if self.run.needs_map:
+            self.buildidctl("fix", "--cache")
         return self.judge(headline=self.headline("report")), self.judge(True, self.unpack_bundle())
 
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # SPDX-License-Identifier: GPL-2.0-only
-# What names.test needs of the host. Source it after tools/vm/images.sh.
+# What the tests of names need of the host. Source it after tools/vm/images.sh.
 
 # Go 1.24 writes a GNU build ID where the kernel does not look for it, and -B none writes none.
 make_go_programs() {
@@ -109,7 +109,7 @@ make_go_variants() {
 
 # Sets what tests/host/programs.py and test_symbols.py read. Without micromamba, conda-forge's are skipped.
 export_real_programs() {
-	need_packages binutils default-jdk-headless golang-go libreadline-dev nodejs
+	need_packages binutils default-jdk-headless golang-go libreadline-dev nodejs xz-utils
 	DEBIAN_PROGRAMS=$(get debian-programs make_debian_programs)
 	GO_VARIANTS=$(get go-variants-debian make_go_variants /usr/bin/go)
 	CONDA_PROGRAMS=
@@ -117,5 +117,6 @@ export_real_programs() {
 		CONDA_PROGRAMS=$(get conda-programs make_conda_programs)/env
 		GO_VARIANTS+=:$(get go-variants-newest make_go_variants "$CONDA_PROGRAMS/go/bin/go")
 	fi
-	export DEBIAN_PROGRAMS CONDA_PROGRAMS GO_VARIANTS
+	PERF_6_12=$(get_perf 6.12)/perf
+	export CONDA_PROGRAMS DEBIAN_PROGRAMS GO_VARIANTS PERF_6_12
 }

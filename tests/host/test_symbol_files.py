@@ -1,0 +1,178 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Names that stock perf would miss or get wrong reach it through a symbol file, here and from a bundle."""
+
+import collections
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import support
+
+# Each thread name says which function runs under it.
+PROGRAM = r"""
+#include <sys/prctl.h>
+#include <time.h>
+__asm__(".text\n.globl no_size\n.type no_size, @function\nno_size: ret");
+static __attribute__((noinline)) void local(void) { for (volatile int i = 0; i < 300000; i++); }
+__attribute__((noinline)) void exported(void) { for (volatile int i = 0; i < 300000; i++); }
+int main(void)
+{
+    for (prctl(PR_SET_NAME, "local"); clock() < 60000;) local();
+    for (prctl(PR_SET_NAME, "exported"); clock() < 120000;) exported();
+}
+"""
+JIT = r"""
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+static const uint8_t loop[16] = {0xb9, 0, 0, 8, 0, 0xff, 0xc9, 0x75, 0xfc, 0xc3};
+static uint8_t *memory;
+static int dump;
+
+static uint64_t now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+static void run(int slot, const char *name)
+{
+    mprotect(memory, 4096, PROT_READ | PROT_WRITE);
+    memcpy(memory + 16 * slot, loop, 16);
+    mprotect(memory, 4096, PROT_READ | PROT_EXEC);
+    prctl(PR_SET_NAME, name);
+    for (clock_t end = clock() + 40000; clock() < end;)
+        ((void (*)(void))(memory + 16 * slot))();
+}
+
+static void load(int slot, uint64_t index, const char *name)
+{
+    uint64_t at = (uintptr_t)memory + 16 * slot, record[11] = {88ull << 32, now(), getpid(), at, at, 16, index};
+    strcpy((char *)&record[7], name);
+    write(dump, record, sizeof(record));
+    run(slot, name);
+}
+
+static void move(int from, int to, uint64_t index, const char *name)
+{
+    uint64_t old = (uintptr_t)memory + 16 * from, new = (uintptr_t)memory + 16 * to;
+    uint64_t record[8] = {64ull << 32 | 1, now(), getpid(), new, old, new, 16, index};
+    write(dump, record, sizeof(record));
+    run(to, name);
+}
+
+int main(void)
+{
+    uint64_t header[5] = {1ull << 32 | 0x4a695444, 62ull << 32 | 40, (uint64_t)getpid() << 32, now()};
+    char path[32];
+
+    sprintf(path, "jit-%d.dump", getpid());
+    dump = open(path, O_RDWR | O_CREAT, 0644);
+    write(dump, header, sizeof(header));
+    mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
+    memory = mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    load(0, 1, "first");
+    load(1, 2, "steady");
+    load(0, 3, "second");
+    run(1, "steady");
+    run(0, "second");
+    load(2, 4, "moved");
+    move(2, 0, 4, "moved");
+}
+"""
+UNKNOWN = "[unknown]"
+
+
+def shell(line):
+    subprocess.run(line, shell=True, check=True)
+
+
+class SymbolFiles(support.TestCase):
+    def build(self, source, options=""):
+        Path("app.c").write_text(source)
+        shell(f"cc -w -fno-toplevel-reorder -Wl,--build-id app.c -o app {options}")
+
+    def record(self, *options):
+        """The oldest perf records, so that all can read it."""
+        path = f"{Path(support.perfs()[0]).parent}:{os.environ['PATH']}"
+        support.settle()
+        arguments = ["record", "-q", "-e", "cpu-clock:u", "-F", "4999", *options, "./app"]
+        self.run_tool(*arguments, env=os.environ | {"PATH": path})
+        for file in [*self.home.glob("app*"), *self.home.glob("jit-*.dump")]:
+            file.unlink()
+
+    def check_perf(self, perf, expected, *arguments):
+        shown = collections.defaultdict(collections.Counter)
+        for line in self.perf(perf, "script", *arguments, "-F", "comm,ip,sym").splitlines():
+            thread, _, name = line.split(maxsplit=2)
+            shown[thread][name] += 1
+        for thread, name in expected.items():
+            self.assertGreater(shown[thread][name], 0.9 * shown[thread].total(), (perf, shown))
+            self.assertLessEqual(set(shown[thread]) & {*expected, "no_size"}, {name}, (perf, shown))
+        return 1 - sum(names[UNKNOWN] for names in shown.values()) / sum(names.total() for names in shown.values())
+
+    def assert_names(self, **expected):
+        """Each keyword is the name of a thread, and its value what perf must show for that."""
+        names = json.loads(self.run_tool("archive", "--json", "-o", "bundle.tar").stdout)["names"]
+        for perf in support.perfs():
+            self.check_perf(perf, expected, "perf.data")
+        shutil.rmtree(".debug")
+        shell("mkdir bundle && tar -xf bundle.tar -C bundle")
+        for perf in support.perfs():
+            share = self.check_perf(perf, expected, "bundle/perf.data", "--symfs", str(self.home / "bundle"))
+            self.assertAlmostEqual(share, names["kept"] / names["samples"], delta=0.02)
+
+    def test_minidebuginfo_adds_to_the_exported_symbols(self):
+        self.build(PROGRAM, "-Wl,--export-dynamic-symbol=exported")
+        shell("objcopy --only-keep-debug app app.mini && objcopy -S --keep-symbol=local app.mini && xz app.mini")
+        shell("objcopy -S --add-section .gnu_debugdata=app.mini.xz app")
+        self.record()
+        self.assert_names(local="local", exported="exported")
+
+    def test_static_program_with_a_debug_file(self):
+        self.build(PROGRAM, "-static")
+        shell("objcopy --only-keep-debug app app.debug && objcopy -S --add-gnu-debuglink=app.debug app")
+        self.record()
+        self.assert_names(local="local", exported="exported")
+
+    def test_exported_symbol_with_no_size_before_stripped_code(self):
+        self.build(PROGRAM, "-s -rdynamic")
+        self.record()
+        self.assert_names(local=UNKNOWN, exported="exported")
+
+    def test_symbol_with_no_size_in_a_partly_stripped_program(self):
+        self.build(PROGRAM, "-Wl,-x")
+        self.record()
+        self.assert_names(local=UNKNOWN, exported="exported")
+
+    def test_debug_file_of_a_partly_stripped_program(self):
+        self.build(PROGRAM, "-g")
+        shell("objcopy --only-keep-debug app app.debug && objcopy -g -x --add-gnu-debuglink=app.debug app")
+        self.record()
+        self.assert_names(local="local", exported="exported")
+
+    def record_jit(self, *options):
+        if os.uname().machine != "x86_64":
+            self.skipTest("the JIT writes code for x86-64")
+        self.build(JIT)
+        self.record(*options)
+
+    def test_jitdump_names_each_sample_by_its_time(self):
+        self.record_jit("-k", "mono")
+        self.assert_names(first="first", second="second", steady="steady", moved="moved")
+
+    def test_jitdump_on_another_clock_leaves_a_reused_address_unnamed(self):
+        self.record_jit()
+        self.assert_names(first=UNKNOWN, second=UNKNOWN, steady="steady")
+
+
+if __name__ == "__main__":
+    support.main()
