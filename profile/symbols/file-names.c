@@ -53,53 +53,79 @@ static bool open_minidebuginfo(struct elf_source *source, const struct elf_sourc
 	       has_section(source, SHT_SYMTAB);
 }
 
-/* Gives the file that has the .symtab, which is `binary` or `other`, or NULL. */
-static const struct elf_source *find_symtab(struct file_names *names, struct places *places,
-                                            struct needed_file *file, const struct elf_source *binary,
-                                            struct elf_source *other)
+static bool open_symtab(struct elf_source *source, struct places *places, struct needed_file *file,
+                        enum artifact artifact)
 {
+	return elf_source_open(source, places, file, artifact) >= 0 && has_section(source, SHT_SYMTAB);
+}
+
+/* `strip -x` leaves a .symtab without the local functions. perf then looks no further. */
+static int claim_with_own_symtab(struct file_names *names, struct places *places, struct needed_file *file,
+                                 const struct elf_source *binary)
+{
+	_cleanup_(elf_source_close) struct elf_source other = {.fd = -1};
+	_cleanup_(symbol_table_done) struct symbol_table richer = {};
+	int gaps = symbols_from_elf(binary->file.elf, binary->file.elf, &names->table), r;
+
+	names->complete = gaps == ELF_GAPS_NONE;
+	names->sources.perf_needs_symbol_file = gaps == ELF_GAPS_MISLEADING;
+	if (gaps <= ELF_GAPS_NONE || !open_symtab(&other, places, file, ARTIFACT_DEBUG))
+		return gaps;
+	r = symbols_from_elf(binary->file.elf, other.file.elf, &richer);
 	names->complete = true;
-	if (has_section(binary, SHT_SYMTAB))
-		return binary;
-	if (elf_source_open(other, places, file, ARTIFACT_DEBUG) >= 0 && has_section(other, SHT_SYMTAB)) {
+	if (r < 0 || richer.n_claims <= names->table.n_claims)
+		return r;
+	symbol_table_done(&names->table);
+	names->table = TAKE_VALUE(richer, (struct symbol_table){});
+	names->sources.perf_needs_symbol_file = true;
+	names->sources.held &= other.held;
+	return 0;
+}
+
+/* Sets `ret_go` if Go's table may have more. MiniDebugInfo may hold only a Go program's C functions. */
+static int claim_for_stripped(struct file_names *names, struct places *places, struct needed_file *file,
+                              const struct elf_source *binary, bool *ret_go)
+{
+	_cleanup_(elf_source_close) struct elf_source other = {.fd = -1};
+	Elf *elf = binary->file.elf;
+
+	if (open_symtab(&other, places, file, ARTIFACT_DEBUG)) {
+		names->complete = true;
 		/* Without a .dynsym perf takes the segments from the debug file, where their offsets are
 		 * wrong. */
 		names->sources.perf_needs_symbol_file = !has_section(binary, SHT_DYNSYM);
-		return other;
+	} else {
+		*ret_go = elf_may_be_go(elf);
+		names->complete = open_minidebuginfo(&other, binary);
+		/* A symbol file may have been made from a debug file that is gone. */
+		if (!names->complete &&
+		    (*ret_go || !open_symtab(&other, places, file, ARTIFACT_SYMBOL_FILE))) {
+			names->sources.perf_needs_symbol_file = elf_dynsym_misleads_perf(elf);
+			return symbols_from_elf(elf, NULL, &names->table);
+		}
+		names->sources.perf_needs_symbol_file = true;
 	}
-
-	names->sources.perf_needs_symbol_file = true;
-	if (open_minidebuginfo(other, binary))
-		return other;
-	names->complete = false;
-	/* It may have been made from a debug file that is gone. */
-	if (!elf_may_be_go(binary->file.elf) &&
-	    elf_source_open(other, places, file, ARTIFACT_SYMBOL_FILE) >= 0)
-		return other;
-	names->sources.perf_needs_symbol_file = elf_dynsym_misleads_perf(binary->file.elf);
-	return NULL;
+	names->sources.held &= other.held;
+	return symbols_from_elf(elf, other.file.elf, &names->table);
 }
 
 static int read_binary(struct file_names *names, struct places *places, struct needed_file *file)
 {
-	_cleanup_(elf_source_close) struct elf_source binary = {.fd = -1}, other = {.fd = -1};
-	const struct elf_source *full;
+	_cleanup_(elf_source_close) struct elf_source binary = {.fd = -1};
 	int r = elf_source_open(&binary, places, file, ARTIFACT_BINARY);
+	bool go = false;
 
 	/* A symbol file has the binary's segments, and so can stand in for it. */
-	if (r < 0 && elf_source_open(&binary, places, file, ARTIFACT_SYMBOL_FILE) < 0)
+	if (r < 0 && !open_symtab(&binary, places, file, ARTIFACT_SYMBOL_FILE))
 		return r;
+	names->sources.held = binary.held;
 	r = elf_layout_read(binary.file.elf, &names->layout);
-	if (r < 0)
-		return r;
-	full = find_symtab(names, places, file, &binary, &other);
-	names->sources.held = binary.held && (!full || full->held);
-
-	r = symbols_from_elf(binary.file.elf, full ? full->file.elf : NULL, &names->table);
+	if (r >= 0)
+		r = has_section(&binary, SHT_SYMTAB) ? claim_with_own_symtab(names, places, file, &binary)
+		                                     : claim_for_stripped(names, places, file, &binary, &go);
 	if (r >= 0)
 		r = symbols_from_plt(binary.file.elf, &names->table);
-	/* MiniDebugInfo may have only a Go program's C functions. */
-	if (r >= 0 && (!full || names->sources.perf_needs_symbol_file) && elf_may_be_go(binary.file.elf)) {
+	if (r >= 0 && go) {
 		r = symbols_from_go(binary.file.elf, &names->layout, &names->table);
 		names->sources.perf_needs_symbol_file |= r > 0;
 	}

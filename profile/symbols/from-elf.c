@@ -24,7 +24,7 @@ struct elf_functions {
 	struct elf_function *all;
 	size_t count, room;
 
-	/* Where the functions with unwinding rules begin, sorted. Read only if some symbol has no size. */
+	/* Where the functions with unwinding rules begin, sorted. */
 	uint64_t *entries;
 	size_t n_entries;
 };
@@ -217,29 +217,51 @@ static uint64_t infer_size(const struct elf_functions *functions, const struct e
 	return end - function->start;
 }
 
+/* Whether a function with unwinding rules begins in this part of .text. Stubs have such rules too. */
+static bool has_entry(const struct elf_functions *functions, const GElf_Shdr *text, uint64_t start,
+                      uint64_t end)
+{
+	size_t next;
+
+	start = MAX(start, text->sh_addr);
+	end = MIN(end, text->sh_addr + text->sh_size);
+	if (start >= end)
+		return false;
+	next = ARRAY_COUNT_BELOW(functions->entries, functions->n_entries, &start, compare_u64);
+	return next < functions->n_entries && functions->entries[next] < end;
+}
+
 static int claim_all(struct elf_functions *functions, Elf *binary)
 {
+	enum elf_gaps gaps = ELF_GAPS_NONE, kind = ELF_GAPS_PLAIN;
 	uint64_t covered = 0;
-	int r = 0;
+	GElf_Shdr text;
 
-	for (size_t i = 0; r >= 0 && i < functions->count; i++) {
-		const struct elf_function *function = &functions->all[i];
-		struct symbol_claim claim = {
+	if (!elf_section_named(binary, ".text", &text))
+		text = (GElf_Shdr){};
+	for (size_t i = 0;; i++) {
+		const struct elf_function *function = i < functions->count ? &functions->all[i] : NULL;
+		struct symbol_claim claim;
+		int r;
+
+		if (has_entry(functions, &text, covered, function ? function->start : UINT64_MAX))
+			gaps = MAX(gaps, kind);
+		if (!function)
+			return (int)gaps;
+		claim = (struct symbol_claim){
 			.start = function->start,
 			.size = MIN(function->size, function->section_end - function->start),
 			.name = function->name,
 		};
-
+		kind = claim.size == 0 ? ELF_GAPS_MISLEADING : ELF_GAPS_PLAIN;
 		/* Inside a function, a symbol with no size is only a label. */
-		if (claim.size == 0 && claim.start >= covered) {
-			if (!functions->entries && read_entries(functions, binary) < 0)
-				return -ENOMEM;
+		if (claim.size == 0 && claim.start >= covered)
 			claim.size = infer_size(functions, function);
-		}
 		covered = MAX(covered, claim.start + claim.size);
 		r = symbol_table_claim(functions->table, claim);
+		if (r < 0)
+			return r;
 	}
-	return r;
 }
 
 int symbols_from_elf(Elf *binary, Elf *full, struct symbol_table *table)
@@ -247,12 +269,11 @@ int symbols_from_elf(Elf *binary, Elf *full, struct symbol_table *table)
 	struct elf_functions functions = {.table = table};
 	int r = full ? gather(&functions, full, SHT_SYMTAB) : 0;
 
-	if (r >= 0)
-		r = gather(&functions, binary, SHT_DYNSYM);
-	if (r >= 0 && functions.count > 0) {
+	r = r ?: gather(&functions, binary, SHT_DYNSYM);
+	r = r ?: read_entries(&functions, binary);
+	if (r == 0 && functions.count > 0)
 		drop_aliases(&functions);
-		r = claim_all(&functions, binary);
-	}
+	r = r ?: claim_all(&functions, binary);
 	free(functions.all);
 	free(functions.entries);
 	return r;

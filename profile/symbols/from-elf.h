@@ -10,9 +10,16 @@
 
 #define MINIDEBUGINFO_MAX_SIZE (256 << 20) /* bytes, unpacked */
 
+/* Whether functions have lost their symbols, as far as the unwinding rules show. */
+enum elf_gaps {
+	ELF_GAPS_NONE,
+	ELF_GAPS_PLAIN,
+	ELF_GAPS_MISLEADING, /* one follows a symbol with no size, whose name perf would give it */
+};
+
 /*
  * The .dynsym of `binary`, and the .symtab of `full`, which may be the same file or NULL. The claims are in
- * the order of their addresses. Those of a kernel module count from the start of its code.
+ * the order of their addresses. Those of a kernel module count from the start of its code. Returns the gaps.
  */
 int symbols_from_elf(Elf *binary, Elf *full, struct symbol_table *table);
 

@@ -21,7 +21,7 @@ from programs import PROGRAMS
 PERFS = {name: os.environ.get(f"PERF_{name.upper().replace('.', '_')}") for name in ("6.1", "6.12", "latest")}
 MAPPING = re.compile(r"MMAP2 .*?\[(\w+)\((\w+)\) @ (\w+) .*?\]: \S+ (.*)")
 SAMPLE = re.compile(r" *\d+ +(\w+) (.*)")
-EVENT = ["-q", "-e", "cpu-clock:u", "-F", "4999"]
+EVENT = ["-o", "perf.data", "-q", "-e", "cpu-clock:u", "-F", "4999"]
 
 
 @dataclasses.dataclass

@@ -82,16 +82,16 @@ def installed_debug_file(path):
 
 
 def go_functions(path, addresses):
-    """For a stripped PIE of Go 1.18 or 1.19. Go's reader finds its table only by symbols, so a copy gets them."""
+    """For a stripped PIE of Go 1.18 or 1.19. Go's reader needs a section and a symbol, so a copy gets them."""
     data, sections = Path(path).read_bytes(), output("readelf", "-SW", path)
     if ".noptrdata" not in sections or ".symtab" in sections or ".gopclntab" in sections:
         return {}
-    address, offset, size = (int(n, 16) for n in re.search(r"\.data\.rel\.ro +\w+ +(\w+) (\w+) (\w+)", sections).groups())
-    table = data.index(bytes.fromhex("f0ffffff00000108"), offset) - offset
-    text = re.search(rf"(?m)^0*{address + table + 24:x} .*RELATIVE +(\w+)", output("readelf", "-rW", path))[1]
-    marks = {"pclntab": f".data.rel.ro:{table}", "epclntab": f".data.rel.ro:{size}", "text": f"0x{text}"}
-    marks |= {"symtab": ".data.rel.ro:0", "esymtab": ".data.rel.ro:0"}
-    with tempfile.NamedTemporaryFile() as copy:
-        subprocess.run(["objcopy", *(f"--add-symbol=runtime.{a}={b}" for a, b in marks.items()), path, copy.name], check=True)
+    address, offset = (int(number, 16) for number in re.search(r"\.data\.rel\.ro +\w+ +(\w+) (\w+)", sections).groups())
+    table = data.index(bytes.fromhex("f0ffffff00000108"), offset)
+    text = re.search(rf"(?m)^0*{address + table - offset + 24:x} .*RELATIVE +(\w+)", output("readelf", "-rW", path))[1]
+    with tempfile.NamedTemporaryFile() as part, tempfile.NamedTemporaryFile() as copy:
+        Path(part.name).write_bytes(data[table:])
+        additions = [f"--add-section=.gopclntab={part.name}", f"--add-symbol=runtime.text=0x{text}"]
+        subprocess.run(["objcopy", *additions, path, copy.name], check=True)
         lines = output("go", "tool", "addr2line", copy.name, input="".join(f"{at:#x}\n" for at in addresses))
     return {at: name for at, name in zip(addresses, lines.splitlines()[::2], strict=True) if name != "?"}
