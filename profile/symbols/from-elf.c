@@ -197,8 +197,8 @@ static int read_entries(struct elf_functions *functions, Elf *binary)
 
 /*
  * Assembly code often has no size. It ends before the next symbol, and also before the next function with
- * unwinding rules, whose symbol may have been stripped. Among exported symbols alone the next one proves
- * nothing, so there it needs such rules of its own.
+ * unwinding rules, whose symbol may have been stripped. Among exported symbols alone nothing shows its end.
+ * It may even be an empty function, and then has the address of the next one.
  */
 static uint64_t infer_size(const struct elf_functions *functions, const struct elf_function *function)
 {
@@ -206,10 +206,10 @@ static uint64_t infer_size(const struct elf_functions *functions, const struct e
 		ARRAY_COUNT_BELOW(functions->entries, functions->n_entries, &function->start, compare_u64);
 	uint64_t end = function->section_end;
 
+	if (!function->has_neighbours)
+		return 0;
 	if (next < functions->n_entries && functions->entries[next] == function->start)
 		next++;
-	else if (!function->has_neighbours)
-		return 0;
 	if (next < functions->n_entries)
 		end = MIN(end, functions->entries[next]);
 	if (function + 1 < functions->all + functions->count)

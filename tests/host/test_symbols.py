@@ -74,7 +74,7 @@ class Functions(support.TestCase):
         own = {name: (theirs[name][0], 16) for name in ("ruled", "bare")} | {"last": theirs["last"]}
         self.assertEqual(self.found(path), own | {"local": theirs["local"]})
         self.assertEqual(self.found(self.stripped(path, "-x", "-Nlabel")), own)
-        self.assertEqual(set(self.found(self.stripped(path))), {"ruled", "last"})
+        self.assertEqual(set(self.found(self.stripped(path))), {"last"})
 
     def test_aliases(self):
         self.assertEqual(set(self.found(self.library(ALIASES))), {"strong", "_few", "longer_name", "global"})
