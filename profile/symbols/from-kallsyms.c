@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/symbols/from-kallsyms.h"
 
+#include <ctype.h>
+
 #include "lib/array.h"
 
 #define KERNEL_PAGE 4096 /* the smallest */
@@ -49,6 +51,14 @@ static bool is_function(char type, const char *name)
 	       !streq(name, "_etext") && !streq(name, "_einittext");
 }
 
+/* strtoull() is slow enough to show in `report`, at 200,000 lines. Returns what follows the digits. */
+static char *read_address(char *text, uint64_t *ret)
+{
+	for (*ret = 0; isxdigit((unsigned char)*text); text++)
+		*ret = *ret << 4 | (uint64_t)((*text & 0xf) + (*text > '9' ? 9 : 0));
+	return text;
+}
+
 /* "ADDRESS TYPE NAME", and for a module a tab and "[MODULE]". */
 static int read_line(struct kallsyms_reader *reader, char *text)
 {
@@ -58,7 +68,7 @@ static int read_line(struct kallsyms_reader *reader, char *text)
 	size_t length;
 	int r;
 
-	line.address = strtoull(text, &rest, 16);
+	rest = read_address(text, &line.address);
 	if (line.address == 0 || rest[0] != ' ' || rest[1] == '\0' || rest[2] != ' ')
 		return 0;
 	name = rest + 3;
