@@ -34,11 +34,6 @@ void deferred_done(struct deferred *deferred)
 	htab_deletep(&deferred->by_tid);
 }
 
-static size_t words_of(const struct sample_step *sample)
-{
-	return howmany(sample_step_size(sample), 8);
-}
-
 static int deliver_waiting(struct deferred *deferred, struct waiting *waiting,
                            const struct user_chain_step *chain)
 {
@@ -50,7 +45,7 @@ static int deliver_waiting(struct deferred *deferred, struct waiting *waiting,
 		const struct sample_step *sample = (const struct sample_step *)&waiting->words[at];
 
 		r = deferred->deliver(sample, chain, deferred->userdata);
-		at += words_of(sample);
+		at += sample->n_words;
 	}
 	deferred->bytes -= 8 * TAKE_VALUE(waiting->n_words, 0);
 	return r;
@@ -85,12 +80,12 @@ int deferred_add(struct deferred *deferred, const struct sample_step *sample)
 	r = cookie == waiting->cookie ? 0 : deliver_waiting(deferred, waiting, NULL);
 	if (r < 0)
 		return r;
-	if (!ARRAY_RESERVE(waiting->words, waiting->room, waiting->n_words + words_of(sample)))
+	if (!ARRAY_RESERVE(waiting->words, waiting->room, waiting->n_words + sample->n_words))
 		return -ENOMEM;
 	waiting->cookie = cookie;
-	memcpy(&waiting->words[waiting->n_words], sample, sample_step_size(sample));
-	waiting->n_words += words_of(sample);
-	deferred->bytes += 8 * words_of(sample);
+	memcpy(&waiting->words[waiting->n_words], sample, 8 * (size_t)sample->n_words);
+	waiting->n_words += sample->n_words;
+	deferred->bytes += 8 * (size_t)sample->n_words;
 	return 0;
 }
 

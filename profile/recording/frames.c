@@ -30,58 +30,66 @@ static inline const struct known_region *find_region(struct frames *frames, cons
 	return known;
 }
 
-struct frame frames_locate(struct frames *frames, const struct space *space, uint64_t address)
+/* Field by field: a whole struct goes by way of the stack, and that stalls the CPU. */
+static inline void place(struct frame *frame, const struct known_region *region, uint64_t address,
+                         bool in_kernel, bool is_return)
 {
-	const struct known_region *region = find_region(frames, space, address);
-
-	return (struct frame){
-		.address = address, .mapping = region->mapping, .offset = address + region->bias};
+	frame->address = address;
+	frame->mapping = region->mapping;
+	frame->offset = address + region->bias;
+	frame->in_kernel = in_kernel;
+	frame->is_return = is_return;
 }
 
-/* Frames that all lie in one address space. */
+struct frame frames_locate(struct frames *frames, const struct space *space, uint64_t address)
+{
+	struct frame frame;
+
+	place(&frame, find_region(frames, space, address), address, false, false);
+	return frame;
+}
+
+/* Addresses that lie in one address space, innermost first. */
 struct stretch {
 	const struct space *space;
 	bool in_kernel;
 	bool are_returns; /* all but the first */
 	bool skip_first;
-	const uint64_t *addresses;
-	size_t length;
 };
 
-static inline struct frame *append(struct frames *frames, struct frame *next, struct stretch stretch)
+/*
+ * Takes addresses up to `end` or the next mark, and returns where it stopped. A caller is most often in the
+ * same file, and then its frame costs little more than its stores.
+ */
+static inline const uint64_t *append(struct frames *frames, struct frame **next, struct stretch stretch,
+                                     const uint64_t *first, const uint64_t *end)
 {
-	for (size_t i = stretch.skip_first; i < stretch.length; i++) {
-		*next = frames_locate(frames, stretch.space, stretch.addresses[i]);
-		next->in_kernel = stretch.in_kernel;
-		next->is_return = stretch.are_returns && i > 0;
-		next++;
-	}
-	return next;
-}
+	struct known_region region = nowhere;
+	const uint64_t *at = first;
+	struct frame *frame = *next;
 
-/* The addresses up to the next mark. */
-static inline size_t count_addresses(const uint64_t *chain, const uint64_t *end)
-{
-	const uint64_t *at = chain;
-
-	while (at < end && *at < PERF_CONTEXT_MAX)
+	if (stretch.skip_first && at < end && *at < PERF_CONTEXT_MAX)
 		at++;
-	return (size_t)(at - chain);
+	for (; at < end && *at < PERF_CONTEXT_MAX; at++, frame++) {
+		uint64_t address = *at;
+
+		if (address - region.start >= region.length)
+			region = *find_region(frames, stretch.space, address);
+		place(frame, &region, address, stretch.in_kernel, stretch.are_returns && at > first);
+	}
+	*next = frame;
+	return at;
 }
 
 /*
- * A chain has a part for the kernel and one for the user, each after its mark. The part in which the sample
- * was taken begins with the sample's own address, or with where the CPU skidded to from there.
+ * A chain has a part for the kernel and then one for the user, each after its mark. The part in which the
+ * sample was taken begins with the sample's own address, or with where the CPU skidded to from there.
  */
 size_t frames_build(struct frames *frames, const struct space *kernel, const struct space *space,
                     const struct sample_step *sample, const struct user_chain_step *chain)
 {
-	const uint64_t *at = sample->words, *end = at + sample->n_chain;
+	const uint64_t *at = sample->words, *calls = at + sample->n_chain, *end = calls;
 	bool in_kernel = sample->step.cpumode == PERF_RECORD_MISC_KERNEL;
-	struct stretch of_kernel = {
-		.space = kernel, .in_kernel = true, .are_returns = true, .skip_first = true};
-	struct stretch of_user = {.space = space, .are_returns = true, .skip_first = !in_kernel};
-	uint64_t context = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
 	struct frame *next = frames->list;
 
 	/* A guest's and a hypervisor's addresses mean nothing here. */
@@ -89,35 +97,27 @@ size_t frames_build(struct frames *frames, const struct space *kernel, const str
 		*next = (struct frame){.address = sample->ip, .offset = sample->ip};
 		return 1;
 	}
+	place(next++, find_region(frames, in_kernel ? kernel : space, sample->ip), sample->ip, in_kernel,
+	      false);
 
-	while (at < end && context != CONTEXT_USER_DEFERRED) {
-		size_t length = count_addresses(at, end);
-		struct stretch *stretch = context == PERF_CONTEXT_KERNEL ? &of_kernel
-		                          : context == PERF_CONTEXT_USER ? &of_user
-		                                                         : NULL;
-
-		if (stretch && stretch->length == 0) {
-			stretch->addresses = at;
-			stretch->length = length;
-		}
-		at += length;
-		if (at < end)
-			context = *at++;
-	}
+	if (in_kernel && at < end && *at == PERF_CONTEXT_KERNEL)
+		at = append(
+			frames, &next,
+			(struct stretch){
+				.space = kernel, .in_kernel = true, .are_returns = true, .skip_first = true},
+			at + 1, end);
 	if (chain) {
-		of_user.addresses = chain->addresses;
-		of_user.length = chain->length;
+		at = chain->addresses;
+		end = at + chain->length;
+	} else {
+		while (at < end && *at++ != PERF_CONTEXT_USER)
+			continue;
 	}
 	/* The CPU's own call stack is whole also without frame pointers. */
-	if (sample->n_calls > 0)
-		of_user.length = MIN(of_user.length, 1);
-
-	*next = frames_locate(frames, in_kernel ? kernel : space, sample->ip);
-	next++->in_kernel = in_kernel;
-	if (in_kernel)
-		next = append(frames, next, of_kernel);
-	next = append(frames, next, of_user);
-	next = append(frames, next,
-	              (struct stretch){.space = space, .addresses = end, .length = sample->n_calls});
+	if (sample->n_calls > 0 && at < end)
+		end = at + 1;
+	append(frames, &next, (struct stretch){.space = space, .are_returns = true, .skip_first = !in_kernel},
+	       at, end);
+	append(frames, &next, (struct stretch){.space = space}, calls, calls + sample->n_calls);
 	return (size_t)(next - frames->list);
 }

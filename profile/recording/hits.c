@@ -3,30 +3,23 @@
 
 #include "profile/recording/perfdata/sample.h"
 
-void hits_add(struct scan *scan, const struct replay_sample *sample)
+void hits_add_sample(const struct scan *scan, const struct replay_sample *sample)
 {
-	bool hidden = event_hides_callers(&scan->recording->perfdata->events.list[sample->event]),
-	     in_jit = hidden;
-
 	if (sample->frames->mapping)
 		sample->frames->mapping->hits.samples++;
-	for (size_t i = 0; i < sample->n_frames; i++) {
-		struct mapping *mapping = sample->frames[i].mapping;
-
-		if (!mapping)
-			continue;
-		mapping->hits.needed = true;
-		in_jit |= mapping->over_jit;
-	}
-	if (hidden)
-		ranges_need_all(sample->space->ranges);
-	if (in_jit && sample->space->jit)
+	if (!event_hides_callers(&scan->recording->perfdata->events.list[sample->event]))
+		return;
+	ranges_need_all(sample->space->ranges);
+	if (sample->space->jit)
 		sample->space->jit->hits.needed = true;
 }
 
 static int on_sample(const struct replay_sample *sample, void *scan)
 {
-	hits_add(scan, sample);
+	hits_add_sample(scan, sample);
+	for (size_t i = 0; i < sample->n_frames; i++)
+		if (sample->frames[i].mapping)
+			hits_add_mapping(sample, sample->frames[i].mapping);
 	return 0;
 }
 

@@ -45,9 +45,10 @@ static int add_sample(struct step_reader *reader, const struct record *record)
 	struct perfdata *perfdata = perfdata_of(reader);
 	enum byte_order order = perfdata->order;
 	const struct event *event = events_of_sample(&perfdata->events, order, record);
-	struct sample_step head, *step;
+	struct sample_step *step;
 	struct sample sample;
 	uint64_t *words;
+	size_t size;
 	int r;
 
 	if (!event || record->size < event->layout.sample_size)
@@ -58,11 +59,20 @@ static int add_sample(struct step_reader *reader, const struct record *record)
 	if (!reader->wants_user_state || sample.abi == 0)
 		sample.abi = sample.registers.count = sample.stack.count = 0;
 
-	head = (struct sample_step){
+	size = sizeof(*step) + sample.stack.count +
+	       8 * (sample.chain.count + sample.branches.count + 2 * sample.counters.count +
+	            sample.registers.count);
+	/* If the other records have no times, the order of the file is all that there is. */
+	r = add_step(reader, event->layout.trailer_time ? sample.time : 0, size, (void *)&step);
+	if (r < 0)
+		return r;
+
+	*step = (struct sample_step){
 		.step = {.task = {.pid = sample.pid, .tid = sample.tid},
 	                 .kind = STEP_SAMPLE,
 	                 .cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK},
 		.event = (uint16_t)(event - perfdata->events.list),
+		.n_words = (uint16_t)howmany(size, 8),
 		.n_chain = (uint16_t)sample.chain.count,
 		.n_calls = (uint16_t)sample.branches.count,
 		.n_counters = (uint16_t)sample.counters.count,
@@ -73,13 +83,6 @@ static int add_sample(struct step_reader *reader, const struct record *record)
 		.ip = sample.ip,
 		.period = sample.period,
 	};
-	/* If the other records have no times, the order of the file is all that there is. */
-	r = add_step(reader, event->layout.trailer_time ? sample.time : 0, sample_step_size(&head),
-	             (void *)&step);
-	if (r < 0)
-		return r;
-
-	*step = head;
 	words = copy_words(step->words, order, sample.chain, 8);
 	words = copy_words(words, order, sample.branches, BRANCH_SIZE);
 	for (size_t i = 0; i < sample.counters.count; i++) {

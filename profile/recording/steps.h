@@ -46,20 +46,13 @@ struct user_chain_step {
 struct sample_step {
 	struct step step;
 	uint16_t event;
+	uint16_t n_words; /* of the whole step */
 	uint16_t n_chain, n_calls, n_counters, stack_size;
 	uint8_t n_registers, abi;
 	uint64_t time, ip, period;
 	/* The chain, the LBR's calls, an ID and a value for each counter, the registers, and the stack. */
 	uint64_t words[];
 };
-
-static inline size_t sample_step_size(const struct sample_step *step)
-{
-	return sizeof(*step) +
-	       8 * ((size_t)step->n_chain + step->n_calls + 2 * (size_t)step->n_counters +
-	            step->n_registers) +
-	       step->stack_size;
-}
 
 struct step_reader {
 	struct scan *scan;

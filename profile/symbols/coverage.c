@@ -11,6 +11,10 @@
 
 #define NAMING_COUNT (NAMING_OUTSIDE + 1)
 
+/* A position in a file and the index of the file make one word. No file is larger, and no scan has more. */
+#define POSITION_BITS 40
+#define NAMED_BITS 14
+
 struct tally {
 	uint64_t samples, as_caller, frames;
 };
@@ -34,6 +38,7 @@ struct measurement {
 	struct file_tally *files; /* for each of the inventory's */
 	uint64_t stray_user, stray_kernel, stray_guest;
 	size_t gaps_room;
+	uint64_t named[1 << NAMED_BITS]; /* positions that were lately found to have a name */
 };
 
 static inline struct file_tally *tally_of(struct measurement *measurement, struct needed_file *file)
@@ -57,29 +62,52 @@ static uint64_t *stray_count(struct measurement *measurement, const struct repla
 	return sample->frames->in_kernel ? &measurement->stray_kernel : &measurement->stray_user;
 }
 
+/* The symbols have a cache too. Without the names this one is a quarter of its size, and takes half the time.
+ */
+static inline enum naming find_naming(struct measurement *measurement, const struct frame *frame,
+                                      uint64_t time, size_t file_index)
+{
+	uint64_t position = (frame->offset - frame->is_return) & (UINT64_MAX >> (64 - POSITION_BITS));
+	uint64_t key = (uint64_t)(file_index + 1) << POSITION_BITS | position;
+	uint64_t *slot = &measurement->named[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAMED_BITS)];
+	const struct symbol *symbol;
+	enum naming naming;
+
+	if (*slot == key)
+		return NAMING_NAMED;
+	naming = symbols_lookup(measurement->symbols, frame, time, &symbol);
+	/* A JIT's names depend on the time. */
+	if (naming == NAMING_NAMED && !frame->mapping->jit)
+		*slot = key;
+	return naming;
+}
+
 static int on_sample(const struct replay_sample *sample, void *userdata)
 {
 	struct measurement *measurement = userdata;
 	const struct frame *frames;
 	size_t n_frames = unwind_sample(measurement->unwinder, sample, &frames);
-	bool kept = true;
+	const struct mapping *mapping = NULL;
+	struct file_tally *file = NULL;
+	bool kept = frames->mapping && frames->mapping->needed;
 
 	if (measurement->counts_hits)
-		hits_add(measurement->scan, sample);
+		hits_add_sample(measurement->scan, sample);
+	if (!kept)
+		++*stray_count(measurement, sample);
 	for (size_t i = 0; i < n_frames; i++) {
 		const struct frame *frame = &frames[i];
-		const struct symbol *symbol;
-		enum naming naming = symbols_lookup(measurement->symbols, frame, sample->time, &symbol);
-		struct file_tally *file;
+		enum naming naming;
 
-		if (naming == NAMING_NO_MAPPING) {
-			if (i == 0) {
-				++*stray_count(measurement, sample);
-				kept = false;
-			}
-			continue;
+		if (frame->mapping != mapping) {
+			mapping = frame->mapping;
+			file = mapping && mapping->needed ? tally_of(measurement, mapping->needed) : NULL;
+			if (mapping)
+				hits_add_mapping(sample, frame->mapping);
 		}
-		file = tally_of(measurement, frame->mapping->needed);
+		if (!file)
+			continue;
+		naming = find_naming(measurement, frame, sample->time, (size_t)(file - measurement->files));
 		file->by_naming[naming].frames++;
 		if (!kept || (naming == NAMING_NAMED && file->held))
 			continue;

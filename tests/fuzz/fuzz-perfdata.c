@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Reads any bytes as a recording. If that works, repairs them, and reads the result. Opens no recorded path.
+/* Reads any bytes as a recording. If that works, replays and repairs them, and reads the result. Opens no
+ * recorded path.
  */
 #include <sys/mman.h>
 
@@ -67,6 +68,46 @@ static void update_table(struct reading *input)
 		abort();
 }
 
+/* Touches all that a sample points at, for the sanitizers. */
+static int check_sample(const struct replay_sample *sample, void *userdata)
+{
+	const struct scan *scan = userdata;
+	volatile uint64_t sum = strlen(scan->recording->perfdata->events.list[sample->event].name);
+
+	if (sample->n_frames == 0 || sample->n_frames > FRAMES_MAX || strlen(sample->comm ?: "") >= COMM_SIZE)
+		abort();
+	for (size_t i = 0; i < sample->n_frames; i++) {
+		const struct mapping *mapping = sample->frames[i].mapping;
+
+		if (mapping && mapping->kind == MMAP_ANONYMOUS && !mapping->jit)
+			abort();
+		for (size_t n = 0; mapping && mapping->jit; mapping = mapping->jit->parent)
+			if (n++ > scan->n_jits)
+				abort();
+	}
+	if (sample->user.abi != 0 && sample->user.mask != 0)
+		sum += sample->user.registers[__builtin_popcountll(sample->user.mask) - 1];
+	if (sample->user.stack_size > 0)
+		sum += sample->user.stack[sample->user.stack_size - 1];
+	return replay_locate(sample, sum).address == sum ? 0 : -EINVAL;
+}
+
+static void check_replay(struct reading *input)
+{
+	const struct replay_consumer consumer = {
+		.sample = check_sample, .userdata = &input->scan, .wants_user_state = true};
+	uint64_t counted = 0;
+
+	if (replay_run(&input->scan, &consumer) < 0)
+		abort();
+	for (size_t i = 0; i < input->scan.n_mappings; i++)
+		counted += input->scan.mappings[i]->hits.samples;
+	for (size_t i = 0; i < input->scan.n_memory; i++)
+		counted += input->scan.memory[i]->hits.samples;
+	if (counted > input->scan.counts.sample)
+		abort();
+}
+
 static void check_repair(const struct reading *input, bool to_pipe)
 {
 	_cleanup_(reading_done) struct reading output = {RECORDING_INIT};
@@ -105,6 +146,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	look_up_all(&input);
 	update_table(&input);
+	check_replay(&input);
 	check_repair(&input, false);
 	if (!input.recording.perfdata->is_pipe)
 		check_repair(&input, true);

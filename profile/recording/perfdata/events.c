@@ -141,7 +141,7 @@ int events_add(struct events *events, enum byte_order order, const uint8_t *attr
 	events->layouts_differ |= memcmp(&event.layout, first, sizeof(*first)) != 0;
 	events->samples_differ |= event.layout.sample_time != first->sample_time ||
 	                          event.layout.sample_pid != first->sample_pid;
-	events->last_found = (struct event_id){};
+	memset(events->recent, 0, sizeof(events->recent));
 	events->want_build_id |= attr_flag(order, attr, FLAG_BUILD_ID);
 	events->count_lost |= (event.read_format & PERF_FORMAT_LOST) != 0;
 	if (attr_flag(order, attr, FLAG_USE_CLOCKID) && attr_size >= clock_id + 4) {
@@ -205,12 +205,14 @@ int events_set_name(struct events *events, size_t index, const uint8_t *name, si
 /* Like perf, takes an unknown ID for the first event's: synthesized records carry 0. */
 static const struct event *event_by_id(struct events *events, uint64_t id)
 {
-	if (id != events->last_found.id) {
+	struct event_id *recent = &events->recent[id % EVENTS_RECENT_IDS];
+
+	if (recent->id != id) {
 		ssize_t found = events_find(events, id);
 
-		events->last_found = (struct event_id){.id = id, .event = (size_t)MAX(found, 0)};
+		*recent = (struct event_id){.id = id, .event = (size_t)MAX(found, 0)};
 	}
-	return &events->list[events->last_found.event];
+	return &events->list[recent->event];
 }
 
 const struct event *events_of_sample(struct events *events, enum byte_order order,

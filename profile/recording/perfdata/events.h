@@ -8,6 +8,7 @@
 
 #define EVENTS_MAX_ATTRS 65536
 #define EVENTS_MAX_IDS (1 << 22)
+#define EVENTS_RECENT_IDS 64
 
 /* Offsets from the start of a sample, and from the end of any other record. 0 means absent. */
 struct layout {
@@ -36,8 +37,8 @@ struct events {
 	size_t n_ids, ids_room, n_sorted;
 	unsigned n_sorts;
 	bool layouts_differ;
-	bool samples_differ;        /* they have their pid or their time in different places */
-	struct event_id last_found; /* at first what an unknown ID gives */
+	bool samples_differ;                       /* they have their pid or their time in different places */
+	struct event_id recent[EVENTS_RECENT_IDS]; /* at first what an unknown ID gives */
 
 	/* True if so for any event. */
 	bool want_build_id;
