@@ -8,6 +8,7 @@
 #include "lib/fileid/jit-files.h"
 #include "lib/log.h"
 #include "profile/bundle/manifest.h"
+#include "profile/cache/entries.h"
 #include "profile/places/search.h"
 
 /* In the order of asking. Those that hold copies come first, and the slowest is last. */
@@ -99,6 +100,17 @@ void places_free(struct places *places)
 sd_id128_t places_boot(const struct places *places)
 {
 	return places->boot;
+}
+
+bool places_have_hard_link(const struct places *places, const struct needed_file *file)
+{
+	const struct cache_key key = {.id = file->id, .role = CACHE_ELF};
+	struct cache_entry entry;
+
+	if (!places->config.cache || cache_entry_open(places->config.cache, &key, &entry) < 0)
+		return false;
+	close(entry.fd);
+	return entry.hard_link;
 }
 
 static bool can_have(const struct needed_file *file, enum artifact artifact)

@@ -58,6 +58,9 @@ DEFINE_CLEANUP(struct places *, places_free)
 /* The recording's boot, or SD_ID128_NULL if nothing shows it. */
 sd_id128_t places_boot(const struct places *places);
 
+/* Whether perf has made a hard link to the binary in its cache, in place of a copy. */
+bool places_have_hard_link(const struct places *places, const struct needed_file *file);
+
 /*
  * Gives a descriptor that has been checked to belong to the very code that ran. The caller closes it. Its
  * offset may be shared, and a binary with a content ID may lack the note.

@@ -23,7 +23,7 @@
 	X(KERNEL_GONE, "binary-gone", \
 	  "The recorded kernel does not run here. Run 'buildidctl fix --cache' or 'archive' on its host, before a reboot.") \
 	X(UNREADABLE, "unreadable", \
-	  "The file is damaged or beyond a limit, or reading it failed. --verbose says more.") \
+	  "Reading the file failed, or it is beyond a limit. Mend that, and run 'buildidctl fix --cache'.") \
 	X(NO_PERMISSION, "no-permission", \
 	  "You have no permission to read it. Run this as root.") \
 	X(KERNEL_HIDDEN, "no-permission", \

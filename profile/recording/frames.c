@@ -3,6 +3,19 @@
 
 static const struct known_region nowhere;
 
+/* The new program may have parts of the old region, so the result holds for this address alone. */
+static const struct known_region *find_before_exec(struct frames *frames, const struct space *space,
+                                                   uint64_t address)
+{
+	const struct region *region = ranges_find(space->before_exec, address);
+
+	if (!region || region->mapping->kind == MMAP_ANONYMOUS || region->mapping->over_jit)
+		return &nowhere;
+	frames->before_exec =
+		(struct known_region){.bias = region->offset - region->start, .mapping = region->mapping};
+	return &frames->before_exec;
+}
+
 static inline const struct known_region *find_region(struct frames *frames, const struct space *space,
                                                      uint64_t address)
 {
@@ -14,7 +27,7 @@ static inline const struct known_region *find_region(struct frames *frames, cons
 		return known;
 	region = ranges_find(space->ranges, address);
 	if (!region)
-		return &nowhere;
+		return find_before_exec(frames, space, address);
 	*known = (struct known_region){
 		.stamp = space->stamp,
 		.start = region->start,

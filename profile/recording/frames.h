@@ -30,7 +30,7 @@ struct frames {
 		uint64_t start, length;
 		uint64_t bias; /* an address plus this is its offset */
 		struct mapping *mapping;
-	} known[FRAMES_KNOWN_REGIONS];
+	} known[FRAMES_KNOWN_REGIONS], before_exec;
 };
 
 /* Fills `list` and returns the number of frames, which is at least 1. `chain` may be NULL. */

@@ -64,6 +64,8 @@ static int deliver(const struct sample_step *step, const struct user_chain_step 
 	r = spaces_get(&replay->spaces, step->step.task, &thread);
 	if (r < 0)
 		return r;
+	if (thread->space->before_exec && step->step.cpumode == PERF_RECORD_MISC_USER)
+		ranges_free(&replay->spaces.pool, TAKE_PTR(thread->space->before_exec));
 	sample = (struct replay_sample){
 		.time = step->time,
 		.period = step->period,

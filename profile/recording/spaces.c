@@ -27,6 +27,9 @@ static void clear_space(struct spaces *spaces, struct space *space, bool by_exec
 {
 	if (spaces->leave)
 		spaces->leave(space, by_exec, spaces->userdata);
+	ranges_free(&spaces->pool, TAKE_PTR(space->before_exec));
+	if (by_exec)
+		space->before_exec = TAKE_PTR(space->ranges);
 	ranges_free(&spaces->pool, TAKE_PTR(space->ranges));
 	space->jit = space->program = NULL;
 	space->scratch_length = 0;

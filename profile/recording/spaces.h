@@ -16,7 +16,9 @@ struct space {
 	char comm[COMM_SIZE];          /* empty if not known */
 	uint64_t forked, began, ended; /* as in struct jit */
 	struct ranges *ranges;
-	uint64_t stamp;      /* no other space has it, and it changes whenever the mappings do */
+	uint64_t stamp; /* no other space has it, and it changes whenever the mappings do */
+	/* Until the new program runs, the kernel still gives the old one as the caller of the exec. */
+	struct ranges *before_exec;
 	struct mapping *jit; /* stands for its regions of MMAP_ANONYMOUS */
 
 	/* What tells moved text from a JIT's memory. */

@@ -128,16 +128,11 @@ static bool is_jit(const struct needed_file *file)
 
 static enum risk risk_of_not_held(struct measurement *measurement, struct needed_file *file)
 {
-	struct found found;
-
 	if (file->kind == MMAP_ANONYMOUS)
 		return RISK_JIT_MAP;
 	if (file->id.size == 0)
 		return file->kind == MMAP_FILE ? RISK_NO_ID : RISK_NOT_COPIED;
-	if (places_open(measurement->places, file, ARTIFACT_BINARY, &found) < 0)
-		return RISK_NOT_COPIED;
-	close(found.fd);
-	return found.place == PLACE_CACHE && !found.held ? RISK_HARD_LINK : RISK_NOT_COPIED;
+	return places_have_hard_link(measurement->places, file) ? RISK_HARD_LINK : RISK_NOT_COPIED;
 }
 
 static enum risk risk_of_loss(struct measurement *measurement, struct needed_file *file)
@@ -146,7 +141,9 @@ static enum risk risk_of_loss(struct measurement *measurement, struct needed_fil
 
 	if (error == -EACCES || error == -EPERM || file->reason == REASON_NO_PERMISSION)
 		return RISK_NO_PERMISSION;
-	if (error != -ENOENT && error != -ENOTUNIQ)
+	if (error == -ENOEXEC && file->id.size == 0)
+		return RISK_NO_SYMBOLS;
+	if (error != -ENOENT && error != -ENOTUNIQ && error != -EBADMSG)
 		return RISK_UNREADABLE;
 	if (is_jit(file))
 		return file->kind == MMAP_ANONYMOUS ? RISK_NO_SYMBOLS : RISK_JIT_NAMES_GONE;

@@ -25,7 +25,7 @@ foreach name, command : {
   'names-content-ids': ['python3 tar xz', 'python3', files('test_content_ids.py')],
   'names-covers': ['python3 tar', 'python3', files('test_covers.py')],
   'names-debuginfod': ['python3 debuginfod', 'python3', files('test_debuginfod.py')],
-  'names-headline': ['python3', 'python3', files('test_names.py')],
+  'names-headline': ['python3', 'python3', files('test_headline.py')],
   'names-places': ['python3 tar zstd', 'python3', files('test_places.py')],
   'names-real-programs': ['python3 go', 'python3', files('test_real_names.py')],
   'names-symbols': ['python3 objdump', 'python3', files('test_symbols.py')],

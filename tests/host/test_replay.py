@@ -175,6 +175,13 @@ class Replay(support.TestCase):
         r.records += [r.task(pd.EXIT, 8, 7, 6), r.task(pd.FORK, 8, 7, 7), r.hit(0x1000, 8, 8)]
         self.assertEqual(self.paths(r), [None, "/old", None])
 
+    def test_the_caller_of_an_exec_is_in_the_old_program(self):
+        r = Made(sample_types=(BASIC | pd.CALLCHAIN,))
+        in_exec = r.words(4, CONTEXT_KERNEL, TEXT, pd.CONTEXT_USER, 0x1008)
+        r.records = [r.kernel(), r.file("/old", 0x1000, 1), r.exec(7, 2), r.file("/new", 0x5000, 3)]
+        r.records += [r.hit(TEXT, 4, misc=pd.KERNEL, rest=in_exec), r.hit(0x5000, 5, rest=r.words(3, pd.CONTEXT_USER, 0x5000, 0x1008))]
+        self.assertEqual([sample["frames"][1]["path"] for sample in self.replay(r.write("in.data"))], ["/old", None])
+
     def test_each_run_of_a_program_is_a_jit_of_its_own(self):
         r = Made()
         r.records = [r.exec(7, 1), r.anonymous(0x1000, 2), r.task(pd.FORK, 8, 7, 3), r.task(pd.FORK, 9, 7, 4)]
@@ -265,15 +272,17 @@ class Replay(support.TestCase):
         self.assertLess(peak_kib(40000), peak_kib(4000) + 2048)
 
     def rotated(self, perf, *options):
-        """Three files or more, in all of which a child of the workload runs."""
+        """Four files, in all of which a child of the workload runs."""
         command = [perf, "record", "-qN", "--no-bpf-event", "-F", "2000", "-e", "cpu-clock:u", "--switch-output=signal", *options]
         script = f"{self.program()} 100000 & echo $!; read line; kill $!"
         with subprocess.Popen([*command, "-o", "perf.data", "sh", "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
             stat = Path(f"/proc/{int(child.stdout.readline())}/stat")
-            for part in range(3):
+            for part in range(4):
                 ticks = int(stat.read_text().split()[13])
                 while int(stat.read_text().split()[13]) < ticks + 5:
                     time.sleep(0.01)
+                if part == 3:
+                    break
                 child.send_signal(signal.SIGUSR2)
                 while len(list(self.home.glob("perf.data.*"))) <= part:
                     time.sleep(0.01)
