@@ -125,6 +125,11 @@ const char *cache_directory(const struct cache *cache)
 	return cache ? cache->directory : NULL;
 }
 
+enum cache_check cache_check_of(const struct cache *cache)
+{
+	return cache->check;
+}
+
 int cache_open_directory(struct cache *cache, const char *relative, bool create)
 {
 	_cleanup_close_ int top = -1;

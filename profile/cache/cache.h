@@ -15,7 +15,7 @@
 
 enum cache_check {
 	CACHE_CHECK_CHANGED, /* a copy is hashed only if its size or its time shows a change */
-	CACHE_CHECK_ALL,     /* each copy is hashed once in a run: for the verbs that keep files */
+	CACHE_CHECK_ALL, /* for the verbs that keep files: each is hashed once, and a damaged entry goes */
 };
 
 struct cache;
@@ -31,6 +31,7 @@ void cache_free(struct cache *cache);
 DEFINE_CLEANUP(struct cache *, cache_free)
 
 const char *cache_directory(const struct cache *cache);
+enum cache_check cache_check_of(const struct cache *cache);
 
 /*
  * Copies always leave a small reserve free. From now on they leave `bytes` more, if the cache is on the file

@@ -150,16 +150,6 @@ static int lock_entries(struct cache *cache)
 	return fd;
 }
 
-int cache_entry_open(struct cache *cache, const struct cache_key *key, struct cache_entry *ret)
-{
-	struct entry_file file = open_entry(cache, key);
-
-	if (file.fd < 0)
-		return file.fd;
-	*ret = (struct cache_entry){.fd = file.fd, .hard_link = !file.own && file.status.st_nlink > 1};
-	return 0;
-}
-
 /* Makes the directory for the ID under `path`, and the link to it unless there is one that leads somewhere.
  */
 static int create_id_directory_at(struct cache *cache, const struct cache_key *key, const char *path)
@@ -204,6 +194,29 @@ static void remove_named(int directory, const char *name)
 
 	(void)unlinkat(directory, name, 0);
 	(void)unlinkat(directory, hash_name_of(name, link), 0);
+}
+
+/* perf checks nothing but the ID, and would take wrong names from a damaged copy. */
+static void remove_if_damaged(struct cache *cache, const struct cache_key *key)
+{
+	_cleanup_close_ int lock = lock_entries(cache), directory = open_id_directory(cache, key);
+	char buffer[ENTRY_NAME_SIZE];
+	_cleanup_entry_file_ struct entry_file file = open_named(cache, key, directory, name_of(key, buffer));
+
+	if (file.fd == -EBADMSG && file.own)
+		remove_named(directory, name_of(key, buffer));
+}
+
+int cache_entry_open(struct cache *cache, const struct cache_key *key, struct cache_entry *ret)
+{
+	struct entry_file file = open_entry(cache, key);
+
+	if (file.fd == -EBADMSG && cache_check_of(cache) == CACHE_CHECK_ALL)
+		remove_if_damaged(cache, key);
+	if (file.fd < 0)
+		return file.fd;
+	*ret = (struct cache_entry){.fd = file.fd, .hard_link = !file.own && file.status.st_nlink > 1};
+	return 0;
 }
 
 /* The hash goes first and comes last, so that no file is ever seen with that of another. */
@@ -357,6 +370,31 @@ static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 	return r;
 }
 
+static int hide_symtab_of_copy(int copy, const struct content_hash *hash, const void *userdata)
+{
+	return symtab_hide(copy) ?: 1;
+}
+
+static int make_way_for_symbol_file(struct cache *cache, const struct build_id *id)
+{
+	const struct cache_key key = {.id = *id, .role = CACHE_ELF};
+	_cleanup_entry_file_ struct entry_file old = open_entry(cache, &key);
+	_cleanup_close_ int lock = -1;
+	struct content_hash hash;
+	int r;
+
+	if (old.fd < 0 || !symtab_is_shown(old.fd))
+		return 0;
+	r = cache_store_revised(cache, old.fd, &(struct file_copy_options){.ctime_may_move = true},
+	                        hide_symtab_of_copy, NULL, &hash);
+	if (r < 0)
+		return r;
+	if (old.own && old.status.st_mode & S_IROTH)
+		cache_publish(cache, &hash);
+	lock = lock_entries(cache);
+	return is_unchanged(cache, &key, &old) ? link_entry(cache, &key, &hash) : 0;
+}
+
 int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)
 {
 	int r = -EAGAIN;
@@ -368,5 +406,5 @@ int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)
 		return -EINVAL;
 	for (int i = 0; i < MAX_ATTEMPTS && r == -EAGAIN; i++)
 		r = try_put(cache, key, fd);
-	return r;
+	return r >= 0 && key->role == CACHE_SYMBOL_FILE ? make_way_for_symbol_file(cache, &key->id) : r;
 }

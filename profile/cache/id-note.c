@@ -163,3 +163,27 @@ int id_note_add(int fd, const struct build_id *id)
 	names.sh_size = offset - names.sh_offset;
 	return r < 0 ? r : write_section_table(&file, note, names, roundup(offset, 8));
 }
+
+bool symtab_is_shown(int fd)
+{
+	_cleanup_elf_file_ struct elf_file file = {};
+	GElf_Shdr header;
+
+	return elf_file_open(fd, &file) >= 0 && elf_file_find_section(&file, ".symtab", &header);
+}
+
+int symtab_hide(int fd)
+{
+	_cleanup_elf_file_ struct elf_file file = {};
+	GElf_Shdr header;
+	Elf_Scn *section;
+	uint64_t offset;
+
+	section = elf_file_open(fd, &file) < 0 ? NULL : elf_file_find_section(&file, ".symtab", &header);
+	if (!section)
+		return -ENOEXEC;
+	/* The name loses its dot. */
+	header.sh_name++;
+	offset = file.header.e_shoff + gelf_fsize(file.elf, ELF_T_SHDR, elf_ndxscn(section), EV_CURRENT);
+	return write_section_header(&file, header, &offset);
+}

@@ -2,8 +2,8 @@
 cache = declare_dependency(
   link_with: static_library(
     'cache',
-    'ask-perf.c', 'binary.c', 'cache.c', 'capture-index.c', 'captured.c', 'entries.c', 'id-note.c',
-    'jit-store.c', 'paths.c', 'perf-cache.c', 'stash.c', 'stretches.c', 'walk.c',
+    'ask-perf.c', 'cache.c', 'capture-index.c', 'captured.c', 'entries.c', 'id-note.c',
+    'jit-store.c', 'paths.c', 'stash.c', 'stretches.c', 'walk.c',
     dependencies: [libdw, libsodium, repair],
   ),
   dependencies: [libdw, libsodium, repair],

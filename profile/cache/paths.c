@@ -2,7 +2,6 @@
 #include "profile/cache/paths.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -102,37 +101,11 @@ bool file_contents_equal(int a, int b)
 	       file_begins_with(a, b);
 }
 
-int make_parents(const char *path, mode_t mode)
-{
-	_cleanup_free_ char *copy = strdup(path);
-
-	if (!copy)
-		return -ENOMEM;
-	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		if (mkdir(copy, mode) < 0 && errno != EEXIST)
-			return -errno;
-		*slash = '/';
-	}
-	return 0;
-}
-
 int open_in_root(int root_fd, const char *path)
 {
 	_cleanup_close_ int path_fd = path_open_in_root(root_fd, path, LINKS_FOLLOWED);
 
 	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
-}
-
-int open_root_of(uint32_t pid)
-{
-	char path[32] = "/";
-	int fd;
-
-	if (pid != 0)
-		snprintf(path, sizeof(path), "/proc/%" PRIu32 "/root", pid);
-	fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return fd < 0 ? -errno : fd;
 }
 
 int open_as_mapped(uint32_t pid, uint64_t address, const char *path)

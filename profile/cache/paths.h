@@ -27,14 +27,8 @@ bool file_is_public(int fd);
 bool file_begins_with(int fd, int start);
 bool file_contents_equal(int a, int b);
 
-/* Creates the directories that lead to `path`. Returns 0 or a negative errno. */
-int make_parents(const char *path, mode_t mode);
-
 /* Opens a regular file for reading, with `root_fd` as the root directory. Returns it or a negative errno. */
 int open_in_root(int root_fd, const char *path);
-
-/* Returns an O_PATH descriptor of the process's root directory, or of ours for pid 0, or a negative errno. */
-int open_root_of(uint32_t pid);
 
 /*
  * Opens what the process has mapped at `address`, or else what it sees at `path`. Nothing shows that this is

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/mapped-copy.h"
 
+#include <fcntl.h>
+
+#include "lib/fileid/proc.h"
 #include "lib/fileid/debug-file.h"
 #include "profile/cache/entries.h"
 #include "profile/cache/paths.h"
@@ -44,10 +47,10 @@ void mapped_copy_open(struct mapped_copy *copy)
 	if (copy->fd < 0 || format_path(path, "%.*s", path_length_when_linked(copy->path), copy->path) < 0)
 		return;
 
-	root_fd = open_root_of(copy->pid);
+	root_fd = proc_open(copy->pid, "root", O_PATH | O_DIRECTORY);
 	copy->searched = root_fd >= 0;
 	if (root_fd < 0)
-		root_fd = open_root_of(0);
+		root_fd = proc_open(0, "root", O_PATH | O_DIRECTORY);
 	copy->debug_fd = debug_file_find(&(struct debug_search){
 		.binary = copy->fd, .path = path, .open = open_below, .userdata = &root_fd});
 }

@@ -104,10 +104,8 @@ void look_in_cache(struct search *search)
 		offer_copy(search, cache_open_by_content_id(config->cache, &file->id), CERTAINTY_PROOF);
 	if (search->artifact == ARTIFACT_JIT_MAP || (for_binary && file->id.size == 0))
 		for (size_t i = 0; i < file->n_mappings && search->best.fd < 0; i++)
-			offer_copy(
-				search,
-				stash_open(cache_directory(config->cache), config->scan, file->mappings[i]),
-				CERTAINTY_PROOF);
+			offer_copy(search, stash_open(config->cache, config->scan, file->mappings[i]),
+			           CERTAINTY_PROOF);
 }
 
 /* A bundle without a manifest has files with no ID at their paths, and names a JIT's code by its map. */

@@ -171,16 +171,39 @@ static void offer_mapped_version(struct search *search, const struct mapping *ma
 		offer(search, TAKE_FD(file.fd), CERTAINTY_PROOF);
 }
 
+static bool is_same_in_proc(uint32_t a, uint32_t b, const char *name)
+{
+	char path[PROC_PATH_SIZE];
+	struct stat left, right;
+
+	return stat(proc_path(a, name, path), &left) == 0 && stat(proc_path(b, name, path), &right) == 0 &&
+	       left.st_dev == right.st_dev && left.st_ino == right.st_ino;
+}
+
+/* Most processes see the files that we see, or that the last one saw. */
+static void offer_debug_file_in_roots(struct search *search)
+{
+	const struct needed_file *file = search->file;
+	uint32_t last = 0;
+
+	for (size_t i = 0; i < MIN(file->n_mappings, MAX_PROCESSES) && search_wants(search, CERTAINTY_CLAIM);
+	     i++) {
+		uint32_t pid = file->mappings[i]->pid;
+		_cleanup_close_ int root_fd = proc_open(pid, "root", O_PATH | O_DIRECTORY);
+
+		if (root_fd < 0 ||
+		    (is_same_in_proc(pid, last, "ns/mnt") && is_same_in_proc(pid, last, "root")))
+			continue;
+		last = pid;
+		offer_debug_file(search, open_below_root, &root_fd);
+	}
+}
+
 static void offer_from_process(struct search *search, const struct mapping *mapping)
 {
-	_cleanup_close_ int root_fd = -1;
 	int fd;
 
-	if (search_is_for_debug(search)) {
-		root_fd = proc_open(mapping->pid, "root", O_PATH | O_DIRECTORY);
-		if (root_fd >= 0)
-			offer_debug_file(search, open_below_root, &root_fd);
-	} else if (search->file->id.size == 0) {
+	if (search->file->id.size == 0) {
 		offer_mapped_version(search, mapping);
 	} else {
 		fd = open_as_mapped(mapping->pid, mapping->start, mapping->path);
@@ -198,7 +221,9 @@ void look_in_process(struct search *search)
 		return;
 	if (search_is_for_jit(search))
 		look_for_jit_in_process(search);
-	if (file->kind != MMAP_FILE || (search->artifact != ARTIFACT_BINARY && !search_is_for_debug(search)))
+	if (file->kind == MMAP_FILE && search_is_for_debug(search))
+		offer_debug_file_in_roots(search);
+	if (file->kind != MMAP_FILE || search->artifact != ARTIFACT_BINARY)
 		return;
 	for (size_t i = 0; i < MIN(file->n_mappings, MAX_PROCESSES) && search_wants(search, CERTAINTY_LIKELY);
 	     i++)

@@ -155,6 +155,18 @@ static int ask_places(struct search *search, struct found *ret)
 	return 0;
 }
 
+static bool had_several_contents(const struct places *places, const struct needed_file *file)
+{
+	for (size_t i = 0; i < file->n_mappings; i++) {
+		const struct captured_file *captured =
+			captured_find_file(places->config.captured, file->mappings[i]);
+
+		if (captured && captured->contested)
+			return true;
+	}
+	return false;
+}
+
 static int find_binary(struct places *places, struct needed_file *file)
 {
 	struct found found;
@@ -162,6 +174,10 @@ static int find_binary(struct places *places, struct needed_file *file)
 
 	if (places->last.file == file && build_id_compare(&places->last.id, &file->id) == 0)
 		return 0;
+	if (had_several_contents(places, file)) {
+		file->reason = REASON_ID_CONTESTED;
+		return -ENOTUNIQ;
+	}
 	r = ask_places(&(struct search){.places = places, .file = file, .artifact = ARTIFACT_BINARY}, &found);
 	if (r < 0)
 		return r;

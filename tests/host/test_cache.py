@@ -63,6 +63,13 @@ class Entries(TestCase):
         self.keep((self.home / "app", ID_A))
         self.assertEqual(self.functions(), ["spin_a0"])
 
+    def test_a_damaged_copy_that_cannot_be_replaced_gives_perf_no_names(self):
+        self.keep((self.program(), ID_A))
+        os.unlink("app")
+        entry().write_bytes(content(entry()).replace(b"spin_a0", b"spun_a0"))
+        self.assertEqual(self.keep((self.home / "app", ID_A))["names"]["kept"], 0)
+        self.assertEqual(self.functions(), ["[unknown]"])
+
     def test_a_cut_copy_of_an_earlier_release_is_replaced(self):
         self.keep((self.program(), ID_A))
         shutil.rmtree(".debug/[content]")
