@@ -3,8 +3,8 @@
 
 #include <fcntl.h>
 
-#include "lib/fileid/proc.h"
 #include "lib/fileid/debug-file.h"
+#include "lib/fileid/proc.h"
 #include "profile/cache/entries.h"
 #include "profile/cache/paths.h"
 

@@ -16,14 +16,7 @@
 /* A process's start is known to a tick, and the clock that stamps files can stall for longer. */
 #define TIME_SLACK_NS (100 * NS_PER_MS)
 
-/* On the wall clock. */
-struct lifetime {
-	int64_t earliest_start; /* 0 if it began before the recording */
-	int64_t latest_start;
-	int64_t latest_end; /* of the recording, if the process outlived that */
-};
-
-static struct lifetime lifetime_of(const struct places *places, const struct jit *jit)
+struct jit_lifetime jit_lifetime_of(const struct places *places, const struct jit *jit)
 {
 	const struct record_counts *counts = &places->config.scan->counts;
 	const struct start *start = places->config.start;
@@ -39,7 +32,8 @@ static struct lifetime lifetime_of(const struct places *places, const struct jit
 	earliest_zero -= TIME_SLACK_NS;
 	latest_zero += TIME_SLACK_NS;
 
-	return (struct lifetime){
+	return (struct jit_lifetime){
+		.earliest_fork = jit->forked ? earliest_zero + (int64_t)jit->forked : 0,
 		.earliest_start = jit->began ? earliest_zero + (int64_t)jit->began : 0,
 		.latest_start = latest_zero + (int64_t)(jit->began ?: counts->last_time),
 		.latest_end = latest_zero + (int64_t)(jit->ended ?: counts->last_time),
@@ -54,7 +48,7 @@ static int find_process(const struct search *search, struct jit_process *ret)
 
 	if (!boot_id_is_current(search->places->boot) || jit_process_read(mapping->pid, ret) < 0)
 		return 0;
-	if (ret->start_ns > lifetime_of(search->places, mapping->jit).latest_start)
+	if (ret->start_ns > jit_lifetime_of(search->places, mapping->jit).latest_start)
 		return -ESTALE;
 	return !mapping->jit->ended;
 }
@@ -65,12 +59,12 @@ static enum certainty judge_by_times(const struct search *search, const struct f
 	const struct start *start = search->places->config.start;
 	const struct jit *jit = search->file->mappings[0]->jit;
 	struct jit_process process;
-	struct lifetime life;
+	struct jit_lifetime life;
 	int running;
 
 	if (start->ns == 0 || start->end_ns == 0)
 		return search->places->config.options->trust_path ? CERTAINTY_CLAIM : 0;
-	life = lifetime_of(search->places, jit);
+	life = jit_lifetime_of(search->places, jit);
 	running = find_process(search, &process);
 
 	if (file->mtime_ns < (life.earliest_start ?: start->epoch_ns))

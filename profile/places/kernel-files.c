@@ -37,7 +37,7 @@ static int write_all(int fd, const void *bytes, size_t size)
 	return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
 }
 
-int kallsyms_check(const struct build_id *kernel)
+static int kallsyms_check(const struct build_id *kernel)
 {
 	struct build_id running = host_build_id(NULL);
 	_cleanup_fclose_ FILE *symbols = NULL;

@@ -7,9 +7,6 @@
 /* A snapshot of /proc/kallsyms. Gives -ESTALE for another kernel, and -EACCES if it hides the addresses. */
 int kallsyms_open(const struct build_id *kernel);
 
-/* Whether kallsyms_open() would work, without the time that it takes. Returns 0 or its error. */
-int kallsyms_check(const struct build_id *kernel);
-
 int vdso_open(void);
 
 /* That of 32-bit processes, where the kernel runs those. */

@@ -3,6 +3,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/clock.h"
 #include "lib/content-id.h"
 #include "lib/fileid/jit-files.h"
 #include "profile/cache/id-note.h"
@@ -103,9 +104,9 @@ static int weigh_debug_file(struct search *search, struct offer *offer)
 static int weigh_jit_file(struct search *search, struct offer *offer)
 {
 	bool is_map = search->artifact == ARTIFACT_JIT_MAP;
-	struct stat status;
+	struct stat status, best = {};
 
-	if (fstat(offer->fd, &status) < 0)
+	if (fstat(offer->fd, &status) < 0 || (search->best.fd >= 0 && fstat(search->best.fd, &best) < 0))
 		return -errno;
 	if (!(is_map ? jit_looks_like_map : jit_looks_like_dump)(offer->fd))
 		return -ENOENT;
@@ -114,7 +115,9 @@ static int weigh_jit_file(struct search *search, struct offer *offer)
 
 	if (search->best.fd >= 0 && file_begins_with(search->best.fd, offer->fd))
 		return 0;
-	if (search->best.fd < 0 || offer->certainty == CERTAINTY_PROOF ||
+	if (search->best.fd < 0 ||
+	    (offer->certainty == CERTAINTY_PROOF &&
+	     timespec_ns(&status.st_mtim) >= timespec_ns(&best.st_mtim)) ||
 	    file_begins_with(offer->fd, search->best.fd))
 		take(search, offer, NULL);
 	return 0;

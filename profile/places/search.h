@@ -75,6 +75,15 @@ void look_in_process(struct search *search);
 void look_below_symfs(struct search *search);
 void look_in_debuginfod(struct search *search);
 
+/* On the wall clock. */
+struct jit_lifetime {
+	int64_t earliest_fork, earliest_start; /* 0 if that was before the recording */
+	int64_t latest_start;
+	int64_t latest_end; /* of the recording, if the process outlived that */
+};
+
+struct jit_lifetime jit_lifetime_of(const struct places *places, const struct jit *jit);
+
 /* What look_on_host() and look_in_process() do for a JIT. */
 void look_for_jit_on_host(struct search *search);
 void look_for_jit_in_process(struct search *search);

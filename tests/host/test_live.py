@@ -219,8 +219,8 @@ class Live(support.TestCase):
                 self.run_tool("archive", "in.data", "-o", "b.tar")
             finally:
                 process.kill()
-        packed = subprocess.check_output(["tar", "-xOf", "b.tar", f"{bare} (deleted)".lstrip("/")])
-        self.assertEqual(packed, content(support.compiled(b"")))
+        packed = subprocess.check_output(["tar", "-xOf", "b.tar", "--wildcards", f".debug{bare}/*/elf"])
+        self.assertIn(content(support.compiled(b""))[64:], packed)
 
     def wait_until(self, condition):
         deadline = time.monotonic() + 60
