@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the tests of keeping names share: made recordings whose samples lie in a real function."""
 
+import functools
 import json
 import os
 import re
@@ -13,6 +14,7 @@ from perfdata import Recording
 START = 0x10000
 
 
+@functools.cache
 def hot_offset(build_id):
     symbols = subprocess.check_output(["nm", support.compiled(build_id)], text=True)
     return int(re.search(r"(\w+) T spin_", symbols)[1], 16)

@@ -4,8 +4,10 @@
 import hashlib
 import json
 import os
+import random
 import re
 import shutil
+import struct
 import subprocess
 import unittest
 from pathlib import Path
@@ -122,6 +124,23 @@ class Entries(TestCase):
         shutil.copy(support.compiled(b""), kept)
         self.unpack()
         self.assertEqual(self.bundled_functions(), ["spin_"])
+
+    def test_programs_with_damaged_headers_spoil_no_other(self):
+        chance, files = random.Random(1), [(self.program(), ID_A)]
+        for number in range(200):
+            build_id = ID_A if number % 2 else b""
+            data = bytearray(content(support.compiled(build_id)))
+            (sections,) = struct.unpack_from("Q", data, 40)
+            for _ in range(6):
+                data[chance.choice((chance.randrange(16, 700), chance.randrange(sections, len(data))))] = chance.choice((0, 1, 127, 255))
+            path = self.home / str(number)
+            path.write_bytes(data)
+            files.append((path, build_id or identity(path)))
+        support.settle()
+        self.keep(files[0], name="first.data")
+        self.record(*((path, what, 1) for path, what in files))
+        self.run_tool("fix", "--cache", "in.data")
+        self.assertEqual(self.functions("first.data"), ["spin_a0"])
 
     def test_a_sparse_file_stays_sparse(self):
         os.truncate(self.program(), 64 << 20)
