@@ -51,7 +51,7 @@ static const struct {
 } origins[ORIGIN_COUNT] = {
 	[ORIGIN_LEDGER] = {"ledger", from_ledger, is_from_kernel},
 	[ORIGIN_DAEMON] = {"daemon", from_daemon, is_from_kernel},
-	[ORIGIN_CAPTURED] = {"captured", from_captured, mapping_has_identity},
+	[ORIGIN_CAPTURED] = {"map-files", from_captured, mapping_has_identity}, /* while perf ran */
 	[ORIGIN_MAP_FILES] = {"map-files", from_process, is_of_running_process},
 	[ORIGIN_FILE] = {"file", from_file, is_file},
 	[ORIGIN_VAULT] = {"vault", from_vault, mapping_has_identity},
