@@ -35,6 +35,7 @@ foreach name, command : {
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
   'repair-live-latest': ['python3', 'python3', files('test_live.py'), 'PERF_LATEST'],
   'repair-mishaps': ['python3', 'python3', files('test_mishaps.py')],
+  'repair-outputs': ['python3', 'python3', files('test_outputs.py')],
   'repair-quirks': ['python3', 'python3', files('test_quirks.py')],
   'repair-table': ['python3', 'python3', files('test_table.py')],
   'repair-public': ['python3', 'python3', files('test_public.py')],

@@ -161,6 +161,19 @@ class Live(support.TestCase):
         for part in parts:
             self.assertEqual(self.functions(part), {"spin_a0"})
 
+    def test_a_rotated_part_of_plain_perf(self):
+        with subprocess.Popen([self.app, "600000"]) as process:
+            try:
+                subprocess.check_call(self.plain("--switch-output=signal", "-p", str(process.pid), "sleep", "0.3"))
+            finally:
+                process.kill()
+        self.program("next", ID_B).rename(self.app)
+        part = next(Path().glob("in.data.*"))
+        self.assertNotIn("--trust-path", self.run_tool("fix", "--cache", part).stdout.decode())
+        self.assertEqual(self.functions(part), set())
+        running = subprocess.check_output([PERF, "buildid-list", "--kernel"], text=True).strip()
+        self.assertEqual(Parsed(part).stats.get("kernel", ""), running)
+
     def test_without_the_cache_they_do_not(self):
         self.record(self.app, own=["--no-cache"])
         self.app.unlink()
