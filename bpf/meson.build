@@ -1,7 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0-only
-clang = find_program('clang', native: true)
-bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'], native: true)
-
 # The object takes nothing from this host's kernel. Only the UAPI headers come from the C compiler's paths.
 triplet = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
 if triplet == ''
@@ -9,14 +6,16 @@ if triplet == ''
   machine = run_command(cc.cmd_array(), '-dumpmachine', check: true).stdout().strip()
   triplet = machine.replace('-pc-', '-').replace('-unknown-', '-')
 endif
+sysroot = meson.get_external_property('sys_root', '/')
 bpf_flags = [
   '-std=gnu11', '-O2', '-g', '-mcpu=v3', '-fno-stack-protector', '-Wall',
   '-target', host_machine.endian() == 'little' ? 'bpfel' : 'bpfeb',
+  '--sysroot=' + sysroot,
   '-I' + meson.project_source_root(),
   '-ffile-prefix-map=@0@=.'.format(meson.project_source_root()),
   '-fdebug-compilation-dir=.',
-  '-idirafter', '/usr/include' / triplet,
-  '-idirafter', '/usr' / triplet / 'include',
+  '-idirafter', sysroot / 'usr/include' / triplet,
+  '-idirafter', sysroot / 'usr' / triplet / 'include',
   '-idirafter', libbpf.get_variable('includedir'),
 ]
 if get_option('werror')

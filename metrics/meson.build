@@ -9,10 +9,12 @@ prometheus = declare_dependency(
 )
 
 # A program of its own, so that nothing else links an HTTP server.
-exporter = executable(
-  'buildid-statd-metrics',
-  'main.c',
-  dependencies: [prometheus, varlink, dependency('libmicrohttpd', version: '>= 0.9.73')],
-  install: true,
-  install_dir: libexecdir,
-)
+if with_daemon
+  exporter = executable(
+    'buildid-statd-metrics',
+    'main.c',
+    dependencies: [libmicrohttpd, libsystemd, prometheus, varlink],
+    install: true,
+    install_dir: libexecdir,
+  )
+endif

@@ -10,9 +10,9 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/buildid-statd
 KERNELS=(6.1 6.12 latest)
 BUILD_PACKAGES=(
 	bpftool clang gcc libarchive-dev libbpf-dev libbsd-dev libc6-dev libcap-dev libcmocka-dev libdebuginfod-dev
-	libdw-dev libelf-dev libiberty-dev libjson-c-dev libmicrohttpd-dev libmount-dev libprotobuf-c-dev libsmartcols-dev
-	libsodium-dev libsqlite3-dev libsystemd-dev libxxhash-dev libzstd-dev llvm meson pkgconf protobuf-c-compiler
-	scdoc zlib1g-dev
+	libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev libmicrohttpd-dev libmount-dev libprotobuf-c-dev
+	libsmartcols-dev libsodium-dev libsqlite3-dev libsystemd-dev libxxhash-dev libzstd-dev llvm meson pkgconf
+	protobuf-c-compiler scdoc zlib1g-dev
 )
 : "${DEB_ARCH:=amd64}"
 PATH=$PATH:/usr/sbin:/sbin
@@ -160,11 +160,16 @@ suite_fetch() {
 	unpack_debs "$2"
 }
 
-# suite_unpack SUITE DIR PACKAGE...: the same, with all that they depend on.
-suite_unpack() {
+# suite_download SUITE DIR PACKAGE...: puts the packages into DIR/debs, with all that they depend on.
+suite_download() {
 	mkdir -p "$2/debs/partial"
 	quietly suite_apt "$1" apt-get -y -o "Dir::Cache::archives=$2/debs" --download-only \
 		--no-install-recommends install "${@:3}"
+}
+
+# suite_unpack SUITE DIR PACKAGE...: unpacks those into DIR.
+suite_unpack() {
+	suite_download "$@"
 	unpack_debs "$2"
 }
 
@@ -173,7 +178,7 @@ build() {
 	local dir=$TOP/${1:-build}
 	need_packages "${BUILD_PACKAGES[@]}"
 	log "Building in ${1:-build}/"
-	[[ -e $dir/build.ninja ]] || quietly meson setup -Dwerror=true "${@:2}" "$dir" "$TOP"
+	[[ -e $dir/build.ninja ]] || quietly meson setup -Dwerror=true -Ddaemon=enabled "${@:2}" "$dir" "$TOP"
 	with_progress ninja -C "$dir" -j "$(nproc)"
 }
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 scdoc = find_program('scdoc', native: true)
 
-foreach page, section : {'buildidctl': '1', 'buildid-statd': '8'}
+foreach page, section : {'buildidctl': '1'} + (with_daemon ? {'buildid-statd': '8'} : {})
   custom_target(
     input: '@0@.@1@.scd'.format(page, section),
     output: '@BASENAME@',

@@ -2,8 +2,19 @@
 varlink = declare_dependency(
   link_with: static_library(
     'varlink',
-    'call.c', 'client.c', 'frame.c', 'query.c', 'server.c', 'share.c',
+    'client.c', 'frame.c', 'query.c',
     dependencies: [base],
   ),
   dependencies: [base],
 )
+
+if with_daemon
+  varlink_server = declare_dependency(
+    link_with: static_library(
+      'varlink-server',
+      'call.c', 'server.c', 'share.c',
+      dependencies: [libsystemd, varlink],
+    ),
+    dependencies: [libsystemd, varlink],
+  )
+endif

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-symbols_needs = [places, dependency('liblzma', version: '>= 5.2')]
+symbols_needs = [places, liblzma]
 symbols = declare_dependency(
   link_with: static_library(
     'symbols',
