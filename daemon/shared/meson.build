@@ -5,5 +5,5 @@ daemon_shared = declare_dependency(
     'bpf-map.c', 'database.c', 'journal-entry.c', 'pool.c', 'settings.c', 'worker-process.c',
     dependencies: [loader, sqlite, threads, varlink_server],
   ),
-  dependencies: [loader, sqlite, threads, varlink_server, varlink_server],
+  dependencies: [loader, sqlite, threads, varlink_server],
 )
