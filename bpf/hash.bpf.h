@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A cheap hash over whole words. The multiplier must be odd. */
+/* Hashes and compares whole words, which is cheap. A multiplier must be odd. */
 #pragma once
 
 #include "bpf/kernel.bpf.h"
@@ -16,4 +16,14 @@ static __always_inline __u64 mix_words(__u64 hash, const void *words, unsigned i
 	for (unsigned int i = 0; i < size / sizeof(__u64); i++)
 		hash = mix(hash, ((const __u64 *)words)[i], multiplier);
 	return hash;
+}
+
+static __always_inline bool words_differ(const void *a, const void *b, unsigned int size)
+{
+	__u64 difference = 0;
+
+#pragma unroll
+	for (unsigned int i = 0; i < size / sizeof(__u64); i++)
+		difference |= ((const __u64 *)a)[i] ^ ((const __u64 *)b)[i];
+	return difference != 0;
 }

@@ -270,6 +270,7 @@ static __always_inline unsigned long read_word(const void *address, bool direct_
 		if (bpf_core_field_exists((node)->i_##which##_sec)) { \
 			sec = read(node, i_##which##_sec); \
 			nsec = read(node, i_##which##_nsec) & ~I_CTIME_QUERIED; \
+			barrier_var(sec); /* or the branches share a load, at a computed address */ \
 		} else if (bpf_core_field_exists(renamed->__i_##which)) { \
 			sec = read(renamed, __i_##which.tv_sec); \
 			nsec = read(renamed, __i_##which.tv_nsec); \

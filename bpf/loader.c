@@ -141,6 +141,7 @@ static int load(const struct counter_config *config, const struct kernel_feature
 		return -errno;
 	skeleton->rodata->parse_source = parse;
 	skeleton->rodata->page_shift = (uint32_t)__builtin_ctzl((unsigned long)sysconf(_SC_PAGESIZE));
+	skeleton->rodata->page_offset_mask = (1U << skeleton->rodata->page_shift) - 1;
 	bpf_map__set_max_entries(skeleton->maps.events, config->max_events);
 	bpf_map__set_max_entries(skeleton->maps.sightings, config->max_files);
 	bpf_map__set_max_entries(skeleton->maps.verdicts, parse ? VERDICT_SLOTS : 1);
@@ -203,7 +204,7 @@ static int attach(const struct counter *skeleton, bool parse, int fds[COUNTER_FD
 		[FD_SIGHTINGS] = bpf_map__fd(skeleton->maps.sightings),
 		[FD_CGROUPS] = bpf_map__fd(skeleton->maps.cgroups),
 		[FD_NOTES] = bpf_map__fd(skeleton->maps.notes),
-		[FD_WATCHING] = bpf_map__fd(skeleton->maps.watching),
+		[FD_WATCHING] = bpf_map__fd(skeleton->maps.data_watching),
 		[FD_WATCH_NOTES] = bpf_map__fd(skeleton->maps.watch_notes),
 		[FD_WATCH_SKIPPED] = bpf_map__fd(skeleton->maps.watch_skipped),
 		[FD_VAULT_NOTES] = bpf_map__fd(skeleton->maps.vault_notes),

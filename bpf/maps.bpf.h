@@ -19,7 +19,6 @@
 	} name SEC(".maps")
 
 DEFINE_MAP(cpus, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct cpu_state);
-DEFINE_MAP(watching, BPF_MAP_TYPE_ARRAY, 1, __u32, __u32);
 DEFINE_MAP(watch_skipped, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, __u64);
 DEFINE_MAP(cgroups, BPF_MAP_TYPE_LRU_HASH, 1024, __u64, struct cgroup_names);
 /* These two are too large for the stack. The marker's counts stay 0. */
@@ -30,6 +29,9 @@ DEFINE_MAP(note_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 1, __u32, struct vault_binar
 DEFINE_MAP(events, BPF_MAP_TYPE_HASH, 1, __u64, struct event_slot);
 DEFINE_MAP(sightings, BPF_MAP_TYPE_HASH, 1, __u64, struct sighting_row);
 DEFINE_MAP(verdicts, BPF_MAP_TYPE_ARRAY, 1, __u32, __u64);
+
+/* Its own section makes it a map of its own, which the daemon writes. */
+__u32 watching SEC(".data.watching");
 
 DEFINE_RING(notes, 512 << 10);
 DEFINE_RING(watch_notes, 128 << 10);

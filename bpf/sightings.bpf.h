@@ -11,13 +11,13 @@ struct miss {
 	struct sighting_key key;
 	__u64 time_ns;
 	__u64 record_time;
+	struct record_layout layout;
 	__u64 event_id;
+	__u64 hash; /* of the key; 0 if it got no row */
 	__u32 filesystem_magic;
 	__u32 recorder_pid;
 	bool fault;
 };
-
-#define KEY_WORDS (sizeof(struct sighting_key) / sizeof(__u64))
 
 static __always_inline __u64 hash_key(const struct sighting_key *key)
 {
@@ -25,17 +25,36 @@ static __always_inline __u64 hash_key(const struct sighting_key *key)
 }
 
 /* NULL also if the row under that hash is another key's. */
-static __always_inline struct sighting_counts *find_row(const struct sighting_key *key)
+static __always_inline struct sighting_counts *find_row(const struct miss *miss)
 {
-	__u64 hash = hash_key(key), difference = 0;
-	struct sighting_row *row = bpf_map_lookup_elem(&sightings, &hash);
+	struct sighting_row *row = bpf_map_lookup_elem(&sightings, &miss->hash);
 
-	if (!row)
-		return NULL;
-#pragma unroll
-	for (unsigned int i = 0; i < KEY_WORDS; i++)
-		difference |= ((const __u64 *)key)[i] ^ ((const __u64 *)&row->key)[i];
-	return difference ? NULL : &row->counts;
+	return row && !words_differ(&miss->key, &row->key, sizeof(row->key)) ? &row->counts : NULL;
+}
+
+static __always_inline struct recent_row *recent_row_for(struct cpu_state *cpu, __u64 inode)
+{
+	struct recent_row *recent = &cpu->recent_rows[inode % RECENT_ROWS];
+
+	barrier_var(recent);
+	return recent;
+}
+
+static __always_inline void remember_row(struct cpu_state *cpu, const struct miss *miss, __u64 vault_secret)
+{
+	__u64 inode = miss->key.version.id.inode;
+	__u32 magic = miss->filesystem_magic;
+
+	/* On these, how a record counts also depends on its path or on how the file is mapped. */
+	if (magic == BTRFS_SUPER_MAGIC || magic == TMPFS_MAGIC || magic == HUGETLBFS_MAGIC || miss->hash == 0)
+		return;
+	*recent_row_for(cpu, inode) = (struct recent_row){
+		.inode = inode,
+		.event_id = miss->event_id,
+		.hash = miss->hash,
+		.vault_secret = vault_secret,
+		.layout = miss->layout,
+	};
 }
 
 static __noinline bool describe(struct perf_mmap_event *mmap, const struct miss *miss)
@@ -121,39 +140,46 @@ static __noinline struct sighting_counts *add_row(const struct miss *miss)
 		.counts.min_event_id = miss->event_id,
 		.counts.sole = has_sole_identity(miss),
 	};
-	__u64 hash = hash_key(&miss->key);
 
-	add_entry(&sightings, &hash, &first);
-	return find_row(&miss->key);
+	add_entry(&sightings, &miss->hash, &first);
+	return find_row(miss);
 }
 
 /* The key holds the CPU, so no other CPU writes the row. */
-static __always_inline void count_sighting(struct perf_mmap_event *mmap, const struct miss *miss)
+static __always_inline void count_in_row(struct sighting_counts *row, __u64 event_id, bool fault,
+                                         __u64 now_ns, __u64 record_time)
 {
-	struct sighting_counts *row = find_row(&miss->key) ?: add_row(miss);
-	__u32 *watched = only_value(&watching);
+	row->last_ns = now_ns;
+	if (event_id < row->min_event_id)
+		row->min_event_id = event_id;
+	if (event_id > row->max_event_id)
+		row->max_event_id = event_id;
+	if (record_time == 0)
+		row->untimed = true;
+	else if (row->first_time == 0 || record_time < row->first_time)
+		row->first_time = record_time;
+	if (record_time > row->last_time)
+		row->last_time = record_time;
+	/* The daemon takes a row's times when its count has moved. */
+	barrier();
+	row->missing++;
+	row->faults += fault;
+}
 
+static __always_inline void count_sighting(struct perf_mmap_event *mmap, struct miss *miss)
+{
+	struct sighting_counts *row;
+
+	miss->hash = hash_key(&miss->key);
+	row = find_row(miss) ?: add_row(miss);
 	if (row) {
-		row->last_ns = miss->time_ns;
-		if (miss->event_id < row->min_event_id)
-			row->min_event_id = miss->event_id;
-		if (miss->event_id > row->max_event_id)
-			row->max_event_id = miss->event_id;
-		if (miss->record_time == 0)
-			row->untimed = true;
-		else if (row->first_time == 0 || miss->record_time < row->first_time)
-			row->first_time = miss->record_time;
-		if (miss->record_time > row->last_time)
-			row->last_time = miss->record_time;
-		/* The daemon takes a row's times when its count has moved. */
-		barrier();
-		row->missing++;
-		row->faults += miss->fault;
+		count_in_row(row, miss->event_id, miss->fault, miss->time_ns, miss->record_time);
 		if (!row->announced)
 			row->announced = announce(mmap, miss);
 	} else {
+		miss->hash = 0;
 		ADD_TO_TOTAL(dropped_files, 1);
 	}
-	if (watched && *watched)
+	if (watching)
 		tell_watchers(miss);
 }

@@ -36,11 +36,17 @@ static __always_inline __u64 mark_by_id(__u64 recorder, __u64 id_start, struct p
 	return mix(hash, id_start, secret);
 }
 
+/* Of the inode numbers and of the generations one is enough: if only the other differs, so does the ctime. */
 static __always_inline __u64 mark_by_version(__u64 recorder, const struct sighting_key *key)
 {
+	const struct file_version *version = &key->version;
+	const __u64 words[] = {
+		version->id.inode,           version->id.device, version->backing.device,
+		version->backing.generation, version->ctime_ns,  version->disk_sequence,
+	};
 	__u64 secret = vault.secret;
 
-	return mix_words(mix(recorder, key->path_hash, secret), &key->version, sizeof(key->version), secret);
+	return mix_words(mix(recorder, key->path_hash, secret), words, sizeof(words), secret);
 }
 
 /* Returns false if the ring is full. `late` says that the event may have had records already. */
@@ -110,8 +116,14 @@ static __noinline void take_new_mark(struct perf_event *event, struct perf_mmap_
 		__sync_fetch_and_add(&vault.missed, 1);
 }
 
+/* A vault that is off has the secret 0, which makes every mark 0, like every place. */
+static __always_inline bool vault_knows(__u64 mark)
+{
+	return *place_of(mark) == mark;
+}
+
 static __always_inline void offer_to_vault(struct perf_event *event, struct perf_mmap_event *mmap, __u64 mark)
 {
-	if (*place_of(mark) != mark)
+	if (!vault_knows(mark))
 		take_new_mark(event, mmap, mark);
 }

@@ -6,7 +6,7 @@
 
 #include "include/file-id.h"
 
-#define COUNTERS_LAYOUT 4
+#define COUNTERS_LAYOUT 5
 
 #define COMM_SIZE 16
 #define PATH_SIZE 4096
@@ -25,6 +25,24 @@ struct totals {
 	__u64 fallbacks;
 };
 
+/* Where an event's MMAP2 records have their time. The first two are in bytes, less the path. */
+struct record_layout {
+	__u16 size; /* 0 if the time is of no use */
+	__u16 time_offset;
+	__u32 backward;
+};
+
+/* A row that a CPU has counted in for an event, and whose file the vault knows. See bpf/shortcuts.bpf.h. */
+struct recent_row {
+	__u64 inode;
+	__u64 event_id;
+	__u64 hash;
+	__u64 vault_secret;
+	struct record_layout layout;
+};
+
+#define RECENT_ROWS 16
+
 /* One copy a CPU. */
 struct cpu_state {
 	struct totals totals;
@@ -33,6 +51,10 @@ struct cpu_state {
 	__u64 previous_mapping;
 	/* That event again, but 0 unless it wants IDs and only code, and by its own ID if it is inherited. */
 	__u64 usual_event;
+	/* The same for an event that asks for no IDs, and its recorder. */
+	__u64 idless_event;
+	__u64 idless_recorder;
+	struct recent_row recent_rows[RECENT_ROWS]; /* by the file's inode number */
 };
 
 /* A call of this number stands for bpf_rdonly_cast(); see enable_direct_loads(). */

@@ -172,6 +172,30 @@ SUBTEST(file, one_notification_a_version)
 	}
 }
 
+/* The hook has a shortcut for a file that it has just counted on that CPU. */
+SUBTEST(file, repeated_from_another_cgroup)
+{
+	_cleanup_free_ char *cgroup = NULL;
+	int fd = empty_file();
+
+	must(asprintf(&cgroup, "/selftests-%d", getpid()));
+	shell_run("mkdir " CGROUP_ROOT "%s", cgroup);
+	pin_to_cpu(0);
+	watch_self(tracker_attr(), ROOMY_RING);
+	map_code(fd, 3);
+	shell_run("echo %d >" CGROUP_ROOT "%s/cgroup.procs", getpid(), cgroup);
+	map_code(fd, 5);
+	shell_run("echo %d >" CGROUP_ROOT "/cgroup.procs", getpid());
+	shell_run("rmdir " CGROUP_ROOT "%s", cgroup);
+
+	FOREACH_DAEMON(daemon) {
+		_cleanup_json_ json_object *rows = daemon_list(daemon, "ListFiles", "files", getpid());
+
+		check_equal(number_of(find_row(rows, "cgroup", cgroup), "faults"), 5);
+		check_equal(sum_of(rows, "faults"), 8);
+	}
+}
+
 /* Long paths fill the queue of a paused daemon. The counts do not depend on it. */
 SUBTEST(file, notifications_overflow)
 {
