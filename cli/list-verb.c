@@ -63,20 +63,10 @@ int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parame
 	return parse_options(argc, argv, takes_pid, NULL, ret_parameters);
 }
 
-int daemon_counts_stacks(struct varlink_client *client)
-{
-	_cleanup_json_ json_object *status = NULL;
-	int r = daemon_call(client, STATS_INTERFACE ".GetStatus", NULL, &status);
-
-	return r < 0 ? r : member_bool(member_of_type(status, "stacks", json_type_object), "counting");
-}
-
 static int list_stack_files(struct varlink_client *client, json_object *parameters, struct listing *files)
 {
-	int r = daemon_counts_stacks(client);
+	int r;
 
-	if (r <= 0)
-		return r;
 	json_object_object_del(parameters, "after");
 	r = daemon_list(client, STATS_INTERFACE ".ListStackFiles", parameters, "stack_files", listing_add,
 	                files);

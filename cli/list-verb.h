@@ -13,9 +13,6 @@
 /* Turns the command line into a method's parameters. Returns 0, or what the verb should return. */
 int parse_filter(int argc, char **argv, bool takes_pid, json_object **ret_parameters);
 
-/* Returns 1 if the daemon counts BPF stacks, 0 if it does not or is too old to, or a logged error. */
-int daemon_counts_stacks(struct varlink_client *client);
-
 struct list_verb {
 	const char *method;
 	const char *key; /* of the list, in the reply and in our JSON */

@@ -73,11 +73,7 @@ static int run(int argc, char **argv)
 	r = daemon_connect(arg_socket, &client);
 	if (r < 0)
 		return r;
-	r = daemon_counts_stacks(client);
-	if (r < 0)
-		return r;
-	if (r > 0)
-		json_set_bool(parameters, "stacks", true);
+	json_set_bool(parameters, "stacks", true);
 	r = daemon_send(client, METHOD, parameters, true);
 	return r < 0 ? r : follow(client);
 }

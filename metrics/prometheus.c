@@ -30,7 +30,7 @@ static void print_labelled(FILE *out, const char *name, const char *label, const
 	fprintf(out, "} %" PRIu64 "\n", count);
 }
 
-/* A value that the daemon did not send is left out, and does not pass for 0. */
+/* A value that is null is left out, and does not pass for 0. */
 static void print_single(FILE *out, const char *name, const char *type, json_object *object, const char *key,
                          const char *help)
 {
@@ -134,7 +134,6 @@ static void print_stacks(FILE *out, json_object *stacks)
 static void print_status(FILE *out, json_object *status)
 {
 	json_object *totals = member_of_type(status, "totals", json_type_object);
-	json_object *stacks = member_of_type(status, "stacks", json_type_object);
 
 	print_identity(out, status);
 	print_single(out, "mmaps_total", "counter", totals, "mmaps",
@@ -155,12 +154,10 @@ static void print_status(FILE *out, json_object *status)
 	print_single(out, "fallbacks_total", "counter", status, "fallbacks",
 	             "Records that the parse source had to judge by the page cache.");
 	print_single(out, "open_events", "gauge", status, "open_events", "Perf events that are open.");
-	if (json_object_object_get_ex(status, "ledger_error", NULL))
-		print_flag(out, "ledger_ok", !member_string(status, "ledger_error"),
+	print_flag(out, "ledger_ok", !member_string(status, "ledger_error"),
 		           "Whether the ledger can be used.");
 	print_vault(out, member_of_type(status, "vault", json_type_object));
-	if (stacks)
-		print_stacks(out, stacks);
+	print_stacks(out, member_of_type(status, "stacks", json_type_object));
 }
 
 char *prometheus_format(json_object *status)

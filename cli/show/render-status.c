@@ -37,7 +37,8 @@ static void add_share(struct table *table, const char *name, uint64_t value, con
 static int render_daemon(json_object *status, FILE *out)
 {
 	_cleanup_table_ struct table *table = table_new("", "");
-	json_object *stacks = member_of_type(status, "stacks", json_type_object), *vault = NULL;
+	json_object *stacks = member_of_type(status, "stacks", json_type_object);
+	json_object *vault = member_of_type(status, "vault", json_type_object);
 	char since[64];
 
 	table_add(table, "Source");
@@ -54,14 +55,14 @@ static int render_daemon(json_object *status, FILE *out)
 		table_add(table, "Ledger");
 		table_addf(table, "FAILED: %s", member_string(status, "ledger_error"));
 	}
-	if (json_object_object_get_ex(status, "vault", &vault) && !vault) {
+	if (!vault) {
 		table_add(table, "Vault");
 		table_add(table, "off, so binaries are not kept");
 	} else if (member_string(vault, "error")) {
 		table_add(table, "Vault");
 		table_addf(table, "FAILED: %s", member_string(vault, "error"));
 	}
-	if (stacks && !member_bool(stacks, "counting")) {
+	if (!member_bool(stacks, "counting")) {
 		table_add(table, "BPF stacks");
 		table_addf(table, "not counted: %s", member_string(stacks, "reason") ?: "-");
 	}

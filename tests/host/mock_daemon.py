@@ -31,10 +31,7 @@ STATUS = {
     "recursion_misses": 19,
     "fallbacks": 0,
     "worst_files": [{"path": "/usr/bin/ls", "faults": 9, "missing": 9, "reason": "page-not-cached"}],
-}
-
-# STATUS is what the first release sends. These members came later.
-LATER = {
+    "cgroup_v1_only": False,
     "ledger_error": None,
     "vault": {
         "files": 21,

@@ -9,9 +9,9 @@ import subprocess
 import time
 import unittest
 
-from mock_daemon import AILING, LATER, STATUS, DaemonTest
+from mock_daemon import AILING, STATUS, DaemonTest
 
-EXPECTED = {
+COUNTERS = {
     "buildid_statd_up": 1,
     'buildid_statd_build_info{version="1.2.3",source="pagecache",kernel="6.12.0"}': 1,
     "buildid_statd_start_time_seconds": 86400,
@@ -29,6 +29,26 @@ EXPECTED = {
     "buildid_statd_recursion_misses_total": 19,
     "buildid_statd_fallbacks_total": 0,
     "buildid_statd_open_events": 6,
+}
+EXPECTED = COUNTERS | {
+    "buildid_statd_ledger_ok": 1,
+    "buildid_statd_vault_files": 21,
+    "buildid_statd_vault_bytes": 1572864,
+    "buildid_statd_vault_max_bytes": 1073741824,
+    "buildid_statd_vault_pending_files": 2,
+    "buildid_statd_vault_copied_files_total": 23,
+    "buildid_statd_vault_copied_bytes_total": 5000,
+    'buildid_statd_vault_not_kept_total{reason="disk-full"}': 3,
+    'buildid_statd_vault_not_kept_total{reason="not-elf"}': 5,
+    'buildid_statd_vault_not_kept_total{reason="too-large"}': 0,
+    "buildid_statd_stacks_counting": 1,
+    "buildid_statd_stack_frames_total": 1000,
+    "buildid_statd_stack_frames_missing_total": 300,
+    'buildid_statd_stack_frames_missing_by_cause_total{cause="page-not-cached"}': 200,
+    'buildid_statd_stack_frames_missing_by_cause_total{cause="anonymous"}': 100,
+    "buildid_statd_stacks_skipped_total": 0,
+    "buildid_statd_stack_held_files": 4,
+    "buildid_statd_stack_hold_limit": 4096,
 }
 DOWN = {"buildid_statd_up": 0}
 
@@ -53,31 +73,10 @@ class Verb(DaemonTest):
     def test_standard_output(self):
         self.assertEqual(samples(self.ctl("metrics").stdout), EXPECTED)
 
-    def test_ledger_vault_and_stacks(self):
-        added = {
-            "ledger_ok": 1,
-            "vault_files": 21,
-            "vault_bytes": 1572864,
-            "vault_max_bytes": 1073741824,
-            "vault_pending_files": 2,
-            "vault_copied_files_total": 23,
-            "vault_copied_bytes_total": 5000,
-            'vault_not_kept_total{reason="disk-full"}': 3,
-            'vault_not_kept_total{reason="not-elf"}': 5,
-            'vault_not_kept_total{reason="too-large"}': 0,
-            "stacks_counting": 1,
-            "stack_frames_total": 1000,
-            "stack_frames_missing_total": 300,
-            'stack_frames_missing_by_cause_total{cause="page-not-cached"}': 200,
-            'stack_frames_missing_by_cause_total{cause="anonymous"}': 100,
-            "stacks_skipped_total": 0,
-            "stack_held_files": 4,
-            "stack_hold_limit": 4096,
-        }
-        for members, series in ((LATER, added), (AILING, {"ledger_ok": 0, "stacks_counting": 0})):
-            self.reply_with(STATUS | members)
-            expected = EXPECTED | {"buildid_statd_" + name: value for name, value in series.items()}
-            self.assertEqual(samples(self.ctl("metrics").stdout), expected)
+    def test_what_does_not_work_has_no_numbers(self):
+        self.reply_with(STATUS | AILING)
+        expected = COUNTERS | {"buildid_statd_ledger_ok": 0, "buildid_statd_stacks_counting": 0}
+        self.assertEqual(samples(self.ctl("metrics").stdout), expected)
 
     def test_file_is_replaced_whole(self):
         path = self.directory / "buildid.prom"

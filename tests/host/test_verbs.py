@@ -7,7 +7,7 @@ import pty
 import signal
 import unittest
 
-from mock_daemon import AILING, LATER, STATUS, DaemonTest
+from mock_daemon import AILING, STATUS, DaemonTest
 
 PAGE_ROWS = 200
 
@@ -32,8 +32,6 @@ class Status(DaemonTest):
             self.assertRegex(text, f"(?m)^{line}")
 
     def test_vault_and_stacks(self):
-        self.assertNotRegex(self.ctl().stdout, "Vault|Kept|Ledger|tack")
-        self.reply_with(STATUS | LATER)
         text = self.ctl().stdout
         self.assertNotRegex(text, "Vault|Ledger|Cgroups|not counted")
         for line in (
@@ -50,7 +48,7 @@ class Status(DaemonTest):
         for line in ("Cgroups +only version 1", "Ledger +FAILED: the disk is full", "Vault +off", "BPF stacks +not counted: no hook"):
             self.assertRegex(top, f"(?m)^{line}")
         self.assertNotRegex(totals, "Kept|frames")
-        self.reply_with(STATUS | {"vault": LATER["vault"] | {"files": None, "bytes": None}})
+        self.reply_with(STATUS | {"vault": STATUS["vault"] | {"files": None, "bytes": None}})
         self.assertRegex(self.ctl().stdout, r"(?ms)^Vault +FAILED.*^Kept +-  binaries in the vault$")
 
     def on_terminal(self, **variables):
@@ -128,7 +126,6 @@ class Lists(DaemonTest):
         few = {"path": "/bin/go", "cause": "other", "reason": "note-out-of-reach", "missing": 5, "held": False}
         many = {"path": "/bin/db", "cause": "page-not-cached", "missing": 70, "held": True, "pid": 9, "comm": "db"}
         self.reply_by_method(
-            GetStatus=[{"parameters": STATUS | LATER}],
             ListFiles=[{"parameters": {"files": []}}],
             ListStackFiles=[{"parameters": {"stack_files": [few, many]}}],
         )
@@ -142,7 +139,7 @@ class Lists(DaemonTest):
         app = {"path": "/app", "ctime_ns": 1, "uid": 0, "hash": "a", "last_seen": 60}
         rows = [app, app | {"ctime_ns": 2, "last_seen": 180}, app | {"ctime_ns": 3, "last_seen": 120}]
         rows += [app | {"ctime_ns": 4, "hash": "b"}, app | {"ctime_ns": 5, "hash": "b", "uid": 1000}]
-        self.reply_by_method(GetStatus=[{"parameters": STATUS | LATER}], ListBinaries=[{"parameters": {"binaries": rows}}])
+        self.reply_by_method(GetStatus=[{"parameters": STATUS}], ListBinaries=[{"parameters": {"binaries": rows}}])
         lines = self.ctl("vault", env=os.environ | {"TZ": "UTC"}).stdout.splitlines()
         shown = [line.split()[3:5] for line in lines if line.endswith("/app")]
         self.assertEqual(shown, [["00:03", "0"], ["00:01", "0"], ["00:01", "1000"]])
@@ -150,12 +147,12 @@ class Lists(DaemonTest):
 
     def test_empty(self):
         for verb in ("events", "files", "cgroups"):
-            self.reply_with({verb: []})
+            self.reply_with({verb: [], "stack_files": []})
             self.assertEqual(json.loads(self.ctl(verb, "--json").stdout), {verb: []})
             self.assertEqual(self.ctl(verb).stdout, f"No {verb} to show.\n")
 
     def test_text_from_any_socket_stays_text(self):
-        self.reply_with({"files": [{"path": "/a\nb\x1b[2J\x9b\u202e" + r"\xff\\é"}]})
+        self.reply_with({"files": [{"path": "/a\nb\x1b[2J\x9b\u202e" + r"\xff\\é"}], "stack_files": []})
         shown = r"/a\x0ab\x1b[2J\xc2\x9b\xe2\x80\xae\xff\\é"
         self.assertEqual(self.ctl("files", env={"LC_ALL": "C"}).stdout.splitlines()[1].split()[-1], shown)
         self.assertEqual(json.loads(self.ctl("files", "--json").stdout)["files"][0]["path"], shown)
@@ -195,7 +192,6 @@ class Habits(DaemonTest):
     def test_watch(self):
         record = {"path": "/bin/ls", "fault": True}
         self.reply_by_method(
-            GetStatus=[{"parameters": STATUS}],
             Watch=[
                 {"parameters": {"record": None, "skipped": 0}, "continues": True},
                 {"parameters": {"record": record, "skipped": 4}, "continues": True},
@@ -204,17 +200,16 @@ class Habits(DaemonTest):
         )
         lines = self.ctl("watch", "--json", status=1).stdout.splitlines()
         self.assertEqual([json.loads(line) for line in lines], [{"skipped": 4}, record])
-        self.assertNotIn("stacks", self.daemon.requests[-1]["parameters"])
 
     def test_watch_stacks(self):
         file = {"path": "/bin/db", "cause": "page-not-cached", "held": True, "pid": 9, "comm": "db"}
-        self.reply_by_method(GetStatus=[{"parameters": STATUS | LATER}], Watch=[{"parameters": {"stack": file}}])
+        self.reply_by_method(Watch=[{"parameters": {"stack": file}}])
         self.assertEqual(json.loads(self.ctl("watch", "--json").stdout), {"stack": file})
         self.assertIs(self.daemon.requests[-1]["parameters"]["stacks"], True)
         self.assertRegex(self.ctl("watch").stdout, r"  stack +db\[9\]  -  /bin/db \(page-not-cached, held\)\n$")
 
     def test_idle_watch_ends_with_its_reader(self):
-        self.reply_by_method(GetStatus=[{"parameters": STATUS}], Watch=[{"parameters": {"skipped": 0}, "continues": True}])
+        self.reply_by_method(Watch=[{"parameters": {"skipped": 0}, "continues": True}])
         self.ctl("watch", stdout=self.closed_pipe())
 
     def test_no_daemon(self):
