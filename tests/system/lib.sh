@@ -60,6 +60,13 @@ check_eq() {
 	if [[ $2 == "$3" ]]; then pass "$1"; else fail "$1" "expected: $2" "     got: $3"; fi
 }
 
+# check_output NAME EXPECTED COMMAND...: for an answer such as none, which a failed command would give too.
+check_output() {
+	local output
+	output=$("${@:3}") || output+=" (exit status $?)"
+	check_eq "$1" "$2" "$output"
+}
+
 # check_match NAME REGEX TEXT
 check_match() {
 	if [[ $3 =~ $2 ]]; then pass "$1"; else fail "$1" "expected a match of: $2" "got: $3"; fi
