@@ -104,7 +104,8 @@ kill_daemon() {
 }
 
 check_repair() {
-	check_eq "the recording lacks the ID" '' "$(shown_id perf.data)"
+	check_match "the recording names the file by its inode, and lacks the ID" '^[^<]* /app/lib\.so$' \
+		"$(perf script -f -i perf.data --show-mmap-events -F pid | grep ' /app/lib\.so$')"
 	check "buildidctl repairs it from inside the pod" \
 		in_pod buildidctl fix -i "/proc/1/root$PWD/perf.data" -o "/proc/1/root$PWD/from-pod.data"
 	check_eq "and perf shows the right ID" "$LIB_ID" "$(shown_id from-pod.data)"
