@@ -189,10 +189,9 @@ SUBTEST(file, repeated_from_another_cgroup)
 	shell_run("rmdir " CGROUP_ROOT "%s", cgroup);
 
 	FOREACH_DAEMON(daemon) {
-		_cleanup_json_ json_object *rows = daemon_list(daemon, "ListFiles", "files", getpid());
+		_cleanup_json_ json_object *rows = daemon_list(daemon, "ListCgroups", "cgroups", 0);
 
-		check_equal(number_of(find_row(rows, "cgroup", cgroup), "faults"), 5);
-		check_equal(sum_of(rows, "faults"), 8);
+		check_equal(number_of(find_row(rows, "path", cgroup), "faults"), 5);
 	}
 }
 
