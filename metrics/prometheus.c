@@ -98,6 +98,11 @@ static void print_flag(FILE *out, const char *name, bool value, const char *help
 
 static void print_vault(FILE *out, json_object *vault)
 {
+	if (!vault)
+		return;
+	print_flag(out, "vault_ok", !member_string(vault, "error"), "Whether the vault can be written.");
+	print_by_key(out, "vault_removed_total", "limit", member_of_type(vault, "removed", json_type_object),
+	             "Copies that the vault has removed, by the limit that made it.");
 	print_single(out, "vault_files", "gauge", vault, "files", "Binaries in the vault.");
 	print_single(out, "vault_bytes", "gauge", vault, "bytes", "The size of the vault.");
 	print_single(out, "vault_max_bytes", "gauge", vault, "max_bytes", "The limit on its size.");
@@ -155,7 +160,7 @@ static void print_status(FILE *out, json_object *status)
 	             "Records that the parse source had to judge by the page cache.");
 	print_single(out, "open_events", "gauge", status, "open_events", "Perf events that are open.");
 	print_flag(out, "ledger_ok", !member_string(status, "ledger_error"),
-		           "Whether the ledger can be used.");
+	           "Whether the ledger can be used.");
 	print_vault(out, member_of_type(status, "vault", json_type_object));
 	print_stacks(out, member_of_type(status, "stacks", json_type_object));
 }

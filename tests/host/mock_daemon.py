@@ -34,6 +34,8 @@ STATUS = {
     "cgroup_v1_only": False,
     "ledger_error": None,
     "vault": {
+        "error": None,
+        "removed": {"size": 8, "age": 1, "index": 0},
         "files": 21,
         "bytes": 3 << 19,
         "max_bytes": 1 << 30,

@@ -32,6 +32,10 @@ COUNTERS = {
 }
 EXPECTED = COUNTERS | {
     "buildid_statd_ledger_ok": 1,
+    "buildid_statd_vault_ok": 1,
+    'buildid_statd_vault_removed_total{limit="size"}': 8,
+    'buildid_statd_vault_removed_total{limit="age"}': 1,
+    'buildid_statd_vault_removed_total{limit="index"}': 0,
     "buildid_statd_vault_files": 21,
     "buildid_statd_vault_bytes": 1572864,
     "buildid_statd_vault_max_bytes": 1073741824,

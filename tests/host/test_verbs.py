@@ -48,8 +48,8 @@ class Status(DaemonTest):
         for line in ("Cgroups +only version 1", "Ledger +FAILED: the disk is full", "Vault +off", "BPF stacks +not counted: no hook"):
             self.assertRegex(top, f"(?m)^{line}")
         self.assertNotRegex(totals, "Kept|frames")
-        self.reply_with(STATUS | {"vault": STATUS["vault"] | {"files": None, "bytes": None}})
-        self.assertRegex(self.ctl().stdout, r"(?ms)^Vault +FAILED.*^Kept +-  binaries in the vault$")
+        self.reply_with(STATUS | {"vault": STATUS["vault"] | {"error": "the disk is full", "files": None, "bytes": None}})
+        self.assertRegex(self.ctl().stdout, r"(?ms)^Vault +FAILED: the disk is full.*^Kept +-  binaries in the vault$")
 
     def on_terminal(self, **variables):
         reader, writer = pty.openpty()
