@@ -37,11 +37,12 @@ static bool is_host_file(const struct mapping *mapping)
 	return mapping->kind == MMAP_FILE && !mapping->guest;
 }
 
+/* `record` read these through the processes too, only sooner. */
 static int from_captured(struct id_query *query)
 {
 	const struct resolve_options *options = query->options;
 
-	return options->captured ? options->ask_captured(options->captured, query, ORIGIN_CAPTURED) : 0;
+	return options->captured ? options->ask_captured(options->captured, query, ORIGIN_MAP_FILES) : 0;
 }
 
 static const struct {
