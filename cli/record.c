@@ -11,6 +11,7 @@
 enum {
 	OPTION_NO_FIX = 0x100,
 	OPTION_NO_CACHE,
+	OPTION_LIMIT_CACHE,
 };
 
 static uint64_t count_missing(const struct record_result *result)
@@ -85,11 +86,13 @@ static int run(int argc, char **argv)
 		{"output", required_argument, NULL, 'o'},
 		{"no-fix", no_argument, NULL, OPTION_NO_FIX},
 		{"no-cache", no_argument, NULL, OPTION_NO_CACHE},
+		{"limit-cache", required_argument, NULL, OPTION_LIMIT_CACHE},
 		{},
 	};
 	_cleanup_(perf_arguments_done) struct perf_arguments arguments = {};
 	struct record_options options = {
 		.arguments = &arguments, .fix = true, .report = print_result, .userdata = &options};
+	uint64_t limit_mib = 0;
 	int r;
 
 	if (perf_arguments_parse(argc, argv, &arguments) < 0)
@@ -101,7 +104,10 @@ static int run(int argc, char **argv)
 			options.fix = false;
 		else if (r == OPTION_NO_CACHE)
 			options.keep = false;
+		else if (r == OPTION_LIMIT_CACHE && parse_u64(optarg, 1, UINT32_MAX, &limit_mib) < 0)
+			return usage_error("--limit-cache takes a number of MiB, not '%s'", optarg);
 	}
+	options.max_cache_bytes = limit_mib << 20;
 	if (arguments.n_perf == 0)
 		return usage_error("Say what to record, as in 'buildidctl record -g ./app'");
 	if (streq(options.output, "-") && isatty(STDOUT_FILENO))
@@ -114,8 +120,9 @@ const struct verb verb_record = {
 	.name = "record",
 	.summary = "Run 'perf record', repair the recording and keep its binaries",
 	.arguments = "[OPTIONS] [PERF_RECORD_OPTIONS] [--] [COMMAND...]",
-	.help = "  -o, --output=FILE    The recording (perf.data); - is standard output\n"
-		"      --no-fix         Store the stats, but leave the records as they are\n"
-		"      --no-cache       Do not add the sampled binaries to perf's build ID cache\n",
+	.help = "  -o, --output=FILE      The recording (perf.data); - is standard output\n"
+		"      --no-fix           Store the stats, but leave the records as they are\n"
+		"      --no-cache         Do not add the sampled binaries to perf's build ID cache\n"
+		"      --limit-cache=MIB  Remove what has gone unneeded the longest, if the cache is larger\n",
 	.run = run,
 };

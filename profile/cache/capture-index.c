@@ -12,7 +12,6 @@
 #include "profile/cache/paths.h"
 #include "profile/cache/walk.h"
 
-#define RUNS CACHE_CAPTURED "/runs"
 #define INDEX_NAME "index"
 /* Enough for most runs, so that a disk that fills up costs no entry. */
 #define RESERVED_BYTES (128 << 10)
@@ -36,9 +35,9 @@ uint64_t index_path_key(const char *path)
 
 static int open_run_directory(struct cache *cache, sd_id128_t id, bool create)
 {
-	char path[sizeof(RUNS "/") + SD_ID128_STRING_MAX];
+	char path[sizeof(CACHE_RUNS "/") + SD_ID128_STRING_MAX];
 
-	snprintf(path, sizeof(path), RUNS "/" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
+	snprintf(path, sizeof(path), CACHE_RUNS "/" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
 	return cache_open_directory(cache, path, create);
 }
 
@@ -72,17 +71,29 @@ int capture_run_create(struct cache *cache, struct capture_run *run)
 	return run->index < 0 ? -errno : 0;
 }
 
-int capture_run_open(struct cache *cache, sd_id128_t id, struct capture_run *run)
+int capture_run_find(struct cache *cache, bool (*accept)(const struct index_entry *header, void *userdata),
+                     void *userdata, struct capture_run *run)
 {
-	run->id = id;
-	run->directory = open_run_directory(cache, id, false);
-	run->index = run->directory < 0 ? run->directory : cache_open_file(run->directory, INDEX_NAME);
-	return MIN(run->index, 0);
+	_cleanup_close_ int runs = cache_open_directory(cache, CACHE_RUNS, false);
+	_cleanup_(closedirp) DIR *list = list_directory(runs, ".");
+	struct index_entry header;
+
+	for (const char *name; (name = next_in_directory(list));) {
+		if (sd_id128_from_string(name, &run->id) < 0)
+			continue;
+		run->directory = open_run_directory(cache, run->id, false);
+		run->index = cache_open_file(run->directory, INDEX_NAME);
+		if (pread(run->index, &header, sizeof(header), 0) == sizeof(header) &&
+		    accept(&header, userdata))
+			return 0;
+		capture_run_close(run);
+	}
+	return -ENOENT;
 }
 
 void capture_run_remove(struct cache *cache, const struct capture_run *run)
 {
-	_cleanup_close_ int runs = run->directory < 0 ? -1 : cache_open_directory(cache, RUNS, false);
+	_cleanup_close_ int runs = run->directory < 0 ? -1 : cache_open_directory(cache, CACHE_RUNS, false);
 
 	if (runs >= 0)
 		walk_remove_directory(runs, SD_ID128_TO_STRING(run->id));

@@ -14,11 +14,9 @@
 #include "profile/cache/cache.h"
 
 #define CACHE_CAPTURED "[captured]"
+#define CACHE_RUNS CACHE_CAPTURED "/runs"
 #define INDEX_FORMAT 1
 #define INDEX_FOREVER UINT64_MAX
-
-/* A recording names its run in perf's command line, with this in front. */
-#define CAPTURE_RUN_PREFIX "buildidctl-run:"
 
 enum jit_format {
 	JIT_FORMAT_MAP,
@@ -46,6 +44,8 @@ struct index_entry {
 			uint32_t format;
 			int32_t clock; /* -1 for perf's own */
 			sd_id128_t boot;
+			uint64_t
+				event; /* one of perf's event IDs, by which a recording finds its run; or 0 */
 			uint8_t lossy; /* some mappings were not seen */
 		} header;
 		struct {
@@ -82,7 +82,9 @@ struct capture_run {
 
 /* Gives the run a new ID. With no cache, or one that cannot be written, the index is in memory. */
 int capture_run_create(struct cache *cache, struct capture_run *run);
-int capture_run_open(struct cache *cache, sd_id128_t id, struct capture_run *run);
+/* Opens the first run whose header is accepted, or gives -ENOENT. */
+int capture_run_find(struct cache *cache, bool (*accept)(const struct index_entry *header, void *userdata),
+                     void *userdata, struct capture_run *run);
 void capture_run_remove(struct cache *cache, const struct capture_run *run);
 void capture_run_close(struct capture_run *run);
 

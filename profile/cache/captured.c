@@ -34,20 +34,23 @@ struct captured {
 
 static const struct captured_file contested = {.contested = true};
 
-sd_id128_t captured_run_of(const struct perfdata *perfdata)
+/*
+ * The kernel numbers the events of one boot. A recording that `record` did not finish names no boot, and is
+ * taken for one of this boot unless its file is older.
+ */
+static bool is_run_of(const struct index_entry *header, void *userdata)
 {
-	const size_t prefix = strlen(CAPTURE_RUN_PREFIX);
-	char text[SD_ID128_STRING_MAX] = {};
-	const uint8_t *found;
-	sd_id128_t id;
+	const struct scan *scan = userdata;
+	struct perfdata *perfdata = scan->recording->perfdata;
+	sd_id128_t boot = perfdata->stats.boot;
 
-	found = perfdata->cmdline
-	                ? memmem(perfdata->cmdline, perfdata->cmdline_size, CAPTURE_RUN_PREFIX, prefix)
-	                : NULL;
-	if (!found || perfdata->cmdline_size - (size_t)(found - perfdata->cmdline) < prefix + sizeof(text))
-		return SD_ID128_NULL;
-	memcpy(text, found + prefix, sizeof(text) - 1);
-	return sd_id128_from_string(text, &id) < 0 ? SD_ID128_NULL : id;
+	if (header->header.event == 0 || !events_have_id(&perfdata->events, header->header.event) ||
+	    (scan->counts.first_time != 0 && scan->counts.first_time + LISTING_MARGIN_NS < header->from))
+		return false;
+	if (!sd_id128_is_null(boot))
+		return sd_id128_equal(boot, header->header.boot);
+	return boot_id_is_current(header->header.boot) ==
+	       (statx_ns(scan->recording->status.stx_mtime) >= boot_time_ns());
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -354,7 +357,6 @@ int captured_open(struct cache *cache, const struct capture_run *run, struct sca
                   struct captured **ret)
 {
 	_cleanup_(captured_freep) struct captured *captured = malloc(sizeof(*captured));
-	sd_id128_t id = captured_run_of(scan->recording->perfdata);
 	int r = 0;
 
 	if (!captured)
@@ -363,7 +365,7 @@ int captured_open(struct cache *cache, const struct capture_run *run, struct sca
 	captured->run = run ?: &captured->own_run;
 
 	if (!run)
-		r = sd_id128_is_null(id) ? -ENOENT : capture_run_open(cache, id, &captured->own_run);
+		r = capture_run_find(cache, is_run_of, scan, &captured->own_run);
 	if (r >= 0)
 		r = read_index(captured);
 	if (r == -ENOMEM)

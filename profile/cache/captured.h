@@ -22,9 +22,6 @@ struct captured_file {
 
 struct captured;
 
-/* The run of `record` that made the recording, or SD_ID128_NULL. Its header has to be whole. */
-sd_id128_t captured_run_of(const struct perfdata *perfdata);
-
 /*
  * The scan has run. A mapping whose records stand for several contents is split, and the scan runs again.
  * `run` is NULL, or that of the `record` which calls. `cache` may be NULL. All three must outlive the result.

@@ -8,8 +8,8 @@
 #include "lib/staging.h"
 #include "profile/cache/walk.h"
 
-#define JITS CACHE_CAPTURED "/jits"
-#define RECORDINGS CACHE_CAPTURED "/recordings"
+/* Beside a copy lies the link whose other names are in the recordings that need the copy, and count them. */
+#define USERS_SUFFIX ".users"
 
 static const struct {
 	const char *suffix;
@@ -50,14 +50,20 @@ static const char *name_in_recording(const struct mapping *mapping, enum jit_for
 }
 
 /* The times of a recording's first and last record tell it from all others, and no repair changes them. */
+const char *jit_store_name_recording(const struct scan *scan, char name[static JIT_NAME_SIZE])
+{
+	snprintf(name, JIT_NAME_SIZE, "%" PRIu64 "-%" PRIu64, scan->counts.first_time,
+	         scan->counts.last_time);
+	return name;
+}
+
 static int open_recording_directory(struct cache *cache, const struct scan *scan, bool create)
 {
-	char path[sizeof(RECORDINGS) + 64];
+	char name[JIT_NAME_SIZE], path[sizeof(CACHE_RECORDINGS "/") + JIT_NAME_SIZE];
 
 	if (scan->counts.first_time == 0)
 		return -ENOENT;
-	snprintf(path, sizeof(path), RECORDINGS "/%" PRIu64 "-%" PRIu64, scan->counts.first_time,
-	         scan->counts.last_time);
+	snprintf(path, sizeof(path), CACHE_RECORDINGS "/%s", jit_store_name_recording(scan, name));
 	return cache_open_directory(cache, path, create);
 }
 
@@ -112,7 +118,7 @@ static bool is_known(const struct jit_owner *owner)
 
 int jit_store_open(struct cache *cache, const struct jit_owner *owner, enum jit_format format)
 {
-	_cleanup_close_ int jits = is_known(owner) ? cache_open_directory(cache, JITS, false) : -ENOENT;
+	_cleanup_close_ int jits = is_known(owner) ? cache_open_directory(cache, CACHE_JITS, false) : -ENOENT;
 	char name[JIT_NAME_SIZE];
 
 	return jits < 0 ? jits : cache_open_file(jits, name_by_owner(owner, format, name));
@@ -146,6 +152,27 @@ static int keep_as(struct cache *cache, int fd, bool is_copy, enum jit_format fo
 	return jit_store_copy(cache, fd, format, (struct file_copy_options){}, directory, name);
 }
 
+static const char *name_of_users(const char *copy, char name[static JIT_NAME_SIZE + sizeof(USERS_SUFFIX)])
+{
+	snprintf(name, JIT_NAME_SIZE + sizeof(USERS_SUFFIX), "%s" USERS_SUFFIX, copy);
+	return name;
+}
+
+static int link_to_copy(int jits, const char *copy, int directory, const char *name)
+{
+	char users[JIT_NAME_SIZE + sizeof(USERS_SUFFIX)], temporary[TEMPORARY_NAME_SIZE];
+	int r = 0;
+
+	if (faccessat(jits, name_of_users(copy, users), F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+		r = walk_set_link(jits, users, copy);
+	if (r < 0)
+		return r;
+	if (linkat(jits, users, directory, temporary_name(temporary), 0) == 0)
+		return rename_temporary(directory, temporary, name);
+	/* A file can have only so many names. */
+	return walk_set_link(directory, name, copy);
+}
+
 int jit_store_keep(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
                    enum jit_format format, const struct jit_owner *owner, int fd, bool is_copy)
 {
@@ -163,7 +190,38 @@ int jit_store_keep(struct cache *cache, const struct scan *scan, const struct ma
 	if (!is_known(owner))
 		return keep_as(cache, fd, is_copy, format, directory, name);
 
-	jits = cache_open_directory(cache, JITS, true);
+	jits = cache_open_directory(cache, CACHE_JITS, true);
 	r = jits < 0 ? jits : keep_as(cache, fd, is_copy, format, jits, name_by_owner(owner, format, target));
-	return r < 0 ? r : walk_set_link(directory, name, target);
+	return r < 0 ? r : link_to_copy(jits, target, directory, name);
+}
+
+static uint64_t remove_file(int directory, const char *name)
+{
+	struct stat status;
+
+	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || unlinkat(directory, name, 0) < 0)
+		return 0;
+	return status.st_nlink == 1 ? (uint64_t)status.st_blocks * 512 : 0;
+}
+
+uint64_t jit_store_forget(struct cache *cache, const char *recording)
+{
+	_cleanup_close_ int recordings = cache_open_directory(cache, CACHE_RECORDINGS, false);
+	_cleanup_close_ int jits = cache_open_directory(cache, CACHE_JITS, false);
+	_cleanup_(closedirp) DIR *list = list_directory(recordings, recording);
+	uint64_t bytes = 0;
+
+	for (const char *member; (member = next_in_directory(list));) {
+		char copy[JIT_NAME_SIZE] = {}, users[JIT_NAME_SIZE + sizeof(USERS_SUFFIX)];
+		bool is_link = readlinkat(dirfd(list), member, copy, sizeof(copy) - 1) > 0;
+		struct stat status;
+
+		bytes += remove_file(dirfd(list), member);
+		if (is_link && !strchr(copy, '/') &&
+		    fstatat(jits, name_of_users(copy, users), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    status.st_nlink == 1)
+			bytes += remove_file(jits, users) + remove_file(jits, copy);
+	}
+	(void)unlinkat(recordings, recording, AT_REMOVEDIR);
+	return bytes;
 }

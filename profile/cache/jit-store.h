@@ -12,6 +12,8 @@
 #include "profile/cache/capture-index.h"
 #include "profile/recording/scan.h"
 
+#define CACHE_JITS CACHE_CAPTURED "/jits"
+#define CACHE_RECORDINGS CACHE_CAPTURED "/recordings"
 #define JIT_NAME_SIZE 96
 
 /* The process that wrote a map or a jitdump. */
@@ -40,3 +42,9 @@ int jit_store_open_kept(struct cache *cache, const struct scan *scan, const stru
 /* With `is_copy`, `fd` is a copy in the cache already, and gets a second name. `owner` may be NULL. */
 int jit_store_keep(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
                    enum jit_format format, const struct jit_owner *owner, int fd, bool is_copy);
+
+/* The name of the recording's directory. */
+const char *jit_store_name_recording(const struct scan *scan, char name[static JIT_NAME_SIZE]);
+
+/* Removes that directory, and the copies that no other recording needs. Returns the bytes freed. */
+uint64_t jit_store_forget(struct cache *cache, const char *recording);

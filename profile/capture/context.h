@@ -31,7 +31,8 @@ static inline int64_t context_wall_ns(const struct capture_context *context, uin
 /* Asks to keep files open between two jobs, unless more than `percent` of the budget would then be in use. */
 static inline bool context_hold_descriptors(struct capture_context *context, int count, int percent)
 {
-	if ((context->held_descriptors += count) <= context->descriptor_budget / 100 * percent)
+	if (atomic_fetch_add(&context->held_descriptors, count) + count <=
+	    context->descriptor_budget / 100 * percent)
 		return true;
 	context->held_descriptors -= count;
 	return false;

@@ -3,10 +3,12 @@
 
 #include <fcntl.h>
 
+#include "lib/clock.h"
 #include "lib/fileid/debug-file.h"
 #include "lib/fileid/proc.h"
 #include "profile/cache/entries.h"
 #include "profile/cache/paths.h"
+#include "profile/cache/trim.h"
 
 #define MAX_ATTEMPTS 3
 
@@ -38,12 +40,14 @@ static int open_below(const char *path, void *root_fd)
 
 void mapped_copy_open(struct mapped_copy *copy)
 {
-	_cleanup_close_ int root_fd = -1;
+	_cleanup_close_ int root_fd = -1, stored = -1;
 	char path[PATH_MAX];
 
+	stored = copy->file.has_copy ? cache_open_content(copy->cache, &copy->file.hash) : -ENOENT;
+	copy->file.has_copy = stored >= 0;
 	if (copy->fd < 0)
-		copy->fd = copy->file.has_copy ? cache_open_content(copy->cache, &copy->file.hash)
-		                               : open_mapped_or_named(copy->pid, copy->address, copy->path);
+		copy->fd = stored >= 0 ? TAKE_FD(stored)
+		                       : open_mapped_or_named(copy->pid, copy->address, copy->path);
 	if (copy->fd < 0 || format_path(path, "%.*s", path_length_when_linked(copy->path), copy->path) < 0)
 		return;
 
@@ -55,16 +59,21 @@ void mapped_copy_open(struct mapped_copy *copy)
 		.binary = copy->fd, .path = path, .open = open_below, .userdata = &root_fd});
 }
 
-/* A file whose ID is in the cache most often is there itself, and then reading it is enough. */
-static int store(struct mapped_copy *copy, int fd, const struct cache_key *key, struct content_hash *ret)
+static bool has_entry(struct cache *cache, const struct cache_key *key)
 {
-	struct cache_entry entry = {.fd = -1};
+	struct cache_entry entry;
+
+	return key->id.size > 0 && cache_entry_open(cache, key, &entry) >= 0 && close(entry.fd) == 0;
+}
+
+/* A file whose ID is in the cache most often is there itself, and then reading it is enough. */
+static int store(struct mapped_copy *copy, int fd, bool id_is_known, struct content_hash *ret)
+{
 	_cleanup_close_ int stored = -1;
 
-	if (key->id.size > 0 && cache_entry_open(copy->cache, key, &entry) >= 0) {
+	if (id_is_known) {
 		int r = file_copy(fd, -1, &copy->options, ret);
 
-		close(entry.fd);
 		if (r < 0)
 			return r;
 		stored = cache_open_content(copy->cache, ret);
@@ -80,14 +89,26 @@ static int publish(struct cache *cache, const struct cache_key *key, const struc
 	return fd < 0 ? fd : cache_entry_put(cache, key, fd);
 }
 
+static bool was_stored_since(struct cache *cache, const struct content_hash *hash, int64_t since_ns)
+{
+	_cleanup_close_ int fd = cache_open_content(cache, hash);
+	struct statx status;
+
+	return fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &status) == 0 &&
+	       (status.stx_mask & STATX_BTIME) && statx_ns(status.stx_btime) >= since_ns;
+}
+
 static int store_binary(struct mapped_copy *copy, const struct cache_key *key)
 {
+	int64_t began_ns = now_ns(CLOCK_REALTIME_COARSE);
+	bool known = has_entry(copy->cache, key);
 	int r = -ESTALE;
 
 	copy->options.state = &copy->state;
 	for (int i = 0; i < MAX_ATTEMPTS && r == -ESTALE && follow_version(copy) >= 0; i++)
-		r = store(copy, copy->fd, key, &copy->file.hash);
+		r = store(copy, copy->fd, known, &copy->file.hash);
 	copy->options.state = NULL;
+	copy->is_new = r >= 0 && !known && was_stored_since(copy->cache, &copy->file.hash, began_ns);
 	return r;
 }
 
@@ -109,7 +130,7 @@ void mapped_copy_store(struct mapped_copy *copy)
 
 	key.role = CACHE_DEBUG;
 	if (copy->error >= 0 && copy->debug_fd >= 0) {
-		copy->error = store(copy, copy->debug_fd, &key, &file->debug_hash);
+		copy->error = store(copy, copy->debug_fd, has_entry(copy->cache, &key), &file->debug_hash);
 		file->has_debug_copy = copy->error >= 0;
 		if (file->has_debug_copy && published >= 0)
 			(void)publish(copy->cache, &key, &file->debug_hash);
@@ -117,4 +138,20 @@ void mapped_copy_store(struct mapped_copy *copy)
 	closep(&copy->fd);
 	closep(&copy->debug_fd);
 	copy->fd = copy->debug_fd = -1;
+}
+
+void mapped_copy_withdraw(struct mapped_copy *copy)
+{
+	_cleanup_file_ struct open_file original = {.fd = -1};
+	struct captured_file *file = &copy->file;
+
+	copy->searched = true;
+	if (open_file_at(&original, copy->path) || original.state.stat_inode != copy->state.stat_inode ||
+	    original.state.ctime_ns != copy->state.ctime_ns)
+		return;
+	if (file->status == ELFID_FOUND)
+		cache_remove_id(copy->cache, &file->id);
+	cache_forget(copy->cache, &file->hash);
+	file->has_copy = file->has_debug_copy = false;
+	copy->error = -ENOSPC;
 }

@@ -17,6 +17,7 @@ struct mapped_copy {
 	int fd, debug_fd; /* negative while not open. The first may be open from the start. */
 	bool searched;    /* the debug file was looked for in the process's own root */
 	struct captured_file file;
+	bool is_new; /* the cache had neither the content nor an entry for its ID */
 	int error;
 };
 
@@ -26,3 +27,6 @@ void mapped_copy_open(struct mapped_copy *copy);
 
 /* Copies what is open, and closes it. */
 void mapped_copy_store(struct mapped_copy *copy);
+
+/* Removes the copy for want of room, unless the original is no longer at its path. */
+void mapped_copy_withdraw(struct mapped_copy *copy);

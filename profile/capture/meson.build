@@ -3,7 +3,8 @@ capture = declare_dependency(
   link_with: static_library(
     'capture',
     'jit-copy.c', 'jit-maps.c', 'lanes.c', 'look.c', 'mapped-copy.c', 'parts.c', 'perf-arguments.c',
-    'perf-child.c', 'processes.c', 'seen-files.c', 'sideband.c', 'versions.c', 'watcher-handle.c', 'watcher.c',
+    'perf-child.c', 'perf-output.c', 'processes.c', 'seen-files.c', 'sideband.c', 'versions.c', 'watcher-handle.c',
+    'watcher.c',
     dependencies: [cache],
   ),
   dependencies: [cache],

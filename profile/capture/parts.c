@@ -2,6 +2,7 @@
 #include "profile/capture/parts.h"
 
 #include "lib/log.h"
+#include "profile/capture/perf-output.h"
 
 int parts_watch(struct parts *parts, const char *output)
 {
@@ -13,7 +14,7 @@ int parts_watch(struct parts *parts, const char *output)
 	*parts = (struct parts){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
 	                        .output = output,
 	                        .name = slash ? slash + 1 : output};
-	if (parts->fd < 0 || inotify_add_watch(parts->fd, directory, IN_MOVE) < 0)
+	if (parts->fd < 0 || inotify_add_watch(parts->fd, directory, IN_MOVE | IN_DELETE) < 0)
 		return log_error_errno(errno, "Cannot watch %s for perf's files: %m", directory);
 	return 0;
 }
@@ -35,27 +36,29 @@ static const struct inotify_event *next_event(struct parts *parts)
 	return event;
 }
 
-int parts_next(struct parts *parts, char ret[static PATH_MAX])
+enum part_news parts_next(struct parts *parts, char ret[static PATH_MAX])
 {
 	const struct inotify_event *event;
 	size_t length;
 
 	if (parts->fd < 0)
-		return 0;
+		return PART_NO_NEWS;
 	length = strlen(parts->name);
 	while ((event = next_event(parts))) {
 		if (event->mask & IN_Q_OVERFLOW)
 			log_warning(
 				"Some of perf's files were missed. Run 'buildidctl fix --cache' on them.");
-		if (event->len == 0 || strncmp(event->name, parts->name, length) != 0)
+		if (event->len == 0 || strncmp(event->name, parts->name, length) != 0 ||
+		    snprintf(ret, PATH_MAX, "%s%s", parts->output, event->name + length) >= PATH_MAX)
 			continue;
+		if (event->mask & IN_DELETE)
+			return PART_REMOVED;
 		if ((event->mask & IN_MOVED_FROM) && event->name[length] == '\0')
 			parts->cookie = event->cookie;
 		/* perf moves the file of an earlier run to OUTPUT.old. */
 		if ((event->mask & IN_MOVED_TO) && event->cookie == parts->cookie &&
-		    !streq(event->name + length, ".old") &&
-		    snprintf(ret, PATH_MAX, "%s%s", parts->output, event->name + length) < PATH_MAX)
-			return 1;
+		    !streq(event->name + length, MOVED_OUTPUT_SUFFIX))
+			return PART_CLOSED;
 	}
-	return 0;
+	return PART_NO_NEWS;
 }

@@ -18,5 +18,11 @@ struct parts {
 /* Call it before perf starts. Returns 0, or logs its error. */
 int parts_watch(struct parts *parts, const char *output);
 
-/* Returns 1 and the path of the next part that has been closed, or 0 if there is none yet. */
-int parts_next(struct parts *parts, char ret[static PATH_MAX]);
+enum part_news {
+	PART_NO_NEWS,
+	PART_CLOSED,
+	PART_REMOVED, /* or another file whose name begins as the output's does */
+};
+
+/* Gives the path of the part that the next news is about. */
+enum part_news parts_next(struct parts *parts, char ret[static PATH_MAX]);

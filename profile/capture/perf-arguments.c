@@ -13,7 +13,8 @@
 #define SHORT_WITH_VALUE "CDFGcejkmoprtu"
 #define SHORT_WITH_OPTIONAL_VALUE "ISz"
 
-static const char *const own_options[] = {"help", "json", "no-cache", "no-fix", "socket", "version", NULL};
+static const char *const own_options[] = {"help",   "json",   "limit-cache", "no-cache",
+                                          "no-fix", "socket", "version",     NULL};
 
 static const char *const long_with_value[] = {
 	"affinity",
@@ -147,7 +148,7 @@ static void take_long(struct parser *parser, char *word)
 	bool takes_next = false;
 
 	if (own && !parser->only_perf) {
-		take_own(parser, word, streq(own, "socket") && !equals);
+		take_own(parser, word, (streq(own, "socket") || streq(own, "limit-cache")) && !equals);
 		return;
 	}
 	if (!name) {
@@ -166,6 +167,8 @@ static void take_long(struct parser *parser, char *word)
 	    streq(name, "timestamp-filename"))
 		parser->result->in_parts = true;
 
+	if (streq(name, "switch-max-files") && value)
+		parser->result->max_parts = (uint32_t)strtoul(value, NULL, 0);
 	parser->result->cache_all |= streq(name, "buildid-all");
 
 	if (streq(name, "output")) {

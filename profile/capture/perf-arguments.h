@@ -13,6 +13,7 @@ struct perf_arguments {
 	bool no_cache;      /* perf's -N or -B */
 	bool cache_all;     /* --buildid-all */
 	bool in_parts;      /* perf will add a timestamp to the output's name */
+	uint64_t max_parts; /* --switch-max-files, or 0 */
 	struct perf_target target;
 };
 

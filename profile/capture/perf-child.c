@@ -10,7 +10,6 @@
 #include "lib/log.h"
 #include "lib/ring.h"
 #include "profile/cache/ask-perf.h"
-#include "profile/cache/capture-index.h"
 #include "profile/repair/host.h"
 
 /* With --buildid-mmap, perf takes a refusal for an old kernel and tells the user to update that. */
@@ -45,23 +44,17 @@ static _Noreturn void become_perf(const struct perf_child *child, char **argv, i
 	_exit(write(error_fd, &error, sizeof(error)) < 0 ? 126 : 127);
 }
 
-int perf_child_start(struct perf_child *child, sd_id128_t run, const char *output, int output_fd,
-                     char *const *arguments)
+int perf_child_start(struct perf_child *child, const char *output, int output_fd, char *const *arguments)
 {
 	static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-	char mark[sizeof(CAPTURE_RUN_PREFIX) + SD_ID128_STRING_MAX];
-	/*
-	 * perf would fill its cache with hard links, and so move the ctimes that the repair goes by. Of two
-	 * outputs it takes the last, and stores both with its command line.
-	 */
-	const char *const command[] = {"perf", "record", "--buildid-mmap", "--no-buildid-cache", "-o", mark,
+	/* perf would fill its cache with hard links, and so move the ctimes that the repair goes by. */
+	const char *const command[] = {"perf", "record", "--buildid-mmap", "--no-buildid-cache",
 	                               "-o",   output};
 	_cleanup_free_ char **argv = NULL;
 	int ends[2], error = 0;
 	sigset_t passed_on;
 	size_t n = 0, used = ARRAY_SIZE(command);
 
-	snprintf(mark, sizeof(mark), CAPTURE_RUN_PREFIX SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(run));
 	while (arguments[n])
 		n++;
 	argv = calloc(ARRAY_SIZE(command) + n + 2, sizeof(*argv));

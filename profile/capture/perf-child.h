@@ -6,8 +6,6 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "lib/boot.h"
-
 struct perf_child {
 	pid_t pid;
 	int signal_fd; /* readable when perf_child_has_ended() has something to do */
@@ -20,8 +18,7 @@ int perf_check_rights(void);
 
 /* `arguments` ends with NULL. If `output_fd` is not negative, it becomes perf's standard output. Logs its
  * error. */
-int perf_child_start(struct perf_child *child, sd_id128_t run, const char *output, int output_fd,
-                     char *const *arguments);
+int perf_child_start(struct perf_child *child, const char *output, int output_fd, char *const *arguments);
 
 /* Passes on the signals that have come. It must not be called again once it has returned true. */
 bool perf_child_has_ended(struct perf_child *child);

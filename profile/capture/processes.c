@@ -28,6 +28,7 @@ struct watched_process {
 	bool listed;  /* `mapped` is whole, or will be once `listing` is false */
 	bool listing;
 	bool runs;   /* it is worth copying its files */
+	bool copied; /* that has been asked for */
 	bool marked; /* the index must have its mappings */
 	bool has_memory_code;
 
@@ -254,10 +255,11 @@ static void start_listing(struct watched_processes *processes, struct watched_pr
 static void take_running(struct watched_processes *processes, struct watched_process *process, uint64_t time)
 {
 	uint64_t round = lanes_round(processes->context->lanes);
-	bool ran = TAKE_VALUE(process->runs, true);
+	bool copied = TAKE_VALUE(process->copied, true);
 
+	process->runs = true;
 	start_listing(processes, process, time);
-	for (size_t i = 0; !ran && i < process->n_mapped; i++)
+	for (size_t i = 0; !copied && i < process->n_mapped; i++)
 		sighting_copy(process->mapped[i].sighting, process->pid, round);
 	follow_jit(processes, process, round);
 }
@@ -294,6 +296,7 @@ static void take_fork(struct watched_processes *processes, const struct sideband
 	if (parent->has_memory_code && !parent->own)
 		take_running(processes, parent, record->time);
 	child->runs = parent->runs && child->listed;
+	child->copied = parent->copied;
 	if (parent->jit)
 		child->jit = jit_maps_follow(&processes->jits, child->pid, record->time, parent->jit,
 		                             lanes_round(processes->context->lanes));
@@ -376,6 +379,15 @@ void processes_mark(struct watched_processes *processes, bool ended_too)
 
 	TAILQ_FOREACH(process, &processes->all, link)
 		process->marked |= ended_too || !process->ended;
+}
+
+void processes_copy_again(struct watched_processes *processes)
+{
+	struct watched_process *process;
+
+	versions_doubt_copies(&processes->seen.versions);
+	TAILQ_FOREACH(process, &processes->all, link)
+		process->copied = false;
 }
 
 void processes_doubt(struct watched_processes *processes)

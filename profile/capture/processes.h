@@ -38,5 +38,8 @@ void processes_mark(struct watched_processes *processes, bool ended_too);
 /* Writes what is known of the marked processes, and lets go of those that have ended. */
 void processes_tick(struct watched_processes *processes, uint64_t now);
 
+/* Copies may have left the cache, so each file is checked when it next runs. */
+void processes_copy_again(struct watched_processes *processes);
+
 /* Records were lost, so nothing is sure about any process until it has been listed again. */
 void processes_doubt(struct watched_processes *processes);

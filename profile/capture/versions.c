@@ -28,6 +28,7 @@ struct seen_version {
 	size_t references;
 	uint64_t named_until;
 	bool copying, complete;
+	bool withdrawable; /* we have made the copy, and no finished recording relies on it */
 	unsigned attempts;
 	char path[];
 };
@@ -142,6 +143,11 @@ uint64_t version_serial(const struct seen_version *version)
 	return version ? version->serial : 0;
 }
 
+static void run_withdraw(void *userdata)
+{
+	mapped_copy_withdraw(&((struct copy_job *)userdata)->copy);
+}
+
 static void run_store(void *userdata)
 {
 	struct copy_job *job = userdata;
@@ -169,6 +175,7 @@ static void store_done(void *userdata)
 	context->waiting_bytes -= version->key.size;
 	version->copying = false;
 	version->file = job->copy.file;
+	version->withdrawable = job->copy.is_new;
 	version->complete = job->copy.error >= 0 && (job->copy.searched || version->file.has_debug_copy);
 	/* Another process may still have the file, but it will not bring room. */
 	if (job->copy.error < 0 && job->copy.error != -ESTALE)
@@ -193,6 +200,21 @@ static void run_open(void *userdata)
 	mapped_copy_open(&((struct copy_job *)userdata)->copy);
 }
 
+static void take_on(struct copy_job *job, struct seen_version *version)
+{
+	struct capture_context *context = job->context;
+
+	job->version = version_ref(version);
+	job->copy.cache = context->cache;
+	job->copy.path = version->path;
+	job->copy.state = version->state;
+	job->copy.file = version->file;
+	job->copy.options = (struct file_copy_options){.advance = lane_job_advance, .userdata = &job->job};
+	version->copying = true;
+	context->waiting_files++;
+	context->waiting_bytes += version->key.size;
+}
+
 void versions_copy(struct seen_versions *versions, struct seen_version *version, struct copy_source source)
 {
 	struct capture_context *context = versions->context;
@@ -213,19 +235,10 @@ void versions_copy(struct seen_versions *versions, struct seen_version *version,
 		.copy = {.fd = source.fd, .debug_fd = -1},
 	};
 	if (wanted) {
-		job->version = version_ref(version);
-		job->copy.cache = context->cache;
-		job->copy.path = version->path;
+		take_on(job, version);
 		job->copy.pid = source.pid;
 		job->copy.address = source.address;
-		job->copy.state = version->state;
-		job->copy.file = version->file;
-		job->copy.options =
-			(struct file_copy_options){.advance = lane_job_advance, .userdata = &job->job};
-		version->copying = true;
 		version->attempts++;
-		context->waiting_files++;
-		context->waiting_bytes += version->key.size;
 	}
 	if (wanted && job->holds_descriptors)
 		lanes_add(context->lanes, LANE_SEARCH, source.device, &job->job);
@@ -244,6 +257,7 @@ static int release_version(void **slot, void *userdata)
 	struct version_release *release = userdata;
 	struct seen_version *version = *slot;
 
+	version->withdrawable = false;
 	if (!version->file.has_copy)
 		version->attempts = 0;
 	if (version->references > 0 || version->named_until >= release->time)
@@ -262,4 +276,56 @@ void versions_release(struct seen_versions *versions, uint64_t time)
 	if (versions->table)
 		htab_traverse(versions->table, release_version,
 		              &(struct version_release){.versions = versions, .time = time});
+}
+
+static int doubt_copy(void **slot, void *unused)
+{
+	struct seen_version *version = *slot;
+
+	if (version->file.has_copy) {
+		version->complete = false;
+		version->attempts = 0;
+	}
+	return true;
+}
+
+void versions_doubt_copies(struct seen_versions *versions)
+{
+	if (versions->table)
+		htab_traverse_noresize(versions->table, doubt_copy, NULL);
+}
+
+struct room_search {
+	struct capture_context *context;
+	int64_t bytes;
+};
+
+static int withdraw_copy(void **slot, void *userdata)
+{
+	struct room_search *search = userdata;
+	struct capture_context *context = search->context;
+	struct seen_version *version = *slot;
+	struct copy_job *job = version->withdrawable && !version->copying ? malloc(sizeof(*job)) : NULL;
+
+	if (!job)
+		return true;
+	*job = (struct copy_job){
+		.job = {.run = run_withdraw,
+	                .done = store_done,
+	                .userdata = job,
+	                .round = lanes_round(context->lanes)},
+		.context = context,
+	};
+	take_on(job, version);
+	lanes_add(context->lanes, LANE_SEARCH, version->state.id.device, &job->job);
+	/* One that turns out to be the last copy frees nothing. The caller asks again. */
+	search->bytes -= (int64_t)version->key.size;
+	return search->bytes > 0;
+}
+
+void versions_free_room(struct seen_versions *versions, int64_t bytes)
+{
+	if (versions->table && bytes > 0)
+		htab_traverse_noresize(versions->table, withdraw_copy,
+		                       &(struct room_search){.context = versions->context, .bytes = bytes});
 }

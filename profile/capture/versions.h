@@ -40,3 +40,10 @@ void versions_copy(struct seen_versions *versions, struct seen_version *version,
 /* Forgets versions that nothing has named since `time`, if there are many. Failed copies may be tried anew.
  */
 void versions_release(struct seen_versions *versions, uint64_t time);
+
+/* Has each copy checked, and made again if it is gone, when its version is next asked for. */
+void versions_doubt_copies(struct seen_versions *versions);
+
+/* Removes about that many bytes, if above 0, of copies that we have just made and whose originals are in
+ * place. */
+void versions_free_room(struct seen_versions *versions, int64_t bytes);

@@ -139,6 +139,7 @@ void watcher_catch_up(struct watcher_handle *watcher, bool jits_too)
 			notice_ns += NOTICE_INTERVAL_NS;
 	}
 	progress_end();
+	watcher->event = watcher->event ?: message.value;
 }
 
 void watcher_stop(struct watcher_handle *watcher)

@@ -8,8 +8,11 @@
 
 struct watcher_handle {
 	int socket;
-	bool gone; /* belongs to the thread that catches up */
 	atomic_bool perf_ended;
+
+	/* These belong to the thread that catches up. */
+	bool gone;
+	uint64_t event; /* one of perf's event IDs, or 0 while none is known */
 };
 
 #define WATCHER_HANDLE_INIT \

@@ -21,6 +21,7 @@
 /* This bounds our wake-ups on a busy machine. */
 #define BATCH_PAUSE_US 500
 #define CLOCK_TICKS 100
+#define VISIBLE_TICKS 100
 /* perf lists the running processes some time after its start, and nothing tells us when. */
 #define LISTING_TICKS 300
 /* After `record` was killed, perf has this long to end. */
@@ -29,6 +30,8 @@
 #define RELEASE_MARGIN_NS ((uint64_t)(3 * NS_PER_SECOND))
 /* Nobody knows how large the recording will be, nor yet whether the files that we copy have samples. */
 #define ROOM_FOR_PERF_BYTES (UINT64_C(512) << 20)
+/* Once only this share of that is left, copies give way. */
+#define TIGHT_DIVISOR 4
 /* Those that are open only during a job, and the lane's own. */
 #define DESCRIPTORS_PER_LANE 4
 
@@ -49,7 +52,8 @@ struct watcher {
 	struct pollfd polled[POLL_COUNT];
 	struct index_entry header;
 	uint64_t room_for_perf;
-	int64_t boot_ns; /* when the clock was last read */
+	bool shares_disk; /* the cache is on the recording's */
+	int64_t boot_ns;  /* when the clock was last read */
 
 	uint64_t ticks, orphaned_tick;
 	bool started, catching_up, orphaned;
@@ -68,6 +72,7 @@ static void reply(const struct watcher *watcher, enum watcher_message_type type)
 {
 	const struct watcher_message message = {
 		.type = type,
+		.value = watcher->header.header.event,
 		.files_left = watcher->context.waiting_files,
 		.bytes_left = watcher->context.waiting_bytes,
 		.bytes_done = watcher->context.lanes ? lanes_bytes_done(watcher->context.lanes) : 0,
@@ -101,13 +106,19 @@ static uint64_t recording_now(const struct watcher *watcher)
 }
 
 /* The repair writes the recording once more, beside what perf has written by then. */
-static void leave_room(const struct watcher *watcher)
+static void leave_room(struct watcher *watcher)
 {
+	struct cache *cache = watcher->context.cache;
 	struct stat status = {};
+	struct statvfs disk;
 
-	(void)stat(watcher->config->output, &status);
-	cache_leave_room(watcher->context.cache, watcher->config->output,
+	(void)stat(watcher->config->output.path, &status);
+	cache_leave_room(cache, watcher->config->output.path,
 	                 watcher->room_for_perf + 2 * (uint64_t)status.st_size);
+	if (watcher->shares_disk && fstatvfs(watcher->config->run->directory, &disk) == 0)
+		versions_free_room(&watcher->processes.seen.versions,
+		                   (int64_t)(watcher->room_for_perf / TIGHT_DIVISOR) + status.st_size -
+		                           (int64_t)(disk.f_bavail * disk.f_frsize));
 }
 
 static void drain(struct watcher *watcher)
@@ -120,9 +131,30 @@ static void drain(struct watcher *watcher)
 	index_put_header(&watcher->context.index, &watcher->header);
 }
 
+static void note_event(struct watcher *watcher, uint64_t event)
+{
+	if (event == 0 || watcher->header.header.event != 0)
+		return;
+	watcher->header.header.event = event;
+	index_put_header(&watcher->context.index, &watcher->header);
+}
+
+/* Nothing shows which file a perf has open if it has ended, has more rights than we, or is a script's child.
+ */
+static void find_event(struct watcher *watcher)
+{
+	bool visible = watcher->sideband && watcher->ticks < VISIBLE_TICKS;
+
+	if (watcher->header.header.event == 0 && !watcher->config->output_is_stream)
+		note_event(watcher, perf_output_find_event(&watcher->config->output,
+		                                           visible ? (pid_t)watcher->processes.perf_pid : 0));
+}
+
 static void catch_up(struct watcher *watcher, bool jits_too)
 {
 	drain(watcher);
+	find_event(watcher);
+	leave_room(watcher);
 	jit_maps_refresh(&watcher->processes.jits, jits_too);
 	seen_files_probe(&watcher->processes.seen);
 	lanes_begin_round(watcher->context.lanes);
@@ -187,6 +219,7 @@ static void become_orphan(struct watcher *watcher)
 	index_lock(&watcher->context.index);
 	watcher->orphaned = true;
 	watcher->orphaned_tick = watcher->ticks;
+	find_event(watcher);
 	if (!watcher->sideband)
 		catch_up(watcher, true);
 }
@@ -203,6 +236,9 @@ static void take_message(struct watcher *watcher)
 	case WATCHER_PERF_STARTED:
 		start_watching(watcher, (pid_t)message.value);
 		break;
+	case WATCHER_EVENT:
+		note_event(watcher, message.value);
+		break;
 	case WATCHER_PART_ENDED:
 		drain(watcher);
 		processes_mark(&watcher->processes, true);
@@ -215,6 +251,9 @@ static void take_message(struct watcher *watcher)
 		break;
 	case WATCHER_RELEASE:
 		release(watcher, message.value);
+		break;
+	case WATCHER_CACHE_TRIMMED:
+		processes_copy_again(&watcher->processes);
 		break;
 	default:
 		leave(watcher, EXIT_SUCCESS);
@@ -234,6 +273,7 @@ static void tick(struct watcher *watcher)
 
 	if (watcher->ticks % CLOCK_TICKS == 0 || llabs(boot_time_ns() - watcher->boot_ns) > NS_PER_MS)
 		read_clock(watcher);
+	find_event(watcher);
 	leave_room(watcher);
 	drain(watcher);
 	if (watcher->ticks < LISTING_TICKS && (target->everything || target->tasks))
@@ -265,14 +305,16 @@ static void handle_events(struct watcher *watcher)
 		caught_up(watcher);
 }
 
-static uint64_t choose_room_for_perf(const char *output)
+static void measure_disk(struct watcher *watcher)
 {
-	_cleanup_free_ char *copy = strdup(output);
-	struct statvfs disk;
+	_cleanup_free_ char *copy = strdup(watcher->config->output.path);
+	struct statvfs disk, cache_disk;
 
 	if (!copy || statvfs(dirname(copy), &disk) < 0)
-		return ROOM_FOR_PERF_BYTES;
-	return MIN(ROOM_FOR_PERF_BYTES, (uint64_t)disk.f_bavail * disk.f_frsize / 2);
+		return;
+	watcher->room_for_perf = MIN(ROOM_FOR_PERF_BYTES, (uint64_t)disk.f_bavail * disk.f_frsize / 2);
+	watcher->shares_disk = fstatvfs(watcher->config->run->directory, &cache_disk) == 0 &&
+	                       cache_disk.f_blocks == disk.f_blocks;
 }
 
 static int prepare(struct watcher *watcher)
@@ -298,7 +340,7 @@ static int prepare(struct watcher *watcher)
 	watcher->processes.recorder_pid = (uint32_t)config->recorder;
 	spare = MIN(sysconf(_SC_OPEN_MAX), 1 << 16) - (long)sideband_count_descriptors(watcher->sideband);
 	context->descriptor_budget = (int)MAX(spare - (long)MAX_LANES * DESCRIPTORS_PER_LANE, spare / 4);
-	watcher->room_for_perf = choose_room_for_perf(config->output);
+	measure_disk(watcher);
 	leave_room(watcher);
 
 	sigemptyset(&endings);
@@ -308,6 +350,7 @@ static int prepare(struct watcher *watcher)
 	watcher->polled[POLL_SIDEBAND].fd = sideband_fd(watcher->sideband);
 	watcher->polled[POLL_LANES] = (struct pollfd){.fd = lanes_fd(context->lanes), .events = POLLIN};
 
+	watcher->header.from = watcher->processes.start;
 	watcher->header.header.lossy = !sideband_is_complete(watcher->sideband);
 	index_put_header(&context->index, &watcher->header);
 	return 0;

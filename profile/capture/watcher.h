@@ -12,28 +12,32 @@
 #pragma once
 
 #include "profile/cache/capture-index.h"
+#include "profile/capture/perf-output.h"
 #include "profile/capture/sideband.h"
 
 struct watcher_config {
 	struct perf_target target;
 	struct cache *cache; /* NULL if nothing is to be copied */
 	const struct capture_run *run;
-	const char *output;
+	struct perf_output output;
+	bool output_is_stream;
 	pid_t recorder;
 };
 
 enum watcher_message_type {
 	/* To the watcher. */
 	WATCHER_PERF_STARTED, /* `value` is its pid */
+	WATCHER_EVENT,        /* `value` is one of its event IDs */
 	WATCHER_PART_ENDED,
 	WATCHER_PERF_ENDED,
 	WATCHER_CATCH_UP, /* with a `value`, the copies of JIT maps too */
 	WATCHER_RELEASE,  /* `value` is the last time in a part that is done with */
+	WATCHER_CACHE_TRIMMED,
 	WATCHER_QUIT,
 
 	/* From it. */
 	WATCHER_PROGRESS, /* while it catches up */
-	WATCHER_DONE,     /* with its start, with catching up, or for good */
+	WATCHER_DONE,     /* with its start or with catching up. `value` is one of perf's event IDs, or 0. */
 };
 
 struct watcher_message {

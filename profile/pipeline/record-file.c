@@ -157,6 +157,7 @@ static int finish(struct record_session *session, struct record_file *file, stru
 	if (r < 0)
 		return r;
 
+	watcher_tell(&session->watcher, WATCHER_EVENT, perfdata_any_event(analysis->recording.perfdata));
 	watcher_catch_up(&session->watcher, true);
 	r = gather_stats(session, analysis, &result)
 	            ?: captured_open(session->cache, &session->run, scan, &analysis->captured);
@@ -168,7 +169,9 @@ static int finish(struct record_session *session, struct record_file *file, stru
 		r = analysis_take_stock(analysis, &(struct places_config){.options = &resolve});
 	if (r >= 0 && file->is_part && session->carry.added)
 		r = carry_take_over(&session->carry, scan);
-	if (r < 0 || was_removed(file))
+	/* Of two parts that end within a hundredth of a second, perf gives the second the name of the first.
+	 */
+	if (r < 0 || was_removed(file) || (file->is_part && rewrite_error == -ESTALE))
 		return r;
 	if (rewrite_error < 0)
 		return log_error_errno(rewrite_error, "Cannot write %s: %m", file->path);
@@ -184,6 +187,10 @@ int record_finish_file(struct record_session *session, struct record_file *file)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	int r = finish(session, file, &analysis);
+
+	retention_add(&session->retention, file->path, &analysis);
+	if (retention_trim(&session->retention, session->run.id, file->ended_ns - file_clock_lag()))
+		watcher_tell(&session->watcher, WATCHER_CACHE_TRIMMED, 0);
 
 	/* The index of a long run must not grow, so there a part that has failed is given up. */
 	session->keeps_index |= !session->options->fix || file->streamed ||

@@ -4,6 +4,7 @@
 
 #include "profile/capture/watcher-handle.h"
 #include "profile/pipeline/record-carry.h"
+#include "profile/pipeline/record-retention.h"
 #include "profile/pipeline/record.h"
 #include "profile/recording/perfdata/unpacker.h"
 
@@ -17,6 +18,7 @@ struct record_session {
 	struct stats modules; /* all that were loaded at the start */
 	struct carry carry;
 	struct unpacker unpacker;
+	struct retention retention;
 	bool keeps_index; /* a later `fix --cache` has work to do */
 };
 
@@ -25,6 +27,7 @@ struct record_file {
 	struct recording recording;
 	const char *path;
 	bool is_part;
+	int64_t ended_ns; /* about when perf closed it, on the wall clock */
 
 	/* If the file is our copy of what has been sent on already, these are the stats of that. They are
 	 * updated. */

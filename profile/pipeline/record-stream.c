@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "lib/array.h"
+#include "lib/clock.h"
 #include "lib/content-id.h"
 #include "lib/log.h"
 #include "lib/work-queue.h"
@@ -46,7 +47,7 @@ struct record_stream {
 	struct scan scan;          /* empty */
 	struct captured *captured; /* for this batch */
 	int copy_fd;
-	uint64_t copied, sent;
+	uint64_t event, copied, sent;
 	int error;
 };
 
@@ -198,6 +199,8 @@ static int pass_batch(struct record_stream *stream)
 	part = recording->perfdata->parts;
 	r = write_records(&stream->writer, part);
 	captured_free(TAKE_PTR(stream->captured));
+	if (stream->event == 0 && (stream->event = perfdata_any_event(recording->perfdata)))
+		watcher_tell(&stream->session->watcher, WATCHER_EVENT, stream->event);
 	(void)fallocate(recording->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)part->size);
 	return r < 0 ? r : send_repaired(stream);
 }
@@ -304,6 +307,7 @@ static int report(struct record_stream *stream)
 {
 	struct record_file file = {.recording = RECORDING_INIT,
 	                           .path = stream->session->options->output,
+	                           .ended_ns = now_ns(CLOCK_REALTIME),
 	                           .streamed = &stream->stats};
 	int r;
 

@@ -6,7 +6,6 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/work-queue.h"
-#include "profile/cache/paths.h"
 #include "profile/capture/parts.h"
 #include "profile/capture/perf-child.h"
 #include "profile/pipeline/record-stream.h"
@@ -28,7 +27,7 @@ struct recorder {
 	const struct record_options *options;
 	struct record_session session;
 	struct output output;
-	struct stat before; /* of the output */
+	struct perf_output written;
 	struct perf_child perf;
 	struct parts parts;
 	size_t n_parts;
@@ -42,6 +41,7 @@ struct part_job {
 	struct work_item item;
 	struct recorder *recorder;
 	int fd, result;
+	int64_t ended_ns;
 	char path[];
 };
 
@@ -57,6 +57,7 @@ static void recorder_done(struct recorder *recorder)
 	capture_run_close(&session->run);
 	carry_done(&session->carry);
 	unpacker_done(&session->unpacker);
+	retention_done(&session->retention);
 	stats_done(&session->modules);
 	cache_free(session->cache);
 	output_done(&recorder->output);
@@ -75,22 +76,29 @@ static void run_part(void *userdata)
 {
 	struct part_job *job = userdata;
 	struct record_session *session = &job->recorder->session;
-	struct record_file file = {.recording = RECORDING_INIT, .path = job->path, .is_part = true};
+	struct record_file file = {
+		.recording = RECORDING_INIT, .path = job->path, .is_part = true, .ended_ns = job->ended_ns};
 	int fd = job->fd >= 0 ? job->fd : open_path(job->path);
-	sd_id128_t run;
 
 	if (fd < 0) {
 		job->result = fd == -ENOENT ? 0 : log_error_errno(fd, "Cannot open %s: %m", job->path);
 		return;
 	}
 	job->result = recording_adopt(&file.recording, fd, job->path);
-	run = job->result < 0 ? SD_ID128_NULL : captured_run_of(file.recording.perfdata);
-	if (!sd_id128_is_null(run) && !sd_id128_equal(run, session->run.id))
+	if (job->result >= 0 && session->watcher.event != 0 &&
+	    !events_have_id(&file.recording.perfdata->events, session->watcher.event))
 		job->result = log_error_errno(EBUSY, "%s is from another recorder with the same output.",
 		                              job->path);
 	if (job->result >= 0)
 		job->result = record_finish_file(session, &file);
 	recording_close(&file.recording);
+}
+
+static void run_removal(void *userdata)
+{
+	struct part_job *job = userdata;
+
+	retention_remove(&job->recorder->session.retention, job->path);
 }
 
 static void part_done(void *userdata)
@@ -105,85 +113,61 @@ static void take_parts(struct recorder *recorder)
 {
 	char path[PATH_MAX];
 
-	while (parts_next(&recorder->parts, path)) {
+	for (enum part_news news; (news = parts_next(&recorder->parts, path));) {
 		size_t path_size = strlen(path) + 1;
 		struct part_job *job = malloc(sizeof(*job) + path_size);
 
-		recorder->n_parts++;
-		watcher_tell(&recorder->session.watcher, WATCHER_PART_ENDED, 0);
 		if (!job) {
 			recorder->error = log_oom();
 			continue;
 		}
 		*job = (struct part_job){
-			.item = {.run = run_part, .done = part_done, .userdata = job},
+			.item = {.run = news == PART_CLOSED ? run_part : run_removal,
+		                 .done = part_done,
+		                 .userdata = job},
 			.recorder = recorder,
-			.fd = work_queue_backlog(recorder->queue) < MAX_OPEN_PARTS ? open_path(path) : -1,
+			.fd = -1,
+			.ended_ns = now_ns(CLOCK_REALTIME),
 		};
+		if (news == PART_CLOSED) {
+			if (work_queue_backlog(recorder->queue) < MAX_OPEN_PARTS)
+				job->fd = open_path(path);
+			recorder->n_parts++;
+			watcher_tell(&recorder->session.watcher, WATCHER_PART_ENDED, 0);
+		}
 		memcpy(job->path, path, path_size);
 		work_queue_add(recorder->queue, &job->item);
 	}
 }
 
-static bool status_of_head(const char *path, struct stat *ret)
+static int find_own_file(struct recorder *recorder, char path[static PATH_MAX])
 {
-	char head[PATH_MAX];
-
-	return (format_path(head, "%s/data", path) == 0 && stat(head, ret) == 0) || stat(path, ret) == 0;
-}
-
-static bool has_written(const struct recorder *recorder, const char *path)
-{
-	const struct stat *before = &recorder->before;
-	struct stat status;
-
-	return status_of_head(path, &status) && status.st_size > 0 &&
-	       (status.st_ino != before->st_ino ||
-	        timespec_ns(&status.st_ctim) != timespec_ns(&before->st_ctim));
-}
-
-/* The run that made the file. It is null if the file has no whole header, or is none of `record`'s. */
-static sd_id128_t find_run(const char *path, bool *ret_unfinished)
-{
-	_cleanup_(recording_close) struct recording recording = {.fd = -1, .quiet = true};
-	int fd = open_path(path);
-	bool readable = fd >= 0 && recording_adopt(&recording, fd, path) >= 0;
-
-	*ret_unfinished = !readable || recording.perfdata->unfinished;
-	return readable ? captured_run_of(recording.perfdata) : SD_ID128_NULL;
-}
-
-/* A perf that starts with the same output while ours runs moves our file to OUTPUT.old. */
-static int find_own_file(const struct recorder *recorder, char path[static PATH_MAX])
-{
+	struct watcher_handle *watcher = &recorder->session.watcher;
 	const char *output = recorder->options->output;
-	sd_id128_t own = recorder->session.run.id, run;
-	bool unfinished, unused;
 
-	run = find_run(output, &unfinished);
-	snprintf(path, PATH_MAX, "%s.old", output);
-	if (!sd_id128_equal(run, own) && sd_id128_equal(find_run(path, &unused), own)) {
-		log_warning("Another recorder has taken %s, so this recording is now %s.", output, path);
-		return 0;
-	}
+	watcher_catch_up(watcher, false);
 	snprintf(path, PATH_MAX, "%s", output);
-	if (sd_id128_equal(run, own))
+	if (watcher->event ? file_has_event(path, watcher->event) : perf_output_is_new(&recorder->written))
 		return 0;
-	if (!has_written(recorder, output))
+	if (watcher->event == 0)
 		return recorder->perf.status != 0
 		               ? -ESRCH
 		               : log_error_errno(ESRCH, "perf has not written %s, so nothing is repaired",
 		                                 output);
-	/* Only a perf that has failed leaves its file without the run in the header. */
-	if (unfinished && recorder->perf.status != 0)
-		return 0;
-	return log_error_errno(ESRCH, "Another recorder has replaced %s, and this recording is gone.",
-	                       output);
+
+	snprintf(path, PATH_MAX, "%s" MOVED_OUTPUT_SUFFIX, output);
+	if (!file_has_event(path, watcher->event))
+		return log_error_errno(ESRCH, "%s no longer holds this recording, so nothing is repaired",
+		                       output);
+	log_warning("Another recorder has taken %s, so this recording is now %s", output, path);
+	return 0;
 }
 
 static int finish_single_file(struct recorder *recorder)
 {
-	struct record_file file = {.recording = RECORDING_INIT, .path = recorder->options->output};
+	struct record_file file = {.recording = RECORDING_INIT,
+	                           .path = recorder->options->output,
+	                           .ended_ns = now_ns(CLOCK_REALTIME)};
 	char path[PATH_MAX];
 	int r;
 
@@ -236,10 +220,8 @@ static int prepare_output(struct recorder *recorder, int *ret_fd)
 	struct stat status;
 	int ends[2], r;
 
-	if (!recorder->output.is_stream) {
-		(void)status_of_head(path, &recorder->before);
+	if (!recorder->output.is_stream)
 		return recorder->options->arguments->in_parts ? parts_watch(&recorder->parts, path) : 0;
-	}
 	/* Nobody waits for a file, and a whole recording can be repaired better than a stream. */
 	if ((streq(path, "-") ? fstat(STDOUT_FILENO, &status) : stat(path, &status)) == 0 &&
 	    S_ISREG(status.st_mode)) {
@@ -267,13 +249,17 @@ static int start_watcher(struct recorder *recorder)
 	if (perf_cache_find(&directory) < 0 || cache_new(directory, CACHE_CHECK_ALL, &session->cache) < 0)
 		return log_oom();
 	target = options->keep ? session->cache : NULL;
+	session->retention = (struct retention){.cache = target,
+	                                        .max_parts = options->arguments->max_parts,
+	                                        .max_bytes = options->max_cache_bytes};
 	r = capture_run_create(target, &session->run);
 	if (r < 0)
 		return log_error_errno(r, "Cannot create an index of what is captured: %m");
 	return watcher_start(&(struct watcher_config){.target = options->arguments->target,
 	                                              .cache = target,
 	                                              .run = &session->run,
-	                                              .output = options->output,
+	                                              .output = recorder->written,
+	                                              .output_is_stream = recorder->output.is_stream,
 	                                              .recorder = getpid()},
 	                     &session->watcher);
 }
@@ -298,8 +284,8 @@ static int start_perf(struct recorder *recorder)
 
 	host_list_modules(&session->modules);
 	session->start = start_mark();
-	r = perf_child_start(&recorder->perf, session->run.id, output_fd < 0 ? options->output : "-",
-	                     output_fd, options->arguments->perf);
+	r = perf_child_start(&recorder->perf, output_fd < 0 ? options->output : "-", output_fd,
+	                     options->arguments->perf);
 	if (r >= 0)
 		watcher_tell(&session->watcher, WATCHER_PERF_STARTED, (uint64_t)recorder->perf.pid);
 	return r;
@@ -311,6 +297,7 @@ int record_run(const struct record_options *options)
 		.options = options,
 		.session = {.options = options, .run = CAPTURE_RUN_INIT, .watcher = WATCHER_HANDLE_INIT},
 		.output = OUTPUT_INIT,
+		.written = perf_output_make(options->output),
 		.parts.fd = -1,
 		.spool_fd = -1,
 	};

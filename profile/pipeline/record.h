@@ -19,6 +19,7 @@ struct record_options {
 	const char *output;
 	const char *socket;
 	bool fix, keep;
+	uint64_t max_cache_bytes; /* 0 for no limit */
 
 	/* Is called for one file after the other, in another thread. Returns 0, or an error that it has
 	 * logged. */
