@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the tests of export share: reading its results, folding perf's, and recordings of made-up stacks."""
 
+import itertools
 import re
 import subprocess
 from collections import Counter
@@ -11,6 +12,8 @@ import support
 
 START, STRIDE = 0x10000, 16
 UNNAMED = "[unknown]"
+SCRIPT_OPTIONS = ("-F", "comm,ip,sym,symoff,dso", "--no-demangle", "--max-stack", "2000")
+FRAME = re.compile(r"\s*\w+ (.*?)(?:\+0x(\w+))? \(([^ ]*)\)\s*")
 
 
 def parse_folded(text):
@@ -35,21 +38,60 @@ def without_offsets(stacks):
     return rename(stacks, lambda stack: (UNNAMED if re.search(r"\+0x\w+$", frame) else frame for frame in stack))
 
 
-def fold_script(lines):
-    """Folds the lines of `perf script -F comm,ip,sym` for a recording with call chains."""
-    stacks, comm, frames = Counter(), None, []
+def read_script(lines):
+    """Counts the stacks of `perf script` with SCRIPT_OPTIONS. Each is a comm, and (name, offset, file) from the outermost on."""
+    texts, sample = Counter(), []
     for line in lines:
-        if line.startswith("\t"):
-            address, name = line.split(None, 1)
-            # perf ends a stack that it could not finish with this address.
-            if address != "ffffffffffffffff":
-                frames.append(name.rstrip().removesuffix(" (inlined)").replace(";", ":"))
-        elif line.strip():
-            comm = line.strip()
-        elif comm:
-            stacks[(comm, *reversed(frames))] += 1
-            comm, frames = None, []
-    return stacks
+        if line.strip():
+            sample.append(line)
+        elif sample:
+            texts[tuple(sample)] += 1
+            sample = []
+    # perf ends a stack that it could not finish with an address of all ones.
+    frames = {line: FRAME.fullmatch(line).groups() for line in {line for text in texts for line in text[1:]} if "f" * 16 not in line}
+    # Versions of perf differ in whether they show the parameters of C++.
+    mangled = [name for name, _, _ in frames.values() if name.startswith("_Z")]
+    plain = dict(zip(mangled, subprocess.check_output(["c++filt", "-pi"], input="\n".join(mangled), text=True).splitlines()))
+    frames = {line: (plain.get(name, name).replace(";", ":"), offset, file) for line, (name, offset, file) in frames.items()}
+    return rename(texts, lambda text: (text[0].strip(), *(frames[line] for line in reversed(text[1:]) if line in frames)))
+
+
+def names_of(script):
+    return rename(script, lambda stack: (stack[0], *(name for name, _, _ in stack[1:])))
+
+
+def explains(theirs, ours, unwound):
+    """Whether perf's stack is ours, but for what perf is known to get wrong or to leave out."""
+    frames = theirs[1:]
+    if unwound:
+        # perf stops at code with no unwind table, or takes one more step into nowhere.
+        frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED, frames))
+    if theirs[0] != ours[0] or len(frames) >= len(ours) or (not unwound and len(frames) < len(ours) - 1):
+        return False
+    return all(
+        name == our_name
+        # perf does not read Go's table or MiniDebugInfo.
+        or name == UNNAMED
+        # A call can be the last instruction of a function. perf then names the one that follows.
+        or (offset == "0" and level > 0)
+        for level, ((name, offset, _), our_name) in enumerate(zip(reversed(frames), reversed(ours)))
+    )
+
+
+def unexplained(ours, script, unwound=False):
+    """The stacks of either side that have more samples than their like on the other."""
+    ours, theirs = without_offsets(ours), Counter()
+    for stack, samples in script.items():
+        names = (stack[0], *(name for name, _, _ in stack[1:]))
+        same = min(samples, ours[names])
+        ours[names] -= same
+        theirs[stack] = samples - same
+    ours, theirs, offered = +ours, +theirs, Counter()
+    for their_stack, our_stack in itertools.product(theirs, ours):
+        if explains(their_stack, our_stack, unwound):
+            offered[their_stack] += ours[our_stack]
+            offered[our_stack] += theirs[their_stack]
+    return list(ours + theirs - offered)
 
 
 def assemble(path, names):
@@ -102,6 +144,11 @@ class TestCase(support.TestCase):
     def folded(self, *arguments):
         return parse_folded(self.run_tool("export", "-o", "-", *(arguments or ["in.data"])).stdout.decode())
 
-    def perf_folded(self, perf, recording, *options):
-        script = self.perf(perf, "script", recording, "-F", "comm,ip,sym", "--max-stack", "2000", *options)
-        return fold_script(script.splitlines())
+    def script(self, perf, *options):
+        return read_script(self.perf(perf, "script", "in.data", *SCRIPT_OPTIONS, *options).splitlines())
+
+    def assert_as_perf(self, script, unwound=False):
+        ours = self.folded("in.data", "--no-inline")
+        self.assertEqual(ours.total(), script.total())
+        self.assertEqual(unexplained(ours, script, unwound), [])
+        return ours

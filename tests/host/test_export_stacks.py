@@ -6,12 +6,14 @@ import re
 import shutil
 import struct
 import subprocess
+import unittest
 from pathlib import Path
 
 import exported
 import perfdata as pd
 import support
-from exported import rename, without_offsets
+from exported import names_of, rename
+from test_replay import BASIC, BRANCHES, CONTEXT_DEFERRED, CONTEXT_KERNEL, DEFERRED, REGISTERS, STACK, TEXT, Made
 
 # Each kind of frame that an unwinder has to know: plain, inlined, of varying size, realigned, in libc, and a signal's.
 CALLS = r"""
@@ -76,13 +78,12 @@ APART void middle(void) { volatile char room[200]; room[sink] = 1; leaf(); sink+
 APART void top(long size) { ((volatile char *)__builtin_alloca(size))[0] = 1; middle(); sink++; }
 void _start(void) { top(64 + sink); call(93, 0, 0, 0); }
 """
-REGS_USER, STACK_USER = 1 << 12, 1 << 13
 
 
 def from_main(stacks):
-    """Keeps the samples in spin, from main on. perf 6.1 looks for the signal trampoline a byte before its start."""
+    """Keeps the samples in spin, and of their frames those of the program. With inlines, perf names libc's by an alias."""
     inside = {stack: samples for stack, samples in stacks.items() if "main" in stack and "spin" in stack}
-    return rename(inside, lambda stack: (f.replace("__restore_rt", exported.UNNAMED) for f in stack[stack.index("main") :]))
+    return rename(inside, lambda stack: (frame for frame in stack if re.search(rf"(void|int) {re.escape(frame)}\(", CALLS)))
 
 
 class RealStacks(exported.TestCase):
@@ -107,24 +108,26 @@ class RealStacks(exported.TestCase):
             with self.subTest(perf):
                 self.build("-fno-omit-frame-pointer")
                 self.record(perf, "fp")
-                expected = self.perf_folded(perf, "in.data", "--no-inline")
+                script = self.script(perf, "--no-inline")
                 os.unlink("app")
-                self.assertEqual(without_offsets(self.folded()), expected)
+                self.assertEqual(from_main(self.assert_as_perf(script)), from_main(names_of(script)))
 
     def test_dwarf(self):
         for perf in support.perfs():
             with self.subTest(perf):
                 self.build("-g", "-fomit-frame-pointer")
                 self.record(perf, "dwarf")
-                plain, inlined = (self.perf_folded(perf, "in.data", option) for option in ("--no-inline", "--inline"))
+                plain, inlined = (self.script(perf, option) for option in ("--no-inline", "--inline"))
                 os.unlink("app")
-                ours = self.folded("in.data", "--no-inline")
-                self.assert_whole(ours)
-                self.assertEqual(ours.total(), plain.total())
-                self.assertEqual(from_main(without_offsets(ours)), from_main(plain))
+                self.assert_whole(self.assert_as_perf(plain, unwound=True))
                 # The latest perf misses what was inlined into this program. addr2line, which 6.1 asks, does not.
                 if perf != os.environ.get("PERF_LATEST"):
-                    self.assertEqual(from_main(without_offsets(self.folded())), from_main(inlined))
+                    self.assertEqual(from_main(self.folded()), from_main(names_of(inlined)))
+
+    def test_dwarf_follows_frame_pointers_where_no_table_helps(self):
+        self.build("-O0", "-fno-asynchronous-unwind-tables")
+        self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u")
+        self.assertLessEqual({("main", "sized", "spin"), ("main", "sort", "compare", "spin")}, set(from_main(self.folded())))
 
     def test_dwarf_of_other_builds(self):
         builds = {
@@ -169,7 +172,7 @@ class RealStacks(exported.TestCase):
         self.assertIn(("main", "between", "sized", "spin", "outer", "inner"), from_main(expected))
         self.run_tool("archive", "-i", "in.data", "-o", "bundle.tar.zst")
         os.unlink("shared.debug")
-        self.assert_whole(rename(self.folded(), lambda stack: stack))
+        self.assert_whole(self.folded())
         for name in ("app", "app.debug"):
             os.unlink(name)
         self.assertEqual(self.folded("bundle.tar.zst"), expected)
@@ -201,11 +204,31 @@ class RealStacks(exported.TestCase):
                     part.unlink()
 
 
-class Arm64Recording(pd.Recording):
-    mask = 0
+class MadeChains(exported.TestCase):
+    """Kinds of chain that a virtual machine cannot record."""
 
-    def attr(self, sample_type):
-        return support.patched(super().attr(sample_type), 80, "Q", self.mask)
+    def start(self, r):
+        build_id, offsets = exported.assemble("app", [b"padding", b"main", b"middle", b"leaf"])
+        r.records = [r.kernel(), r.exec(7, 900), r.mmap2(self.home / "app", build_id, start=exported.START)]
+        return [exported.START + offsets[name] + 4 for name in (b"leaf", b"middle", b"main")]
+
+    def test_the_call_stack_of_the_lbr(self):
+        r = Made(sample_types=(BASIC | pd.CALLCHAIN | BRANCHES,), branch_type=1 | 1 << 11 | 1 << 17)
+        leaf, middle, main = self.start(r)
+        r.records.append(r.hit(leaf, 2000, rest=r.words(3, pd.CONTEXT_USER, leaf, 0xBAD, 2, 0, middle, leaf - 4, 0, main, middle - 4, 0)))
+        r.write("in.data")
+        self.assertEqual(self.assert_as_perf(self.script(support.perfs()[0])), {("app", "main", "middle", "leaf"): 1})
+
+    @unittest.skipUnless(os.environ.get("PERF_LATEST"), "older perfs do not know them")
+    def test_deferred_chains(self):
+        r = Made(sample_types=(BASIC | pd.CALLCHAIN,), more_flags=(38, 39))
+        chain = self.start(r)
+        r.records.append(r.hit(TEXT + 8, 2000, misc=pd.KERNEL, rest=r.words(4, CONTEXT_KERNEL, TEXT + 8, CONTEXT_DEFERRED, 1)))
+        r.records.append(r.record(DEFERRED, pd.USER, r.words(1, 3, *chain) + r.trailer(7, 2001)))
+        r.write("in.data")
+        ((stack, samples),) = self.folded().items()
+        self.assertEqual((stack[:-1], samples), (("app", "main", "middle", "leaf"), 1))
+        self.assertEqual([stack[:-1] for stack in names_of(self.script(os.environ["PERF_LATEST"]))], [stack[:-1]])
 
 
 class Arm64(exported.TestCase):
@@ -219,9 +242,9 @@ class Arm64(exported.TestCase):
         return struct.unpack_from("<33Q", output), output[33 * 8 :]
 
     def export(self, fields, mask, ip, rest):
-        r = Arm64Recording(sample_types=(pd.IP | pd.TID | pd.TIME | pd.CALLCHAIN | fields,))
-        r.mask, r.features[pd.F_ARCH] = mask, r.string("aarch64")
-        sample = r.record(pd.SAMPLE, pd.USER, r.pack("QIIQ", ip, 7, 7, 2000) + rest)
+        r = Made(sample_types=(BASIC | pd.CALLCHAIN | fields,), registers=mask)
+        r.features[pd.F_ARCH] = r.string("aarch64")
+        sample = r.hit(ip, 2000, rest=rest)
         r.records = [r.exec(7, 900), r.mmap2(self.home / "app", support.ID_A, start=0x200000, size=0x100000), sample]
         return self.folded(r.write("in.data"))
 
@@ -232,7 +255,7 @@ class Arm64(exported.TestCase):
                 signed = [word for (word,) in struct.iter_unpack("<Q", stack[:400]) if word >> 48 and word % 2**48 >> 20 == 2]
                 self.assertEqual(bool(signed), "pac" in flags[0])
                 rest = struct.pack("<QQ33QQ", 0, 2, *registers, len(stack)) + stack + struct.pack("<Q", len(stack))
-                stacks = self.export(REGS_USER | STACK_USER, 2**33 - 1, registers[32], rest)
+                stacks = self.export(REGISTERS | STACK, 2**33 - 1, registers[32], rest)
                 self.assertEqual(stacks, {("app", "_start", "top", "middle", "leaf"): 1})
 
     def test_the_caller_of_a_leaf_is_in_the_link_register(self):
@@ -241,7 +264,7 @@ class Arm64(exported.TestCase):
         for _ in range(2):
             record, caller = struct.unpack_from("<QQ", stack, record - registers[31])
             chain.append(caller)
-        stacks = self.export(REGS_USER, 1 << 30, registers[32], struct.pack("<Q4QQQ", 4, *chain, 2, registers[30]))
+        stacks = self.export(REGISTERS, 1 << 30, registers[32], struct.pack("<Q4QQQ", 4, *chain, 2, registers[30]))
         self.assertEqual(stacks, {("app", "_start", "top", "middle", "leaf"): 1})
 
 

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""export of programs as others ship them, after a deploy, and of the recordings that other projects have published."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+import exported
+import support
+from programs import PROGRAMS
+
+MANIFEST = Path(os.environ.get("PUBLIC_RECORDINGS", "")).resolve() / "MANIFEST.tsv"
+
+
+class Programs(exported.TestCase):
+    def check(self, program, graph, perf):
+        if not program.source:
+            self.skipTest("it has not been fetched")
+        directory = self.home / f"{program.name}-{graph}"
+        directory.mkdir()
+        os.chdir(directory)
+        run = program.stage(directory, 0.2)
+        support.settle()
+        record = [perf, "record", "-q", "-o", "in.data", "-e", "cpu-clock", "-F", "1000", *run.options, "--call-graph", graph]
+        subprocess.run([*record, *run.command], stdout=subprocess.DEVNULL, check=True)
+        script = self.script(perf, "--no-inline")
+        pids = set(self.perf(perf, "script", "in.data", "-F", "pid").split())
+        self.run_tool("fix", "--cache", "in.data")
+        run.deploy(pids)
+        stacks = self.assert_as_perf(script, unwound=graph == "dwarf")
+        self.assertTrue(any(program.hot in frame for stack in stacks for frame in stack))
+
+    def test_frame_pointers(self):
+        for program in PROGRAMS:
+            with self.subTest(program.name):
+                self.check(program, "fp", support.perfs()[-1])
+
+    def test_dwarf(self):
+        for program in PROGRAMS:
+            if program.name in ("lua_with_debug_package", "gofmt", "ninja", "python"):
+                with self.subTest(program.name):
+                    self.check(program, "dwarf", support.perfs()[0])
+
+
+@unittest.skipUnless(MANIFEST.exists(), f"there is no {MANIFEST}")
+class Public(exported.TestCase):
+    def test_counts(self):
+        for row in csv.DictReader(MANIFEST.read_text().splitlines(), delimiter="\t"):
+            with self.subTest(row["name"]):
+                path = MANIFEST.parent / row["name"]
+                result = self.run_tool("export", path, "--json", "-o", "out.html")
+                first = json.loads(result.stdout)["samples"]
+                others = {name: int(samples) for name, samples in re.findall(r"(\S+) \((\d+)\)", result.stderr.partition("those of")[2])}
+                self.assertEqual(first + sum(others.values()), int(row["sample"]))
+                self.assertEqual(self.folded(path).total(), first)
+                self.assertEqual({name: self.folded(path, "--event", name).total() for name in others}, others)
+
+
+if __name__ == "__main__":
+    support.main()
