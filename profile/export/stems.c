@@ -17,7 +17,8 @@ static bool is_compiler_word(const char *word)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (streq(word, words[i]))
 			return true;
-	return word[0] && !word[strspn(word, DIGITS "ABCDEF")];
+	/* Some versions of LLVM count in hex. */
+	return strpbrk(word, DIGITS) && !word[strspn(word, DIGITS "ABCDEF")];
 }
 
 void stem_of_symbol(char *symbol)

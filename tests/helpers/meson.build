@@ -54,3 +54,6 @@ foreach name : ['stack-profiler', 'stack-service']
 endforeach
 executable('torture', 'torture.c', dependencies: base, link_with: image)
 symbol_file_of = executable('symbol-file-of', 'symbol-file-of.c', dependencies: symbols)
+foreach version : ['1', '2']
+  executable('shop-' + version, 'shop.c', c_args: '-DVERSION=' + version, link_args: '-Wl,--build-id')
+endforeach

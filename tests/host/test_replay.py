@@ -317,4 +317,5 @@ class Replay(support.TestCase):
         self.assertEqual([sample["frames"][0]["path"] for sample in samples], ["/app"] * 100 + [None])
 
 
-support.main()
+if __name__ == "__main__":
+    support.main()
