@@ -116,7 +116,7 @@ bool places_have_hard_link(const struct places *places, const struct needed_file
 static bool can_have(const struct needed_file *file, enum artifact artifact)
 {
 	/* No name is better than a wrong one. */
-	if (artifact == ARTIFACT_DEBUG_ALT || file->n_mappings == 0 || file->guessed)
+	if (file->n_mappings == 0 || file->guessed)
 		return false;
 	if (artifact == ARTIFACT_KALLSYMS)
 		return file->id.size > 0;

@@ -130,11 +130,16 @@ struct dwarf_file *dwarf_files_get(struct dwarf_files *files, const struct mappi
 	return file->layout.n_loads > 0 ? file : NULL;
 }
 
-Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
+static bool needs_dwz_file(Dwarf *dwarf)
 {
 	const char *path;
 	const void *id;
 
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) != 0;
+}
+
+Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
+{
 	if (file->debug_tried)
 		return file->debug.dwarf;
 	file->debug_tried = true;
@@ -144,13 +149,13 @@ Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
 		dwarf_debug_done(&file->debug);
 		file->debug = read_debug(files->places, file->needed, ARTIFACT_BINARY);
 	}
-	if (!file->debug.dwarf || dwelf_dwarf_gnu_debugaltlink(file->debug.dwarf, &path, &id) == 0)
+	if (!file->debug.dwarf || !needs_dwz_file(file->debug.dwarf))
 		return file->debug.dwarf;
 
 	/* dwz moves what several files share into another. Unless that is handed over, libdw searches the
 	 * host. */
 	file->shared = read_debug(files->places, file->needed, ARTIFACT_DEBUG_ALT);
-	if (file->shared.dwarf) {
+	if (file->shared.dwarf && !needs_dwz_file(file->shared.dwarf)) {
 		dwarf_setalt(file->debug.dwarf, file->shared.dwarf);
 	} else {
 		log_debug("%s: its debug information is of no use without its dwz file", file->needed->path);

@@ -11,6 +11,7 @@
 #include "lib/array.h"
 
 #define MAX_NESTING 128
+#define MAX_RANGES (1 << 22) /* in one scope. Any number of its children could share one long list. */
 
 struct scope_range {
 	uint64_t low, high;
@@ -46,7 +47,8 @@ static int add_ranges(struct scope *scope, Dwarf_Die *die)
 {
 	Dwarf_Addr base, low, high;
 
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &low, &high)) > 0;) {
+	for (ptrdiff_t at = 0;
+	     scope->n_ranges < MAX_RANGES && (at = dwarf_ranges(die, at, &base, &low, &high)) > 0;) {
 		/* Linkers put the code that they have dropped at 0 or 1. */
 		if (low <= 1 || low >= high)
 			continue;
