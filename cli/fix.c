@@ -11,18 +11,18 @@ enum {
 	OPTION_CACHE,
 };
 
-struct job {
+struct fix_job {
 	struct repair_options options;
 	const char *output;
 	bool cache;
 };
 
-static void job_done(struct job *job)
+static void fix_job_done(struct fix_job *job)
 {
 	repair_options_done(&job->options);
 }
 
-static void print_json(const struct job *job, const struct analysis *analysis, FILE *out)
+static void print_json(const struct fix_job *job, const struct analysis *analysis, FILE *out)
 {
 	_cleanup_json_ json_object *object = json_new_object();
 
@@ -35,7 +35,7 @@ static void print_json(const struct job *job, const struct analysis *analysis, F
 	fprintf(out, "%s\n", json_format(object));
 }
 
-static int print_text(const struct job *job, const struct analysis *analysis, FILE *out)
+static int print_text(const struct fix_job *job, const struct analysis *analysis, FILE *out)
 {
 	const struct outcome *outcome = &analysis->outcome;
 	char headline[HEADLINE_SIZE];
@@ -65,7 +65,7 @@ static int keep(struct analysis *analysis, const struct repair_options *options,
 static int fix(const char *input, void *userdata)
 {
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
-	const struct job *job = userdata;
+	const struct fix_job *job = userdata;
 	const struct repair_options *options = &job->options;
 	FILE *out = output_is_stdout(job->output) ? stderr : stdout;
 	int r;
@@ -104,7 +104,7 @@ static int run(int argc, char **argv)
 		{"cache", no_argument, NULL, OPTION_CACHE},
 		{},
 	};
-	_cleanup_(job_done) struct job job = {};
+	_cleanup_(fix_job_done) struct fix_job job = {};
 	int r;
 
 	while ((r = verb_getopt(argc, argv, "i:o:v", long_options)) >= 0) {

@@ -8,12 +8,10 @@
 #include <linux/limits.h>
 #include <signal.h>
 #include <sys/random.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
-#define COPY_STEP (4 << 20)
 #define ACCESS_ACL "system.posix_acl_access"
 
 static int choose_name(struct staging *staging)
@@ -203,16 +201,6 @@ void staging_close(struct staging *staging)
 		remove_temporary(staging->directory, staging->temporary);
 	if (staging->owns_directory)
 		closep(&staging->directory);
-}
-
-int copy_content(int from, int to)
-{
-	off_t offset = 0;
-	ssize_t n;
-
-	while ((n = sendfile(to, from, &offset, COPY_STEP)) > 0)
-		;
-	return n < 0 ? -errno : 0;
 }
 
 static int copy_attribute(int from, int to, const char *name)

@@ -43,8 +43,6 @@ int staging_replace(struct staging *staging, int original);
 void staging_close(struct staging *staging);
 #define _cleanup_staging_ _cleanup_(staging_close)
 
-int copy_content(int from, int to);
-
 /*
  * Copies the mode and the ACL. If the group or the ACL cannot be kept, the group gets no rights that it may
  * have lacked.

@@ -2,6 +2,7 @@
 #include "cli/show/outcome.h"
 
 #include "cli/show/table.h"
+#include "lib/content-id.h"
 #include "lib/log.h"
 #include "profile/repair/resolve.h"
 
@@ -10,7 +11,17 @@
 
 static const char *shown_origin(const struct mapping *mapping)
 {
-	return mapping->new_id.size > 0 ? "content" : origin_name(mapping->origin);
+	if (build_id_is_content_id(&mapping->new_id))
+		return "content";
+	return origin_name(mapping->new_id.size > 0 ? ORIGIN_FILE : mapping->origin);
+}
+
+/* For a content ID, the reason says why the file needed one. */
+static const char *shown_reason(const struct mapping *mapping)
+{
+	return mapping->new_id.size == 0 || build_id_is_content_id(&mapping->new_id)
+	               ? reason_name(mapping->reason)
+	               : NULL;
 }
 
 static int print_rows(const struct outcome *outcome, FILE *out)
@@ -36,7 +47,7 @@ static int print_rows(const struct outcome *outcome, FILE *out)
 		table_add_u64(table, row->records);
 		table_add(table, build_id_format(mapping_final_id(row->mapping), hex));
 		table_add(table, shown_origin(row->mapping));
-		table_add(table, reason_name(row->mapping->reason));
+		table_add(table, shown_reason(row->mapping));
 		table_add_raw(table, row->mapping->path);
 		linked |= row->mapping->reason == REASON_LINKED;
 		paths_mislead |= mapping_path_misleads(row->mapping);
@@ -94,7 +105,7 @@ void outcome_to_json(const struct outcome *outcome, json_object *with_id, json_o
 		json_set_u64_or_null(object, "samples", outcome->samples_known, row->samples);
 		json_set_string(object, "build_id", build_id_format(mapping_final_id(row->mapping), hex));
 		json_set_string(object, "origin", shown_origin(row->mapping));
-		json_set_string(object, "reason", reason_name(row->mapping->reason));
+		json_set_string(object, "reason", shown_reason(row->mapping));
 	}
 }
 

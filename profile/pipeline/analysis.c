@@ -165,8 +165,6 @@ int analysis_measure(struct analysis *analysis)
 	analysis->coverage.of_bundle = analysis->bundle != NULL;
 	if (r < 0 || counted)
 		return r;
-	outcome_done(&analysis->outcome);
-	analysis->outcome = (struct outcome){};
 	return outcome_collect(&analysis->outcome, &analysis->scan, analysis->plain_too);
 }
 

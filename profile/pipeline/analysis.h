@@ -17,7 +17,6 @@ struct kept {
 	bool changes_records; /* it was allowed to, so the recording is written with `covers` */
 	struct covers covers;
 	size_t binaries; /* programs, libraries and modules that the target has now */
-	size_t debug_files;
 	bool vdso, kallsyms;
 	int error; /* of the first file that could not be written; it has been logged */
 };

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "lib/content-id.h"
+#include "lib/fileid/elfid.h"
 #include "lib/log.h"
 #include "profile/cache/id-note.h"
 
@@ -106,7 +107,6 @@ static int put_names(struct keeping *keeping)
 
 	if (r < 0)
 		return r;
-	keeping->analysis->kept.debug_files += debug >= 0;
 	return sources.perf_needs_symbol_file ? put_symbol_file(keeping, CACHE_SYMBOL_FILE) : 0;
 }
 
@@ -125,30 +125,44 @@ static int give_id(const struct keeping *keeping)
 	return r == -E2BIG ? 0 : r;
 }
 
+/* The records may lack an ID that the file has, if only a place could show which version ran. */
+static struct build_id own_id(const struct keeping *keeping, int fd)
+{
+	struct elfid found;
+
+	if (keeping->file->id.size == 0 && !keeping->options->leave_records && elfid_read(fd, &found) >= 0 &&
+	    found.status == ELFID_FOUND)
+		return found.id;
+	return keeping->file->id;
+}
+
 static int put_binary(struct keeping *keeping, int fd)
 {
 	const struct needed_file *file = keeping->file;
-	bool is_usable = perf_can_read(&file->id);
-	int r = is_usable ? put(keeping, CACHE_ELF, fd) : -EEXIST;
+	struct build_id *id = &keeping->key.id;
+	int r;
 
+	*id = own_id(keeping, fd);
+	r = perf_can_read(id) ? put(keeping, CACHE_ELF, fd) : -EEXIST;
+	if (r >= 0)
+		return file->id.size > 0 ? 0 : give_id(keeping);
 	if (r != -EEXIST || file->kind != MMAP_FILE || keeping->options->leave_records)
 		return r;
-	r = make_content_id(fd, &keeping->key.id);
+
+	r = make_content_id(fd, id);
 	if (r < 0)
 		return r;
 	r = put(keeping, CACHE_ELF, fd);
 	/* Under an ID that another program holds, the samples would get its names. Then none are better. */
-	return r < 0 && !is_usable ? r : give_id(keeping) ?: r;
+	return r < 0 && !perf_can_read(&file->id) ? r : give_id(keeping) ?: r;
 }
 
 static bool keep_binary(struct keeping *keeping)
 {
 	_cleanup_close_ int fd = open_artifact(keeping, ARTIFACT_BINARY);
 
-	if (fd < 0 || !note_result(keeping, put_binary(keeping, fd)))
-		return false;
-	keeping->analysis->kept.binaries += !keeping->file->mappings[0]->over_jit;
-	if (!note_result(keeping, put_names(keeping)))
+	if (fd < 0 || !note_result(keeping, put_binary(keeping, fd)) ||
+	    !note_result(keeping, put_names(keeping)))
 		return false;
 	(void)note_result(keeping, put_shared_debug_file(keeping));
 	return true;

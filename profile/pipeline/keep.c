@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "lib/fileid/jit-files.h"
+#include "lib/log.h"
 #include "profile/cache/paths.h"
 #include "profile/pipeline/cover-jits.h"
 #include "profile/pipeline/keep-file.h"
@@ -72,7 +73,32 @@ static void give_aliases(struct analysis *analysis)
 	}
 }
 
-static void keep_files(struct analysis *analysis, const struct keep_options *options)
+static int compare_ids(const void *a, const void *b)
+{
+	return build_id_compare(a, b);
+}
+
+/* The inventory lists a file once for each path and identity that the records give it. */
+static int count_binaries(struct analysis *analysis)
+{
+	const struct inventory *inventory = &analysis->inventory;
+	_cleanup_free_ struct build_id *ids = calloc(inventory->n_files + 1, sizeof(*ids));
+	size_t n = 0;
+
+	if (!ids)
+		return log_oom();
+	for (const struct needed_file *file = inventory->files; file < inventory->files + inventory->n_files;
+	     file++)
+		if (file->kept && (file->kind == MMAP_FILE || file->kind == MMAP_MODULE) &&
+		    !file->mappings[0]->over_jit)
+			ids[n++] = file->mappings[0]->new_id.size > 0 ? file->mappings[0]->new_id : file->id;
+	qsort(ids, n, sizeof(*ids), compare_ids);
+	for (size_t i = 0; i < n; i++)
+		analysis->kept.binaries += i == 0 || compare_ids(&ids[i - 1], &ids[i]) != 0;
+	return 0;
+}
+
+static int keep_files(struct analysis *analysis, const struct keep_options *options)
 {
 	uint64_t size = perfdata_size(analysis->recording.perfdata);
 	struct inventory *inventory = &analysis->inventory;
@@ -86,6 +112,7 @@ static void keep_files(struct analysis *analysis, const struct keep_options *opt
 		keep_file(analysis, options, &inventory->files[i]);
 	cache_watch_copies(options->target, NULL);
 	progress_end();
+	return count_binaries(analysis);
 }
 
 int analysis_keep(struct analysis *analysis, const struct keep_options *options)
@@ -93,10 +120,9 @@ int analysis_keep(struct analysis *analysis, const struct keep_options *options)
 	int r;
 
 	assert(analysis->places && analysis->symbols);
-	if (options->target)
-		keep_files(analysis, options);
-	if (options->leave_records)
-		return 0;
+	r = options->target ? keep_files(analysis, options) : 0;
+	if (r < 0 || options->leave_records)
+		return r;
 
 	analysis->kept.changes_records = true;
 	give_aliases(analysis);

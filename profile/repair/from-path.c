@@ -26,7 +26,8 @@ static void study_path(struct trust *trust, struct mapping *const *mappings, siz
 	const struct mapping *first = NULL;
 	uint64_t generation = 0;
 
-	*trust = (struct trust){trust->start, trust->table, trust->options, trust->arch};
+	*trust = (struct trust){
+		.start = trust->start, .table = trust->table, .options = trust->options, .arch = trust->arch};
 	for (size_t i = 0; i < n_mappings; i++) {
 		const struct mapping *mapping = mappings[i];
 
@@ -129,7 +130,10 @@ static void trust_mapping(const struct trust *trust, struct mapping *mapping)
 int from_path(struct id_query *query)
 {
 	_cleanup_(id_table_done) struct id_table table = {};
-	struct trust trust = {query->start, &table, query->options, query->perfdata->arch};
+	struct trust trust = {.start = query->start,
+	                      .table = &table,
+	                      .options = query->options,
+	                      .arch = query->perfdata->arch};
 	struct mapping **all = query->scan->mappings;
 	size_t n = query->scan->n_mappings;
 

@@ -66,9 +66,10 @@ int outcome_collect(struct outcome *outcome, const struct scan *scan, bool plain
 			continue;
 		if (mapping->had_id || mapping->records == 0 || (mapping->plain && !plain_too))
 			continue;
-		rows[n++] = (struct outcome_row){mapping, mapping->records,
-		                                 mapping->synthesized ? mapping->records : 0,
-		                                 mapping->hits.samples};
+		rows[n++] = (struct outcome_row){.mapping = mapping,
+		                                 .records = mapping->records,
+		                                 .synthesized = mapping->synthesized ? mapping->records : 0,
+		                                 .samples = mapping->hits.samples};
 		*(mapping_final_id(mapping)->size ? &outcome->with_id : &outcome->without_id) +=
 			mapping->records;
 	}

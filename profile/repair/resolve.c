@@ -103,7 +103,11 @@ int resolve_from(enum origin origin, struct scan *scan, const struct start *star
                  const struct resolve_options *options)
 {
 	_cleanup_free_ struct mapping **mappings = calloc(scan->n_mappings + 1, sizeof(struct mapping *));
-	struct id_query query = {mappings, 0, scan, scan->recording->perfdata, start, options};
+	struct id_query query = {.mappings = mappings,
+	                         .scan = scan,
+	                         .perfdata = scan->recording->perfdata,
+	                         .start = start,
+	                         .options = options};
 	size_t n_before = scan->n_mappings;
 	int r;
 

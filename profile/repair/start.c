@@ -60,14 +60,19 @@ struct start start_from_evidence(const struct start_evidence *e)
 	/* No file is older than its last record. If this one seems to be, the wall clock has been set. */
 	if (e->first > 0 && e->last <= e->now + margin && e->last - margin <= e->modified + MAX_STALL_NS) {
 		if (is_original(e, 0))
-			return (struct start){START_FILE_TIMES, MAX(e->created, e->first - margin),
-			                      e->modified, true};
+			return (struct start){.basis = START_FILE_TIMES,
+			                      .ns = MAX(e->created, e->first - margin),
+			                      .end_ns = e->modified,
+			                      .this_boot = true};
 		if (is_original(e, drift) || is_later_part(e, drift) || e->newest_birth > e->boot)
-			return (struct start){START_BOOT_CLOCK, e->first - margin, e->last + drift, true};
+			return (struct start){.basis = START_BOOT_CLOCK,
+			                      .ns = e->first - margin,
+			                      .end_ns = e->last + drift,
+			                      .this_boot = true};
 	}
 	/* A file from the future shows that the clock was set back, and nothing says how far. */
 	if (e->newest_birth_less_delay > 0 && MAX(e->modified, e->newest_birth) <= e->now)
-		return (struct start){START_MAPPED_FILE, e->newest_birth_less_delay};
+		return (struct start){.basis = START_MAPPED_FILE, .ns = e->newest_birth_less_delay};
 	return (struct start){};
 }
 
@@ -175,7 +180,10 @@ static struct start stored_start(const struct scan *scan, bool this_boot, int64_
 {
 	const struct perfdata *perfdata = scan->recording->perfdata;
 	const struct stats *stats = &perfdata->stats;
-	struct start start = {START_STORED, stats->start_ns, stats->end_ns, this_boot};
+	struct start start = {.basis = START_STORED,
+	                      .ns = stats->start_ns,
+	                      .end_ns = stats->end_ns,
+	                      .this_boot = this_boot};
 
 	if (this_boot && stats->epoch_ns > 0) {
 		start.epoch_ns = stats->epoch_ns;

@@ -8,6 +8,7 @@
 #include <sys/vfs.h>
 
 #include "lib/clock.h"
+#include "lib/fileid/copy.h"
 #include "lib/log.h"
 #include "profile/recording/progress.h"
 #include "profile/repair/edits.h"
@@ -15,7 +16,7 @@
 
 #define MAX_DEPTH 4
 
-struct job {
+struct write_job {
 	struct recording *recording;
 	struct perfdata *perfdata;
 	struct rewrite rewrite;
@@ -23,7 +24,7 @@ struct job {
 };
 
 /* ext4 writes faster into space that is reserved in one go. Other file systems would lose by it. */
-static int write_part(struct job *job, struct part *part, int fd, bool in_place)
+static int write_part(struct write_job *job, struct part *part, int fd, bool in_place)
 {
 	struct statfs filesystem;
 	bool reserved = fstatfs(fd, &filesystem) == 0 && filesystem.f_type == EXT4_SUPER_MAGIC &&
@@ -38,7 +39,7 @@ static int write_part(struct job *job, struct part *part, int fd, bool in_place)
 }
 
 /* The parts of a directory are replaced inside it. */
-static int stage_part(struct job *job, struct part *part, bool in_place, struct staging *staging)
+static int stage_part(struct write_job *job, struct part *part, bool in_place, struct staging *staging)
 {
 	const struct location *target = &job->output.location;
 	int r = part->name ? staging_open_at(staging, job->recording->fd, part->name, false)
@@ -58,7 +59,7 @@ static bool was_overwritten(const struct recording *recording)
 }
 
 /* Each file of a directory is valid with the old and with the new version of any other. The stats go last. */
-static int replace_parts(struct job *job, bool in_place)
+static int replace_parts(struct write_job *job, bool in_place)
 {
 	size_t n = job->perfdata->n_parts;
 	_cleanup_free_ struct staging *stagings = calloc(n, sizeof(*stagings));
@@ -108,7 +109,7 @@ static int copy_member(int from, int to, const char *name, int depth)
 
 	if (S_ISDIR(status.st_mode))
 		return copy_members(in, out, depth + 1);
-	r = copy_content(in, out);
+	r = file_copy(in, out, NULL, NULL);
 	return r < 0 ? r : copy_permissions(in, out, false);
 }
 
@@ -128,7 +129,7 @@ static int copy_members(int from, int to, int depth)
 	return r < 0 ? r : copy_permissions(from, to, false);
 }
 
-static int write_directory(struct job *job)
+static int write_directory(struct write_job *job)
 {
 	_cleanup_staging_ struct staging staging = STAGING_INIT;
 	int r = staging_open_at(&staging, job->output.location.directory, job->output.location.name, true);
@@ -159,7 +160,7 @@ static bool still_being_written(const struct perfdata *perfdata)
 	return busy;
 }
 
-static int write_to_output(struct job *job, bool is_input)
+static int write_to_output(struct write_job *job, bool is_input)
 {
 	bool in_place = is_input || output_replaces(&job->output, job->recording->fd);
 
@@ -181,7 +182,7 @@ static bool is_removed(int fd)
 	return fstat(fd, &status) == 0 && status.st_nlink == 0;
 }
 
-static int write_output(struct job *job, const struct write_options *options)
+static int write_output(struct write_job *job, const struct write_options *options)
 {
 	const char *path = options->output ?: options->input;
 	bool is_input = streq(path, options->input) && !job->recording->spooled;
@@ -222,7 +223,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 {
 	struct edits edits = {.scan = scan, .covers = options->covers};
 	struct record_editor editor = edits_make_editor(&edits);
-	struct job job = {
+	struct write_job job = {
 		.recording = scan->recording,
 		.perfdata = scan->recording->perfdata,
 		.output = OUTPUT_INIT,

@@ -161,6 +161,24 @@ class Live(support.TestCase):
         for part in parts:
             self.assertEqual(self.functions(part), {"spin_a0"})
 
+    def test_a_program_that_only_its_process_still_shows_keeps_its_own_id(self):
+        if subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL):
+            self.skipTest("it needs a mount namespace")
+        os.mkdir("inner")
+        script = "mount -t tmpfs none inner && cp app inner && echo ready && read -r _ && exec inner/app 600000"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        with subprocess.Popen(["unshare", "--mount", "sh", "-c", script], **pipes) as process:
+            try:
+                process.stdout.readline()
+                support.settle()
+                go = f"echo >/proc/{process.pid}/fd/0; until [ $(cat /proc/{process.pid}/comm) = app ]; do :; done; sleep 0.3"
+                subprocess.check_call(self.plain("-B", "-p", str(process.pid), "--", "sh", "-c", go))
+                result = self.fix("--cache")
+            finally:
+                process.kill()
+        self.assertEqual((result["content_ids"], Parsed("out.data").ids(self.home / "inner/app")), ([], [ID_A]))
+        self.assertEqual(self.functions("out.data"), {"spin_a0"})
+
     def test_a_rotated_part_of_plain_perf(self):
         with subprocess.Popen([self.app, "600000"]) as process:
             try:
