@@ -63,12 +63,15 @@ static void print_count(const char *label, bool known, uint64_t count)
 		printf("%s unknown, ", label);
 }
 
-static int print_names(const struct coverage *coverage)
+static int print_names(const struct analysis *analysis)
 {
+	const struct coverage *coverage = &analysis->coverage;
 	char headline[HEADLINE_SIZE];
 	int r;
 
 	printf("%s.\n", names_headline(coverage, headline));
+	if (analysis->scan.out_of_order)
+		puts("The records are too far out of order for the sample counts to be exact.");
 	if (coverage->only_in_vault)
 		puts("Some binaries are only in the daemon's vault. 'buildidctl fix --cache' hands them to perf.");
 	r = names_print_risks(coverage, stdout);
@@ -83,7 +86,7 @@ static int print_text(const struct analysis *analysis)
 	uint64_t missing = counts_missing(counts);
 	int r;
 
-	r = print_names(&analysis->coverage);
+	r = print_names(analysis);
 	if (r < 0)
 		return r;
 	printf("# build id mmap stats: ");
@@ -111,8 +114,6 @@ static int print_text(const struct analysis *analysis)
 	if (missing == 0)
 		return outcome_print(&analysis->outcome, stdout);
 
-	if (analysis->scan.samples_known && !scan_samples_exact(&analysis->scan))
-		puts("The records are too far out of order for the sample counts to be exact.");
 	putchar('\n');
 	return outcome_print(&analysis->outcome, stdout);
 }

@@ -63,18 +63,30 @@ static void add_row(struct table *table, const struct coverage *coverage, const 
 	table_add_raw(table, shown_path(gap, label));
 }
 
+/* A few callers without a name are usual, and not worth a row. */
+static size_t count_notable(const struct coverage *coverage)
+{
+	size_t n = 0;
+
+	while (n < coverage->n_gaps &&
+	       (coverage->gaps[n].samples > 0 || coverage->gaps[n].frames > coverage->frames / 100))
+		n++;
+	return n;
+}
+
 int names_print_risks(const struct coverage *coverage, FILE *out)
 {
 	_cleanup_table_ struct table *table =
 		has_callers(coverage) ? table_new(">SAMPLES", ">SHARE", ">FRAMES", "AT RISK", "PATH")
 				      : table_new(">SAMPLES", ">SHARE", "AT RISK", "PATH");
 	bool shown[RISK_COUNT] = {};
+	size_t n_gaps = count_notable(coverage);
 	uint64_t other_samples = 0;
 	int r;
 
-	if (coverage->n_gaps == 0)
+	if (n_gaps == 0)
 		return 0;
-	for (size_t i = 0; i < coverage->n_gaps; i++) {
+	for (size_t i = 0; i < n_gaps; i++) {
 		const struct coverage_gap *gap = &coverage->gaps[i];
 
 		if (i < MAX_ROWS) {
@@ -93,9 +105,9 @@ int names_print_risks(const struct coverage *coverage, FILE *out)
 	if (r < 0)
 		return r;
 
-	if (coverage->n_gaps > MAX_ROWS)
-		fprintf(out, "Samples in %zu more, which --json lists: %" PRIu64 "\n",
-		        coverage->n_gaps - MAX_ROWS, other_samples);
+	if (n_gaps > MAX_ROWS)
+		fprintf(out, "Samples in %zu more, which --json lists: %" PRIu64 "\n", n_gaps - MAX_ROWS,
+		        other_samples);
 	if (coverage->of_bundle)
 		fputs("A bundle cannot be mended. These cures are for the recording that it was made from.\n",
 		      out);

@@ -5,7 +5,7 @@
 #include "lib/json.h"
 #include "profile/symbols/coverage.h"
 
-#define HEADLINE_SIZE 160
+#define HEADLINE_SIZE 128
 
 /* Returns `text`, which has no full stop. */
 const char *names_headline(const struct coverage *coverage, char text[static HEADLINE_SIZE]);

@@ -31,11 +31,6 @@ static bool is_jit_memory(const struct mapping *mapping)
 	}
 }
 
-static bool owns_jit(const struct space *space)
-{
-	return space->jit && space->jit->pid == space->pid && space->jit->jit->began == space->began;
-}
-
 static int give_jit(struct jit_search *search, struct space *space)
 {
 	struct mapping *parent = space->jit;
@@ -59,6 +54,7 @@ static int give_jit(struct jit_search *search, struct space *space)
 	                        .perf_blind = parent && parent->jit->perf_blind};
 	search->n_held++;
 	space->jit = &own->mapping;
+	space->owns_jit = true;
 	return 0;
 }
 
@@ -84,7 +80,7 @@ static int on_anonymous(struct space *space, const struct region *region, void *
 	struct jit_search *search = userdata;
 	struct mapping *own;
 
-	if (!owns_jit(space) && give_jit(search, space) < 0)
+	if (!space->owns_jit && give_jit(search, space) < 0)
 		return -ENOMEM;
 
 	own = space->jit;
@@ -105,7 +101,7 @@ static void on_leave(struct space *space, bool by_exec, void *userdata)
 	struct jit_search *search = userdata;
 	struct mapping *own = space->jit;
 
-	if (!owns_jit(space))
+	if (!space->owns_jit)
 		return;
 	search->n_held--;
 	own->jit->ended = by_exec || space->n_running == 0 ? space->ended : 0;

@@ -23,7 +23,8 @@ static struct region over_file(struct space *space, const struct map_step *step)
 	uint64_t length = region->end - region->start;
 	uint64_t scratch_length = TAKE_VALUE(space->scratch_length, step->step.writable ? length : 0);
 
-	if (!under || under->mapping->kind != MMAP_FILE || region->end > under->end)
+	if (!under || under->mapping->kind != MMAP_FILE || under->mapping->over_jit ||
+	    region->end > under->end)
 		return (struct region){};
 	if (under->mapping == space->program || (region->start | region->end) % HUGE_PAGE_SIZE == 0 ||
 	    (length == scratch_length && !step->step.writable))
@@ -49,7 +50,7 @@ struct region moved_text_detect(struct space *space, const struct map_step *step
 
 	if (mapping && mapping->kind == MMAP_ANONYMOUS && !mapping->looked_like_file)
 		return over_file(space, step);
-	if (!mapping || mapping->kind != MMAP_FILE)
+	if (!mapping || mapping->kind != MMAP_FILE || mapping->over_jit)
 		return (struct region){};
 	if (!space->program && (space->saw_exec || step->step.synthesized))
 		space->program = mapping;

@@ -190,7 +190,9 @@ static int walk_side_by_side(struct perfdata *perfdata, const struct record_walk
 				next = &cursors[i];
 		if (!next)
 			break;
-		r = walk_batch(perfdata, &perfdata->parts[next - cursors], next, walk);
+		if (walk->reached && perfdata->is_directory)
+			r = walk->reached(next->time, walk->userdata);
+		r = r ?: walk_batch(perfdata, &perfdata->parts[next - cursors], next, walk);
 		next->time = walk->time ? *walk->time : 0;
 	}
 	for (size_t i = 0; i < perfdata->n_parts; i++)

@@ -45,6 +45,10 @@ struct record_walk {
 	 * read side by side, so that none gets far ahead. Otherwise one follows the other.
 	 */
 	const uint64_t *time;
+
+	/* May be NULL. Is told when all parts of a directory have been read up to a time. Returns as
+	 * `handler`. */
+	int (*reached)(uint64_t time, void *userdata);
 };
 
 int recording_walk_with(struct recording *recording, const struct record_walk *walk);

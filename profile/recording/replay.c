@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "lib/clock.h"
 #include "lib/log.h"
 #include "profile/recording/deferred.h"
 #include "profile/recording/moved-text.h"
@@ -10,6 +11,8 @@
 /* Two rounds of perf's default rings on 64 CPUs, and on 256 if the samples keep their copies of the stack. */
 #define MAX_WAITING ((size_t)64 << 20)
 #define MAX_WAITING_WITH_STACKS ((size_t)256 << 20)
+
+#define MAX_DISORDER_IN_RING_NS ((uint64_t)250 * NS_PER_MS)
 
 struct replay {
 	struct scan *scan;
@@ -183,31 +186,30 @@ static int apply_map(struct replay *replay, const struct map_step *step)
 {
 	const struct replay_consumer *consumer = replay->consumer;
 	const struct region *region = &step->region;
-	struct thread *thread;
+	struct space *space;
 	struct region moved;
 	int r;
 
 	if (step->step.cpumode == PERF_RECORD_MISC_KERNEL)
 		return apply_kernel_map(replay, *region);
-	r = spaces_get(&replay->spaces, step->step.task, &thread);
+	r = spaces_get_process(&replay->spaces, step->step.task.pid, &space);
 	if (r < 0)
 		return r;
 
-	moved = moved_text_detect(thread->space, step);
+	moved = moved_text_detect(space, step);
 	if (moved.mapping) {
-		r = spaces_map(&replay->spaces, thread->space, moved);
+		r = spaces_map(&replay->spaces, space, moved);
 		if (r >= 0 && consumer->moved_text)
-			r = from_consumer(replay,
-			                  consumer->moved_text(thread->space, &moved, consumer->userdata));
+			r = from_consumer(replay, consumer->moved_text(space, &moved, consumer->userdata));
 		if (r < 0 || moved.start == region->start)
 			return r;
 	} else if (region->mapping && region->mapping->kind == MMAP_ANONYMOUS) {
-		adopt_own_jit(replay, thread->space);
+		adopt_own_jit(replay, space);
 		if (consumer->mapped_anonymous)
-			r = from_consumer(replay, consumer->mapped_anonymous(thread->space, region,
-			                                                     consumer->userdata));
+			r = from_consumer(replay,
+			                  consumer->mapped_anonymous(space, region, consumer->userdata));
 	}
-	return r < 0 ? r : spaces_map(&replay->spaces, thread->space, *region);
+	return r < 0 ? r : spaces_map(&replay->spaces, space, *region);
 }
 
 static int apply_fork(struct replay *replay, const struct task_step *step, uint64_t time)
@@ -273,6 +275,16 @@ static int read_record(const struct part *part, const struct record *record, voi
 	return replay->error < 0;
 }
 
+/* A directory has no rounds. Each of its files is one ring, whose records are all but in order. */
+static int on_reached(uint64_t time, void *userdata)
+{
+	struct replay *replay = userdata;
+
+	if (time > MAX_DISORDER_IN_RING_NS)
+		replay->error = timeline_advance(&replay->timeline, time - MAX_DISORDER_IN_RING_NS);
+	return replay->error < 0;
+}
+
 static void pass_samples(const struct sample_run *run, void *userdata)
 {
 	struct replay *replay = userdata;
@@ -298,12 +310,20 @@ static int finish(struct replay *replay)
 		recording->name, RANGES_MAX_NODES);
 }
 
+static bool has_stacks(const struct events *events)
+{
+	for (size_t i = 0; i < events->n_events; i++)
+		if (events->list[i].sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 {
 	_cleanup_(replay_freep) struct replay *replay = calloc(1, sizeof(*replay));
 	int r;
 
-	assert(scan->recording);
+	assert(scan->recording && scan->depth >= SCAN_MAPPINGS);
 
 	if (!replay)
 		return recording_log_error(scan->recording, -ENOMEM);
@@ -312,8 +332,9 @@ int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 	replay->consumer = consumer;
 	replay->timeline = (struct timeline){.handler = apply,
 	                                     .userdata = replay,
-	                                     .limit = consumer->wants_user_state ? MAX_WAITING_WITH_STACKS
-	                                                                         : MAX_WAITING};
+	                                     .limit = consumer->wants_user_state && has_stacks(replay->events)
+	                                                      ? MAX_WAITING_WITH_STACKS
+	                                                      : MAX_WAITING};
 	replay->reader = (struct step_reader){.scan = scan,
 	                                      .timeline = &replay->timeline,
 	                                      .wants_samples = consumer->sample != NULL,
@@ -328,7 +349,8 @@ int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 	                        &(struct record_walk){.handler = read_record,
 	                                              .userdata = replay,
 	                                              .take_samples = consumer->sample ? NULL : pass_samples,
-	                                              .time = &replay->reader.time});
+	                                              .time = &replay->reader.time,
+	                                              .reached = on_reached});
 	if (r < 0)
 		return r;
 	r = finish(replay);

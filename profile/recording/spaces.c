@@ -32,6 +32,7 @@ static void clear_space(struct spaces *spaces, struct space *space, bool by_exec
 		space->before_exec = TAKE_PTR(space->ranges);
 	ranges_free(&spaces->pool, TAKE_PTR(space->ranges));
 	space->jit = space->program = NULL;
+	space->owns_jit = false;
 	space->scratch_length = 0;
 	space->stamp = ++spaces->last_stamp;
 }
@@ -161,6 +162,20 @@ int spaces_get(struct spaces *spaces, struct task_id id, struct thread **ret)
 	}
 	*ret = *recent = thread;
 	return 0;
+}
+
+int spaces_get_process(struct spaces *spaces, uint32_t pid, struct space **ret)
+{
+	struct thread *thread;
+	int r;
+
+	*ret = htab_find(spaces->by_pid, &pid);
+	if (*ret)
+		return 0;
+	r = spaces_get(spaces, (struct task_id){.pid = pid, .tid = pid}, &thread);
+	if (r >= 0)
+		*ret = thread->space;
+	return r;
 }
 
 int spaces_fork(struct spaces *spaces, struct task_id id, struct task_id parent_id, uint64_t time,

@@ -20,6 +20,7 @@ struct space {
 	/* Until the new program runs, the kernel still gives the old one as the caller of the exec. */
 	struct ranges *before_exec;
 	struct mapping *jit; /* stands for its regions of MMAP_ANONYMOUS */
+	bool owns_jit;       /* for jits_find(): it was made for this process, and not for an ancestor */
 
 	/* What tells moved text from a JIT's memory. */
 	bool saw_exec;
@@ -72,6 +73,9 @@ void spaces_done(struct spaces *spaces);
 
 /* Adds the thread and its process if they are new. */
 int spaces_get(struct spaces *spaces, struct task_id id, struct thread **ret);
+
+/* Adds the process, with its first thread, if it is new. */
+int spaces_get_process(struct spaces *spaces, uint32_t pid, struct space **ret);
 
 /* A new thread if the pids are the same, else a new process with its parent's mappings and JIT. */
 int spaces_fork(struct spaces *spaces, struct task_id id, struct task_id parent, uint64_t time,

@@ -145,7 +145,7 @@ static int add_map(struct step_reader *reader, const struct mmap *mmap)
 	if (r < 0)
 		return r;
 	*step = (struct map_step){
-		.step = {.task = {.pid = mmap->pid, .tid = mmap->tid},
+		.step = {.task.pid = mmap->pid,
 	                 .kind = STEP_MAP,
 	                 .cpumode = mmap->in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
 	                 .synthesized = mmap->synthesized,

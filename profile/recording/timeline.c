@@ -191,6 +191,12 @@ int timeline_end_round(struct timeline *timeline)
 	return hand_on_until(timeline, TAKE_VALUE(timeline->newest_of_last_round, timeline->newest));
 }
 
+int timeline_advance(struct timeline *timeline, uint64_t time)
+{
+	timeline->forced_until = MAX(timeline->forced_until, time);
+	return hand_on_until(timeline, time);
+}
+
 int timeline_finish(struct timeline *timeline)
 {
 	return hand_on_until(timeline, UINT64_MAX);

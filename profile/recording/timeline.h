@@ -37,4 +37,7 @@ int timeline_add(struct timeline *timeline, uint64_t time, size_t size, void **r
 
 /* perf has emptied every ring once, so nothing older than the round before can follow. */
 int timeline_end_round(struct timeline *timeline);
+
+/* Nothing older than `time` is expected any more. */
+int timeline_advance(struct timeline *timeline, uint64_t time);
 int timeline_finish(struct timeline *timeline);

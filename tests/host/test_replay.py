@@ -192,6 +192,13 @@ class Replay(support.TestCase):
         found = [sample["frames"][0]["jits"] for sample in self.replay(r.write("in.data"))]
         self.assertEqual(found, [[worker, master], [master], [{**master, "pid": 8, "began": 9}]])
 
+    def test_a_pid_comes_round_to_an_heir_in_a_recording_without_times(self):
+        r = Made(sample_types=(pd.IP | pd.TID,))
+        r.records = [r.mmap2("//anon", (0, 0, 0, 0)), r.task(pd.FORK, 8, 7, 0), r.task(pd.FORK, 7, 8, 0), r.task(pd.FORK, 9, 7, 0)]
+        r.records += [r.sample(0x10000, pid=9)]
+        (sample,) = self.replay(r.write("in.data"))
+        self.assertEqual([jit["pid"] for jit in sample["frames"][0]["jits"]], [9, 7])
+
     def test_moved_text_and_a_jit_in_the_place_of_a_library(self):
         r, huge = Made(), 2 << 20
         r.records = [r.exec(7, 1), r.file("/app", 0x1000, 2, 0x3000, offset=0x5000), r.anonymous(0x2000, 3), r.hit(0x2008, 4)]
@@ -270,6 +277,17 @@ class Replay(support.TestCase):
             return int(subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, check=True).stderr)
 
         self.assertLess(peak_kib(40000), peak_kib(4000) + 2048)
+
+    def test_the_files_of_a_directory_are_merged_by_time(self):
+        r, times = Made(), range(10**9, 4 * 10**9, 10**5)
+        r.features[pd.F_DIRECTORY] = r.words(1)
+        r.records = [r.file("/app", 0x1000, 0)]
+        os.mkdir("in.data")
+        r.write("in.data/data")
+        for cpu, share in enumerate((times[::2], times[1::1000], [when for when in times[1::2] if when not in times[1::1000]])):
+            Path(f"in.data/data.{cpu}").write_bytes(b"".join(r.hit(0x1000, when) for when in share))
+        self.assertTrue([sample["time"] for sample in self.replay("in.data")] == list(times))
+        self.assertTrue(self.report()["samples_exact"])
 
     def rotated(self, perf, *options):
         """Four files, in all of which a child of the workload runs."""

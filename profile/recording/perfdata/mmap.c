@@ -131,7 +131,6 @@ int mmap_parse(struct perfdata *perfdata, const struct part *part, const struct 
 		.in_kernel = cpumode == PERF_RECORD_MISC_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_KERNEL,
 		.guest = cpumode == PERF_RECORD_MISC_GUEST_KERNEL || cpumode == PERF_RECORD_MISC_GUEST_USER,
 		.pid = load32(order, bytes + MMAP_PID),
-		.tid = load32(order, bytes + MMAP_TID),
 		.start = load64(order, bytes + MMAP_START),
 		.length = load64(order, bytes + MMAP_LENGTH),
 		.offset = load64(order, bytes + MMAP_OFFSET),

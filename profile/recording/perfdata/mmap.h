@@ -36,7 +36,7 @@ struct mmap {
 	bool synthesized;
 	bool aliased;
 	bool shared, writable;
-	uint32_t pid, tid;
+	uint32_t pid;
 	uint64_t start, length;
 	uint64_t offset;  /* of `start` in the file */
 	const char *path; /* points into the record */
