@@ -125,13 +125,20 @@ static int give_id(const struct keeping *keeping)
 	return r == -E2BIG ? 0 : r;
 }
 
-/* The records may lack an ID that the file has, if only a place could show which version ran. */
+/*
+ * The records may lack an ID that the file has: if only a place could show which version ran, or if it is the
+ * cache's copy with a content ID.
+ */
 static struct build_id own_id(const struct keeping *keeping, int fd)
 {
+	struct build_id noted = id_note_read(fd);
 	struct elfid found;
 
-	if (keeping->file->id.size == 0 && !keeping->options->leave_records && elfid_read(fd, &found) >= 0 &&
-	    found.status == ELFID_FOUND)
+	if (keeping->options->leave_records)
+		return keeping->file->id;
+	if (build_id_is_content_id(&noted))
+		return noted;
+	if (keeping->file->id.size == 0 && elfid_read(fd, &found) >= 0 && found.status == ELFID_FOUND)
 		return found.id;
 	return keeping->file->id;
 }
@@ -145,7 +152,7 @@ static int put_binary(struct keeping *keeping, int fd)
 	*id = own_id(keeping, fd);
 	r = perf_can_read(id) ? put(keeping, CACHE_ELF, fd) : -EEXIST;
 	if (r >= 0)
-		return file->id.size > 0 ? 0 : give_id(keeping);
+		return build_id_compare(id, &file->id) == 0 ? 0 : give_id(keeping);
 	if (r != -EEXIST || file->kind != MMAP_FILE || keeping->options->leave_records)
 		return r;
 
@@ -157,10 +164,28 @@ static int put_binary(struct keeping *keeping, int fd)
 	return r < 0 && !perf_can_read(&file->id) ? r : give_id(keeping) ?: r;
 }
 
+/* Several programs had the ID and the path at once. perf would name all from one, so it gets an ID that is
+ * none's. */
+static void disown_contested_id(struct keeping *keeping)
+{
+	const struct needed_file *file = keeping->file;
+	const struct captured_file *captured =
+		captured_find_file(keeping->analysis->captured, file->mappings[0]);
+	struct content_hash of_nothing = {};
+
+	if (!captured || !captured->contested || keeping->options->leave_records)
+		return;
+	memcpy(of_nothing.bytes, file->id.bytes, file->id.size);
+	keeping->key.id = content_id_make(&of_nothing);
+	(void)note_result(keeping, give_id(keeping));
+}
+
 static bool keep_binary(struct keeping *keeping)
 {
 	_cleanup_close_ int fd = open_artifact(keeping, ARTIFACT_BINARY);
 
+	if (fd == -ENOTUNIQ)
+		disown_contested_id(keeping);
 	if (fd < 0 || !note_result(keeping, put_binary(keeping, fd)) ||
 	    !note_result(keeping, put_names(keeping)))
 		return false;
