@@ -24,12 +24,14 @@ struct captured {
 	struct capture_run own_run;
 	const struct capture_run *run;
 	struct index_entry header;
+	uint64_t first_time; /* of the recording; a new scan counts it afresh */
 
 	struct index_entry *entries; /* sorted by kind, path and pid */
 	size_t n_entries;
 	struct captured_version *versions; /* sorted by serial */
 	size_t n_versions;
 	struct stretch *stretches; /* room for one mapping's */
+	struct record_sorter sorter;
 };
 
 static const struct captured_file contested = {.contested = true};
@@ -252,6 +254,10 @@ const struct captured_file *captured_find_file(const struct captured *captured, 
 
 	if (!may_be_known(captured, mapping))
 		return NULL;
+	if (mapping->variant != 0)
+		return find_content(captured, mapping->variant);
+	if (mapping->sorter)
+		return &contested;
 	if (mapping->had_id) {
 		by_id = find_by_id(captured, mapping);
 		if (by_id != &contested)
@@ -299,22 +305,55 @@ static int split(const struct captured *captured, struct mapping *mapping, size_
 	return 0;
 }
 
+/* Gives the serial of the version that the record's own process had mapped there. */
+static uint64_t variant_by_process(const struct mapping *mapping, const struct mmap *record,
+                                   const void *userdata)
+{
+	const struct captured *captured = userdata;
+	const struct index_entry key = {
+		.kind = INDEX_MAPPED, .path = index_path_key(mapping->path), .pid = record->pid};
+	uint64_t time = record->trailer.time ?: captured->first_time;
+	uint64_t margin = record->synthesized ? LISTING_MARGIN_NS : STAMP_MARGIN_NS;
+	uint64_t serial = 0;
+
+	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+		const struct captured_file *file = sighted_content(captured, entry, mapping);
+
+		if (record->start < entry->sighting.start || record->start >= entry->sighting.end ||
+		    (time != 0 && distance(entry, time, time) > margin))
+			continue;
+		if (!file || (serial != 0 && find_content(captured, serial) != file))
+			return 0;
+		serial = entry->serial;
+	}
+	return serial;
+}
+
 /* Where IDs tell the versions apart, the split is left to the origins, of which others may know better. */
-static int split_by_content(const struct captured *captured)
+static int split_by_content(struct captured *captured)
 {
 	struct scan *scan = captured->scan;
 	size_t before = scan->n_mappings;
+	bool sorted = false;
 
+	captured->first_time = scan->counts.first_time;
+	captured->sorter = (struct record_sorter){.variant_of = variant_by_process, .userdata = captured};
 	for (size_t i = 0; i < before; i++) {
 		struct mapping *mapping = scan->mappings[i];
 		bool needed = mapping->had_id;
 		size_t count;
 		int r;
 
-		if (!may_be_known(captured, mapping) || mapping->synthesized || mapping->first_time == 0 ||
+		if (!may_be_known(captured, mapping) ||
 		    (mapping->had_id && find_by_id(captured, mapping) != &contested))
 			continue;
-		count = find_stretches(captured, mapping);
+		count = mapping->synthesized || mapping->first_time == 0 ? 0
+		                                                         : find_stretches(captured, mapping);
+		if (count == 0 && mapping->had_id) {
+			scan_split_by(mapping, &captured->sorter);
+			sorted = true;
+			continue;
+		}
 		for (size_t j = 0; j < count; j++)
 			needed |= captured->stretches[j].file->status != ELFID_FOUND &&
 			          captured->stretches[j].file->status != ELFID_NOT_ELF;
@@ -322,7 +361,7 @@ static int split_by_content(const struct captured *captured)
 		if (r < 0)
 			return r;
 	}
-	return scan->n_mappings == before ? 0 : scan_run(scan);
+	return scan->n_mappings == before && !sorted ? 0 : scan_run(scan);
 }
 
 int captured_answer(const struct captured *captured, struct id_query *query, enum origin origin)

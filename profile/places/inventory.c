@@ -112,7 +112,7 @@ static int compare_needs(const void *left, const void *right)
 	if (order == 0 && x->jit)
 		return COMPARE(x->pid, y->pid) ?: COMPARE(x->jit->began, y->jit->began);
 	order = order ?: strcmp(a->file.path, b->file.path) ?: memcmp(&x->file, &y->file, sizeof(x->file));
-	return order ?: COMPARE(x->from_time, y->from_time) ?: COMPARE(a->file.guessed, b->file.guessed) ?: COMPARE(x->low_vdso, y->low_vdso);
+	return order ?: COMPARE(x->from_time, y->from_time) ?: COMPARE(x->variant, y->variant) ?: COMPARE(a->file.guessed, b->file.guessed) ?: COMPARE(x->low_vdso, y->low_vdso);
 }
 
 static int compare_weights(const void *left, const void *right)

@@ -100,6 +100,10 @@ struct mapping {
 	/* See scan_split(). */
 	struct mapping *later;
 	uint64_t from_time;
+
+	/* See scan_split_by(). */
+	const struct record_sorter *sorter;
+	uint64_t variant;
 };
 
 static inline void mapping_set_id(struct mapping *mapping, enum origin origin, const struct build_id *id)

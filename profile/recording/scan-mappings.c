@@ -35,7 +35,7 @@ static int compare_keys(const void *left, const void *right)
 	int order = COMPARE(a->file.inode, b->file.inode) ?: COMPARE(flavour(a), flavour(b));
 
 	order = order ?: memcmp(&a->file, &b->file, sizeof(a->file));
-	order = order ?: COMPARE(owner(a), owner(b));
+	order = order ?: COMPARE(owner(a), owner(b)) ?: COMPARE(a->variant, b->variant);
 	if (order == 0 && a->had_id)
 		order = build_id_compare(&a->id, &b->id);
 	return order ?: strcmp(a->path, b->path);
@@ -91,6 +91,13 @@ struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *ma
 	return node ? *node : NULL;
 }
 
+static uint64_t variant_of(const struct mapping *mapping, const struct mmap *mmap)
+{
+	return mapping && mapping->sorter
+	               ? mapping->sorter->variant_of(mapping, mmap, mapping->sorter->userdata)
+	               : 0;
+}
+
 struct mapping *scan_find(struct scan *scan, const struct mmap *mmap)
 {
 	struct mapping **recent = &scan->recent[(mmap->file.inode + mmap->id.bytes[0]) % RECENT_MAPPINGS];
@@ -102,7 +109,10 @@ struct mapping *scan_find(struct scan *scan, const struct mmap *mmap)
 	key.from_time = mmap->trailer.time;
 	if (!*recent || compare_with_node(&key, *recent) != 0)
 		*recent = scan_find_twin(scan, &key);
-	return *recent;
+	if (!*recent || !(*recent)->sorter)
+		return *recent;
+	key.variant = variant_of(*recent, mmap);
+	return scan_find_twin(scan, &key);
 }
 
 /* The copy is not in the tree yet. */
@@ -128,8 +138,10 @@ static struct mapping *append_copy(struct scan *scan, const struct mapping *mode
 
 struct mapping *scan_add(struct scan *scan, const struct mmap *mmap)
 {
-	struct mapping key = make_key(mmap), *mapping = append_copy(scan, &key);
+	struct mapping key = make_key(mmap), *mapping;
 
+	key.variant = variant_of(scan_find_twin(scan, &key), mmap);
+	mapping = append_copy(scan, &key);
 	if (!mapping)
 		return NULL;
 	mapping->aliased = mmap->aliased;

@@ -89,6 +89,22 @@ void scan_sort(struct scan *scan);
  */
 struct mapping *scan_split(struct scan *scan, struct mapping *mapping, uint64_t time);
 
+/* Gives each record of a mapping a number for its content, or 0 if that is not known. */
+struct record_sorter {
+	uint64_t (*variant_of)(const struct mapping *mapping, const struct mmap *record,
+	                       const void *userdata);
+	const void *userdata;
+};
+
+/*
+ * For versions that ran side by side, which no time tells apart. After the next scan_run(), each record lies
+ * in a mapping with its `variant`. `sorter` must last as long as records are looked up.
+ */
+static inline void scan_split_by(struct mapping *mapping, const struct record_sorter *sorter)
+{
+	mapping->sorter = sorter;
+}
+
 /* The last JIT with this pid that had begun by `time`, or NULL. */
 struct mapping *scan_find_jit(const struct scan *scan, uint32_t pid, uint64_t time);
 

@@ -179,6 +179,22 @@ class Live(support.TestCase):
         self.assertEqual((result["content_ids"], Parsed("out.data").ids(self.home / "inner/app")), ([], [ID_A]))
         self.assertEqual(self.functions("out.data"), {"spin_a0"})
 
+    def test_two_containers_with_one_path_and_one_id(self):
+        if subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL):
+            self.skipTest("it needs a mount namespace")
+        os.mkdir("inner")
+        expected = {}
+        for name in ("spin_one", "spin_two"):
+            subprocess.check_call(["objcopy", "--redefine-sym", f"spin_a0={name}", "app", name])
+            script = f"mount -t tmpfs none inner && cp {name} inner/app && exec inner/app 600000"
+            process = self.enterContext(subprocess.Popen(["unshare", "--mount", "sh", "-c", script]))
+            self.addCleanup(process.kill)
+            self.wait_until(lambda pid=process.pid: Path(f"/proc/{pid}/comm").read_text() == "app\n")
+            expected[str(process.pid)] = name
+        self.record("-p", ",".join(expected), "sleep", "0.5")
+        found = {tuple(line.split()[0:3:2]) for line in self.perf_samples(PERF, "in.data") if "spin_" in line}
+        self.assertEqual(found, set(expected.items()))
+
     def test_a_rotated_part_of_plain_perf(self):
         with subprocess.Popen([self.app, "600000"]) as process:
             try:
