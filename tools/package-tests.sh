@@ -18,14 +18,29 @@ test_package() {
 	cp "$deb" "$share/first.deb"
 	make_upgrade "$deb" "$share/second.deb"
 
-	log "Building for the prefix /opt/buildid"
-	copy_source "$work/source"
-	quietly meson setup --prefix=/opt/buildid -Dtests=false "$work/prefix" "$work/source"
-	quietly meson install -C "$work/prefix" --destdir "$share/destdir"
-
-	log "Installing both on Debian 12"
+	log "Installing it on Debian 12"
 	test_in_guest 6.1 --kernel 6.1 --root bookworm --no-install --share "$share" -- \
-		tools/vm/guest/run-tests /mnt/src/tests/system/package/{deb,prefix}.test
+		tools/vm/guest/run-tests /mnt/src/tests/system/package/deb.test &
+	log "Building buildidctl alone"
+	test_command "buildidctl builds without clang, libbpf and systemd" build_alone
+	wait
+	test_tarball x86_64 6.1 --kernel 6.1 --root bookworm
+}
+
+# Their headers and libraries are installed, so the compiler's records must show that none was used.
+build_alone() {
+	local needs
+	meson setup -Dwerror=true -Ddaemon=disabled -Doptimization=0 -Ddebug=false "$work/alone" "$TOP" &&
+		ninja -C "$work/alone" && "$work/alone/cli/buildidctl" --version &&
+		needs=$(ninja -C "$work/alone" -t deps && ninja -C "$work/alone" -t commands) &&
+		! grep -E '/include/(bpf|systemd)/|lib(bpf|systemd)\.|\bclang |bpftool' <<<"$needs"
+}
+
+# test_tarball ARCH LABEL VM-OPTION...
+test_tarball() {
+	"$TOP/tools/release" "$1" >/dev/null
+	test_in_guest "$2" "${@:3}" --no-install --share "$TOP/build/release" -- \
+		tools/vm/guest/run-tests /mnt/src/tests/system/package/tarball.test
 }
 
 # in_new_system RELEASE SCRIPT [MMDEBSTRAP-OPTION...]: runs SCRIPT in /source of a throwaway system.
@@ -73,4 +88,5 @@ test_arm64() {
 		tools/vm/guest/run-tests /mnt/share/selftests'
 	DEB_ARCH=arm64 test_in_guest 6.1-arm64 --kernel 6.1 --no-install --share "$work/share" -- \
 		'cp -r /mnt/share/root/. / && tools/vm/guest/run-tests /mnt/src/tests/system/package/no-trampolines.test'
+	DEB_ARCH=arm64 test_tarball aarch64 6.12-arm64
 }

@@ -47,11 +47,12 @@ get_qemu() {
 }
 
 # Configuring foreign packages would need an emulator registered with the host's kernel, so they are
-# only unpacked. That is enough for systemd and the selftests.
+# only unpacked. That is enough for systemd, perf and the selftests.
 unpack_foreign_root() {
-	suite_unpack "$2" "$1/tree" '?essential' "${@:3}"
+	suite_unpack "$2" "$1/tree" '?essential' linux-perf mawk "${@:3}"
 	cp "$1/tree/usr/share/base-passwd/passwd.master" "$1/tree/etc/passwd"
 	cp "$1/tree/usr/share/base-passwd/group.master" "$1/tree/etc/group"
+	ln -s mawk "$1/tree/usr/bin/awk"
 	mkdir -p "$1/tree/mnt"
 	tar -cf "$1/root.tar" -C "$1/tree" --owner=0 --group=0 .
 	rm -r "$1/tree"
