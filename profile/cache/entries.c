@@ -199,7 +199,8 @@ static void remove_named(int directory, const char *name)
 /* perf checks nothing but the ID, and would take wrong names from a damaged copy. */
 static void remove_if_damaged(struct cache *cache, const struct cache_key *key)
 {
-	_cleanup_close_ int lock = lock_entries(cache), directory = open_id_directory(cache, key);
+	_cleanup_close_ __attribute__((unused)) int lock = lock_entries(cache);
+	_cleanup_close_ int directory = open_id_directory(cache, key);
 	char buffer[ENTRY_NAME_SIZE];
 	_cleanup_entry_file_ struct entry_file file = open_named(cache, key, directory, name_of(key, buffer));
 
