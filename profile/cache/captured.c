@@ -509,3 +509,10 @@ int captured_keep_jit(const struct captured *captured, const struct mapping *map
 	                      in_run.start_ticks != 0 ? &in_run : owner, fd,
 	                      fstat(fd, &status) == 0 && status_is_of(&status, copy));
 }
+
+bool captured_followed_jit(const struct captured *captured, const struct mapping *mapping)
+{
+	return captured && captured->n_entries > 0 && captured->run->directory >= 0 &&
+	       !captured->header.header.lossy && mapping->jit && mapping->jit->began != 0 &&
+	       mapping->jit->ended != 0 && !find_jit(captured, mapping);
+}

@@ -63,3 +63,8 @@ int captured_open_jit(const struct captured *captured, const struct mapping *map
  */
 int captured_keep_jit(const struct captured *captured, const struct mapping *mapping, enum jit_format format,
                       const struct jit_owner *owner, int fd);
+
+/*
+ * Whether `record` saw the process from its start to its end, and found no map or jitdump that was its own.
+ */
+bool captured_followed_jit(const struct captured *captured, const struct mapping *mapping);

@@ -16,6 +16,7 @@
 struct carried_region {
 	struct mmap mmap; /* owns its path */
 	bool inherited;   /* a JIT's memory that comes with the fork */
+	bool certain;     /* the ID, or that there is none */
 };
 
 struct carried_thread {
@@ -183,7 +184,9 @@ static int take_region(const struct region *region, void *userdata)
 	                                                   .id = mapping->id,
 	                                                   .file = mapping->file,
 	                                                   .shared = mapping->shared},
-	                                          .inherited = inherited});
+	                                          .inherited = inherited,
+	                                          .certain = mapping->id.size > 0 ||
+	                                                     reason_is_lack_of_id(mapping->reason)});
 }
 
 static int take_space(const struct space *space, void *userdata)
@@ -362,10 +365,40 @@ static const struct carried_process *note_listed(struct carry *carry, const stru
 	return process;
 }
 
+static int compare_region_start(const void *element, const void *start)
+{
+	const struct mmap *mmap = &((const struct carried_region *)element)->mmap;
+
+	return mmap->start + mmap->length <= *(const uint64_t *)start ? -1 : 0;
+}
+
+/* Returns whether a record of perf's list has an ID that the file no longer had when the process mapped it.
+ */
+static bool correct_id(const struct carry *carry, const struct carried_process *process,
+                       const struct part *part, const struct record *record, struct mmap *ret)
+{
+	const struct carried_region *region;
+	size_t at;
+
+	if (!process || record->type != PERF_RECORD_MMAP2 ||
+	    mmap_parse(carry->perfdata, part, record, ret) < 0 || ret->id.size == 0)
+		return false;
+	at = ARRAY_COUNT_BELOW(process->regions, process->n_regions, &ret->start, compare_region_start);
+	region = at < process->n_regions ? &process->regions[at] : NULL;
+	if (!region || !region->certain || region->mmap.start > ret->start ||
+	    !streq(region->mmap.path, ret->path) || build_id_compare(&region->mmap.id, &ret->id) == 0)
+		return false;
+	ret->id = region->mmap.id;
+	ret->file = region->mmap.file;
+	return true;
+}
+
 static int edit(const struct record *record, const struct record_output *output, void *userdata)
 {
 	struct carry *carry = userdata;
 	const struct carried_process *process;
+	uint8_t bytes[RECORD_MAX];
+	struct mmap mmap;
 
 	if (carry->added)
 		return record_output_put(output, record->bytes);
@@ -373,24 +406,32 @@ static int edit(const struct record *record, const struct record_output *output,
 		return put_processes(carry, output) ?: record_output_put(output, record->bytes);
 	/* In perf's list an heir has its code as if it were its own. */
 	process = note_listed(carry, record);
-	return process && process->jit_parent ? 0 : record_output_put(output, record->bytes);
+	if (process && process->jit_parent)
+		return 0;
+	if (!correct_id(carry, process, output->part, record, &mmap))
+		return record_output_put(output, record->bytes);
+	mmap_write_new(carry->perfdata, &mmap, bytes);
+	return record_output_put(output, bytes);
 }
 
 struct record_editor carry_make_editor(struct carry *carry, struct perfdata *perfdata)
 {
 	carry->perfdata = perfdata;
-	carry->added = false;
+	carry->added = carry->corrects = false;
 	for (size_t i = 0; i < carry->n_processes; i++)
 		carry->processes[i].listed = carry->processes[i].written = false;
 	return (struct record_editor){
 		.edit = edit, .userdata = carry, .wants_samples = carry->n_processes > 0};
 }
 
-static int read_list(const struct part *part, const struct record *record, void *carry)
+static int read_list(const struct part *part, const struct record *record, void *userdata)
 {
+	struct carry *carry = userdata;
+	struct mmap mmap;
+
 	if (follows_list(carry, record))
 		return 1;
-	note_listed(carry, record);
+	carry->corrects |= correct_id(carry, note_listed(carry, record), part, record, &mmap);
 	return 0;
 }
 
@@ -405,5 +446,5 @@ int carry_is_needed(struct carry *carry, struct recording *recording)
 	for (size_t i = 0; r >= 0 && i < carry->n_processes; i++)
 		if (is_due(&carry->processes[i]))
 			return true;
-	return MIN(r, 0);
+	return r < 0 ? r : carry->corrects;
 }

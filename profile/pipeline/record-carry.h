@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The processes that perf leaves out when it lists what runs: in a rotated part, the children of the command,
- * and anywhere, a process whose first thread has ended. We add them as perf would have.
+ * and anywhere, a process whose first thread has ended. We add them as perf would have. perf also remembers
+ * the ID that a path and an inode had in an earlier part, and we put that right.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ struct carry {
 
 	/* While a recording is read or written with it. */
 	struct perfdata *perfdata;
-	bool added;
+	bool added, corrects;
 };
 
 /* Reads those of perf's target whose first thread has ended. */

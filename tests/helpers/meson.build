@@ -56,4 +56,16 @@ executable('torture', 'torture.c', dependencies: base, link_with: image)
 symbol_file_of = executable('symbol-file-of', 'symbol-file-of.c', dependencies: symbols)
 foreach version : ['1', '2']
   executable('shop-' + version, 'shop.c', c_args: '-DVERSION=' + version, link_args: '-Wl,--build-id')
+
+# The ID spells hot_00000000-the-ID-, so that it changes with the function's name.
+workload_options = {
+  'c_args': ['-fno-stack-protector', '-fno-sanitize=all'],
+  'dependencies': dependency('threads'),
+  'include_directories': top,
+  'override_options': plain,
+}
+workloads = []
+foreach name, id : {'workload': '0x686f745f30303030303030302d7468652d49442d', 'workload-no-id': 'none'}
+  workloads += executable(name, 'workload.c', link_args: '-Wl,--build-id=' + id, kwargs: workload_options)
+  workloads += shared_module(name, 'workload.c', link_args: '-Wl,--build-id=' + id, kwargs: workload_options)
 endforeach

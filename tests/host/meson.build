@@ -34,6 +34,10 @@ foreach name, command : {
   'names-real-programs': ['python3 go', 'python3', files('test_real_names.py')],
   'names-symbols': ['python3 objdump', 'python3', files('test_symbols.py')],
   'names-symbol-files': ['python3 objcopy xz', 'python3', files('test_symbol_files.py')],
+  'record-6.1': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_6_1'],
+  'record-latest': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_LATEST'],
+  'record-6.1': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_6_1'],
+  'record-latest': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_LATEST'],
   'repair-formats': ['python3', 'python3', files('test_formats.py')],
   'repair-identity': ['python3', 'python3', files('test_identity.py')],
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
@@ -50,7 +54,7 @@ foreach name, command : {
     name, find_program('sh'),
     args: ['-c', with_tools, command],
     env: host_environment,
-    depends: [buildid_statd, buildidctl, exporter, replay_print, symbol_file_of, vault_fill, worker],
+    depends: [buildid_statd, buildidctl, exporter, replay_print, symbol_file_of, vault_fill, worker, workloads],
     timeout: 300,
   )
 endforeach
