@@ -56,6 +56,7 @@ executable('torture', 'torture.c', dependencies: base, link_with: image)
 symbol_file_of = executable('symbol-file-of', 'symbol-file-of.c', dependencies: symbols)
 foreach version : ['1', '2']
   executable('shop-' + version, 'shop.c', c_args: '-DVERSION=' + version, link_args: '-Wl,--build-id')
+endforeach
 
 # The ID spells hot_00000000-the-ID-, so that it changes with the function's name.
 workload_options = {

@@ -36,8 +36,6 @@ foreach name, command : {
   'names-symbol-files': ['python3 objcopy xz', 'python3', files('test_symbol_files.py')],
   'record-6.1': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_6_1'],
   'record-latest': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_LATEST'],
-  'record-6.1': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_6_1'],
-  'record-latest': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_LATEST'],
   'repair-formats': ['python3', 'python3', files('test_formats.py')],
   'repair-identity': ['python3', 'python3', files('test_identity.py')],
   'repair-live-6.1': ['python3', 'python3', files('test_live.py'), 'PERF_6_1'],
