@@ -164,6 +164,9 @@ static struct covered *cover_once(struct coverer *coverer, const struct covered 
 static uint64_t cover_time(const struct scan *scan, const struct replay_sample *sample,
                            const struct region *region)
 {
+	/* A deferred call chain can lie in memory that was mapped after its sample. */
+	if (sample->time > 0 && region->time > sample->time)
+		return region->time + 1;
 	return sample->time - (sample->time > MAX(region->time + 1, scan->counts.first_time));
 }
 
