@@ -5,6 +5,7 @@
 
 #include "lib/array.h"
 #include "lib/log.h"
+#include "profile/cache/ask-perf.h"
 #include "profile/cache/cache.h"
 
 static void add_input(struct repair_options *options, const char *input)

@@ -183,7 +183,8 @@ int bundle_open(struct bundle *bundle, const char *name, const char *cache)
 
 	bundle->name = name;
 	/* A recording that is a directory has its header in `data`. */
-	if (directory >= 0 && is_top_of_bundle(directory) && type_of(directory, "data") != S_IFREG)
+	if (directory >= 0 && is_top_of_bundle(directory) && type_of(directory, "data") != S_IFREG &&
+	    (type_of(directory, BUNDLE_MANIFEST) || type_of(directory, BUNDLE_CACHE)))
 		return open_unpacked(bundle, directory, name);
 	if (fd >= 0 && tar_may_be(fd)) {
 		r = open_packed(bundle, fd);

@@ -2,12 +2,15 @@
 #include "profile/cache/ask-perf.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "lib/macro.h"
+
+#define CONFIG_KEY "buildid.dir"
 
 int ask_perf(char *const *argv, char *answer, size_t size)
 {
@@ -37,4 +40,21 @@ int ask_perf(char *const *argv, char *answer, size_t size)
 	answer[MAX(length, 0)] = '\0';
 	answer[strcspn(answer, "\n")] = '\0';
 	return WIFEXITED(status) ? WEXITSTATUS(status) : -EINTR;
+}
+
+/* perf merges several files of settings, so it has to be asked. Without a perf, its default holds. */
+int perf_cache_find(char **ret)
+{
+	const char *home = getenv("HOME"), *configured;
+	char answer[PATH_MAX];
+
+	*ret = NULL;
+	if (ask_perf((char *[]){"perf", "config", CONFIG_KEY, NULL}, answer, sizeof(answer)) != 0 ||
+	    strncmp(answer, CONFIG_KEY "=", strlen(CONFIG_KEY "=")) != 0)
+		snprintf(answer, sizeof(answer), CONFIG_KEY "=%s%s.debug", home ?: "", home ? "/" : "");
+	configured = answer + strlen(CONFIG_KEY "=");
+	if (streq(configured, "/dev/null"))
+		return 0;
+	*ret = strdup(configured);
+	return *ret ? 0 : -ENOMEM;
 }

@@ -13,11 +13,9 @@
 #include "lib/content-id.h"
 #include "lib/fileid/in-root.h"
 #include "lib/hash-table.h"
-#include "profile/cache/ask-perf.h"
 #include "profile/cache/paths.h"
 #include "profile/cache/walk.h"
 
-#define CONFIG_KEY "buildid.dir"
 #define MAX_RESERVE_BYTES (UINT64_C(64) << 20)
 
 struct checked_copy {
@@ -47,23 +45,6 @@ struct new_copy {
 	int directory, fd;
 	char temporary[TEMPORARY_NAME_SIZE];
 };
-
-/* perf merges several files of settings, so it has to be asked. Without a perf, its default holds. */
-int perf_cache_find(char **ret)
-{
-	const char *home = getenv("HOME"), *configured;
-	char answer[PATH_MAX];
-
-	*ret = NULL;
-	if (ask_perf((char *[]){"perf", "config", CONFIG_KEY, NULL}, answer, sizeof(answer)) != 0 ||
-	    strncmp(answer, CONFIG_KEY "=", strlen(CONFIG_KEY "=")) != 0)
-		snprintf(answer, sizeof(answer), CONFIG_KEY "=%s%s.debug", home ?: "", home ? "/" : "");
-	configured = answer + strlen(CONFIG_KEY "=");
-	if (streq(configured, "/dev/null"))
-		return 0;
-	*ret = strdup(configured);
-	return *ret ? 0 : -ENOMEM;
-}
 
 static hashval_t hash_checked(const void *entry)
 {
@@ -218,8 +199,10 @@ static void remember_hash(struct cache *cache, const struct stat *status, const 
 	                              .hash = *hash};
 	pthread_mutex_lock(&cache->lock);
 	slot = htab_find_slot(cache->checked, copy, INSERT);
-	if (slot)
-		copy = TAKE_VALUE(*slot, copy);
+	if (slot) {
+		free(*slot);
+		*slot = TAKE_PTR(copy);
+	}
 	pthread_mutex_unlock(&cache->lock);
 }
 

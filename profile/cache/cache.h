@@ -20,9 +20,6 @@ enum cache_check {
 
 struct cache;
 
-/* Asks perf where its cache is. Returns 0 or -ENOMEM. The directory is NULL if its settings turn it off. */
-int perf_cache_find(char **ret);
-
 /* Creates nothing yet. A NULL `directory` gives a NULL cache, which holds nothing. Returns 0 or -ENOMEM. */
 int cache_new(const char *directory, enum cache_check check, struct cache **ret);
 /* The same for reading one that is below `root_fd`, which must stay open. No link leads out of that. */

@@ -20,6 +20,8 @@
 #define HASH_SUFFIX ".hash"
 #define ENTRY_NAME_SIZE 64
 #define MAX_ATTEMPTS 8
+#define LOCK_ATTEMPTS 1000
+#define LOCK_PAUSE_US 2000
 
 /* One file in the directory of an ID. */
 struct entry_file {
@@ -130,8 +132,7 @@ static struct entry_file open_entry(struct cache *cache, const struct cache_key 
 	return file;
 }
 
-/* Keeps others from changing an entry. Where the lock cannot be had, each step is still atomic. */
-static int lock_entries(struct cache *cache)
+static int open_lock(struct cache *cache)
 {
 	_cleanup_close_ int directory = cache_open_directory(cache, CACHE_CONTENTS, false);
 	struct stat status;
@@ -142,12 +143,18 @@ static int lock_entries(struct cache *cache)
 	fd = openat(directory, "lock", O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	if (fd >= 0 && geteuid() == 0 && fstat(directory, &status) == 0)
 		(void)!fchown(fd, status.st_uid, status.st_gid);
-	if (fd < 0)
-		fd = cache_open_file(directory, "lock");
+	return fd >= 0 ? fd : cache_open_file(directory, "lock");
+}
+
+/* Keeps others from changing an entry until `ret` is closed. Without the lock, each step is still atomic. */
+static void lock_entries(struct cache *cache, int *ret)
+{
+	*ret = open_lock(cache);
 	/* The owner of the cache could hold it for ever, and so stop root. */
-	for (int i = 0; fd >= 0 && i < 1000 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; i++)
-		usleep(2000);
-	return fd;
+	for (int i = 0;
+	     *ret >= 0 && i < LOCK_ATTEMPTS && flock(*ret, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+	     i++)
+		usleep(LOCK_PAUSE_US);
 }
 
 /* Makes the directory for the ID under `path`, and the link to it unless there is one that leads somewhere.
@@ -199,11 +206,12 @@ static void remove_named(int directory, const char *name)
 /* perf checks nothing but the ID, and would take wrong names from a damaged copy. */
 static void remove_if_damaged(struct cache *cache, const struct cache_key *key)
 {
-	_cleanup_close_ __attribute__((unused)) int lock = lock_entries(cache);
-	_cleanup_close_ int directory = open_id_directory(cache, key);
+	_cleanup_close_ int lock = -1, directory = open_id_directory(cache, key);
+	_cleanup_entry_file_ struct entry_file file = {.fd = -1};
 	char buffer[ENTRY_NAME_SIZE];
-	_cleanup_entry_file_ struct entry_file file = open_named(cache, key, directory, name_of(key, buffer));
 
+	lock_entries(cache, &lock);
+	file = open_named(cache, key, directory, name_of(key, buffer));
 	if (file.fd == -EBADMSG && file.own)
 		remove_named(directory, name_of(key, buffer));
 }
@@ -239,13 +247,16 @@ static int link_named(struct cache *cache, int directory, const char *name, cons
 static int displace_debug_file(struct cache *cache, const struct cache_key *key, int directory)
 {
 	_cleanup_entry_file_ struct entry_file file = open_named(cache, key, directory, DEBUG_NAME);
+	char hex[CONTENT_HASH_HEX_SIZE];
 
 	if (file.fd < 0 || file.outline.symbol_file)
 		return 0;
 	remove_named(directory, DISPLACED_DEBUG_NAME);
-	if (file.own)
-		return link_named(cache, directory, DISPLACED_DEBUG_NAME, &file.hash);
-	return linkat(directory, DEBUG_NAME, directory, DISPLACED_DEBUG_NAME, 0) < 0 ? -errno : 0;
+	if (linkat(directory, DEBUG_NAME, directory, DISPLACED_DEBUG_NAME, 0) < 0)
+		return -errno;
+	return file.own ? walk_set_link(directory, DISPLACED_DEBUG_NAME HASH_SUFFIX,
+	                                content_hash_format(&file.hash, hex))
+	                : 0;
 }
 
 static int link_entry(struct cache *cache, const struct cache_key *key, const struct content_hash *hash)
@@ -361,7 +372,7 @@ static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 	     hides_nothing(cache, key, CACHE_DEBUG)))
 		cache_publish(cache, &hash);
 
-	lock = lock_entries(cache);
+	lock_entries(cache, &lock);
 	if (!is_unchanged(cache, key, &old))
 		return -EAGAIN;
 	r = link_entry(cache, key, &hash);
@@ -392,7 +403,7 @@ static int make_way_for_symbol_file(struct cache *cache, const struct build_id *
 		return r;
 	if (old.own && old.status.st_mode & S_IROTH)
 		cache_publish(cache, &hash);
-	lock = lock_entries(cache);
+	lock_entries(cache, &lock);
 	return is_unchanged(cache, &key, &old) ? link_entry(cache, &key, &hash) : 0;
 }
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/pipeline/record.h"
+#include "profile/cache/ask-perf.h"
 
 #include <fcntl.h>
 

@@ -82,6 +82,18 @@ static void offer_captured(struct search *search)
 		offer_copy(search, cache_open_content(config->cache, &captured->debug_hash), CERTAINTY_PROOF);
 }
 
+static void offer_captured_jit(struct search *search)
+{
+	const struct mapping *mapping = search->file->mappings[0];
+	struct jit_owner owner = {};
+	int fd = captured_open_jit(search->places->config.captured, mapping,
+	                           search->artifact == ARTIFACT_JIT_MAP ? JIT_FORMAT_MAP : JIT_FORMAT_DUMP,
+	                           &owner);
+
+	search->never_had_one = fd == -ENOENT && owner.start_ticks > 0 && mapping->jit && mapping->jit->ended;
+	offer_copy(search, fd, CERTAINTY_PROOF);
+}
+
 void look_in_cache(struct search *search)
 {
 	const struct places_config *config = &search->places->config;
@@ -89,12 +101,7 @@ void look_in_cache(struct search *search)
 	bool for_binary = search->artifact == ARTIFACT_BINARY;
 
 	if (search_is_for_jit(search))
-		offer_copy(search,
-		           captured_open_jit(config->captured, file->mappings[0],
-		                             search->artifact == ARTIFACT_JIT_MAP ? JIT_FORMAT_MAP
-		                                                                  : JIT_FORMAT_DUMP,
-		                             NULL),
-		           CERTAINTY_PROOF);
+		offer_captured_jit(search);
 	else
 		offer_captured(search);
 	if (search_wants(search, CERTAINTY_CLAIM))

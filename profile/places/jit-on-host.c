@@ -5,6 +5,7 @@
  */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "lib/clock.h"
 #include "lib/fileid/jit-files.h"
@@ -117,6 +118,7 @@ void look_for_jit_on_host(struct search *search)
 	const struct mapping *mapping = search->file->mappings[0];
 	_cleanup_close_ int directory = -1;
 	struct jit_process process;
+	struct stat status;
 	char name[32];
 
 	if (search->places->other_pids || !mapping->jit)
@@ -138,6 +140,10 @@ void look_for_jit_on_host(struct search *search)
 		return;
 	}
 	snprintf(name, sizeof(name), "perf-%" PRIu32 ".map", mapping->pid);
+	/* Afterwards its user is not known. But what `record` has turned down was not that user's. */
+	if (search->never_had_one && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    status.st_uid != 0 && status.st_uid != geteuid())
+		return;
 	offer_if_own(search, cache_open_file(directory, name), NULL);
 }
 

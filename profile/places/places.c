@@ -172,7 +172,7 @@ static int find_binary(struct places *places, struct needed_file *file)
 	struct found found;
 	int r;
 
-	if (places->last.file == file && build_id_compare(&places->last.id, &file->id) == 0)
+	if (build_id_compare(&places->last.id, &file->id) == 0 && places->last.file == file)
 		return 0;
 	if (had_several_contents(places, file)) {
 		file->reason = REASON_ID_CONTESTED;

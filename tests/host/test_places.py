@@ -7,6 +7,7 @@ import socketserver
 import subprocess
 import threading
 import time
+import unittest
 from pathlib import Path
 
 import mock_daemon
@@ -16,6 +17,31 @@ from perfdata import EXIT, F_CLOCK, F_CMDLINE, FORK, KERNEL, STATS, Recording
 from support import ID_A, ID_B, content, identity
 
 SECOND = 10**9
+JIT = r"""
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/fsuid.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+static void spin(void) { for (int i = 0; i < 1000000; i++) __asm__(""); }
+int main(int argc, char **argv)
+{
+    char path[64], *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, spin, 64);
+    __builtin___clear_cache(code, code + 64);
+    sprintf(path, "/tmp/perf-%d.map", getpid());
+    setfsuid(atoi(argv[1]));
+    int map = creat(path, 0644);
+    setfsuid(0);
+    dprintf(map, "%lx 40 compiled\n", (long)code);
+    puts(path);
+    while (clock() < 300000)
+        ((void (*)(void))code)();
+}
+"""
 
 
 def run(*command):
@@ -210,6 +236,16 @@ class JitMaps(sampled.TestCase):
         for inherits, name in ((False, "at_exit"), (True, "[unknown]")):
             self.record_jit(ended=None, inherits=inherits)
             self.assertEqual(self.bundled_name(), name)
+
+    @unittest.skipUnless(os.geteuid() == 0, "it needs to be root")
+    def test_another_users_map_is_not_believed(self):
+        subprocess.run(["cc", "-O1", "-xc", "-", "-o", "jit"], input=JIT, text=True, check=True)
+        os.environ["PATH"] = f"{Path(support.perfs()[0]).parent}:{os.environ['PATH']}"
+        for owner, believed in ((0, True), (61001, False)):
+            output = self.run_tool("record", "-o", "in.data", "--", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "./jit", owner)
+            self.addCleanup(os.unlink, output.stdout.decode().strip())
+            self.unpack()
+            self.assertEqual("compiled" in self.bundled_functions(), believed)
 
     def test_a_map_beyond_the_limit_is_left_out(self):
         self.record_jit()
