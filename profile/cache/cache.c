@@ -281,6 +281,15 @@ void cache_forget(struct cache *cache, const struct content_hash *hash)
 		(void)unlinkat(directory, name, 0);
 }
 
+void cache_forget_file(struct cache *cache, int fd)
+{
+	struct content_hash hash;
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && recall_hash(cache, &status, &hash))
+		cache_forget(cache, &hash);
+}
+
 static void new_copy_done(struct new_copy *copy)
 {
 	if (copy->temporary[0])

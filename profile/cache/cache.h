@@ -71,6 +71,9 @@ void cache_publish(struct cache *cache, const struct content_hash *hash);
 /* Removes a content that a newer state has made needless, unless one of perf's entries has it. */
 void cache_forget(struct cache *cache, const struct content_hash *hash);
 
+/* The same if `fd` is a content that this run has stored or hashed. */
+void cache_forget_file(struct cache *cache, int fd);
+
 /*
  * Returns an O_PATH descriptor of a directory in the cache. No other user's symbolic link leads it astray,
  * and what root creates in a user's cache is that user's.

@@ -418,5 +418,8 @@ int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)
 		return -EINVAL;
 	for (int i = 0; i < MAX_ATTEMPTS && r == -EAGAIN; i++)
 		r = try_put(cache, key, fd);
+	/* The copy with the note takes the place of the one that was captured. */
+	if (r >= 0 && build_id_is_content_id(&key->id))
+		cache_forget_file(cache, fd);
 	return r >= 0 && key->role == CACHE_SYMBOL_FILE ? make_way_for_symbol_file(cache, &key->id) : r;
 }

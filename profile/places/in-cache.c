@@ -69,6 +69,26 @@ static void offer_copy(struct search *search, int fd, enum certainty certainty)
 	search_offer(search, (struct offer){.fd = fd, .certainty = certainty, .held = true});
 }
 
+/* Once the binary has had a content ID, its copies are the entries of that. */
+static void offer_captured_copy(struct search *search, const struct captured_file *captured,
+                                enum cache_role role)
+{
+	struct cache *cache = search->places->config.cache;
+	const struct cache_key key = {.id = content_id_make(&captured->hash), .role = role};
+	struct offer offer = {
+		.fd = cache_open_content(cache, role == CACHE_ELF ? &captured->hash : &captured->debug_hash),
+		.certainty = CERTAINTY_PROOF,
+		.held = true,
+	};
+	struct cache_entry entry;
+
+	if (offer.fd < 0 && cache_entry_open(cache, &key, &entry) >= 0) {
+		offer.fd = entry.fd;
+		offer.has_id = true;
+	}
+	search_offer(search, offer);
+}
+
 static void offer_captured(struct search *search)
 {
 	const struct places_config *config = &search->places->config;
@@ -77,9 +97,9 @@ static void offer_captured(struct search *search)
 	for (size_t i = 0; i < search->file->n_mappings && !(captured && captured->has_copy); i++)
 		captured = captured_find_file(config->captured, search->file->mappings[i]);
 	if (captured && captured->has_copy && search->artifact == ARTIFACT_BINARY)
-		offer_copy(search, cache_open_content(config->cache, &captured->hash), CERTAINTY_PROOF);
+		offer_captured_copy(search, captured, CACHE_ELF);
 	if (captured && captured->has_debug_copy && search->artifact == ARTIFACT_DEBUG)
-		offer_copy(search, cache_open_content(config->cache, &captured->debug_hash), CERTAINTY_PROOF);
+		offer_captured_copy(search, captured, CACHE_DEBUG);
 }
 
 static void offer_captured_jit(struct search *search)

@@ -47,6 +47,18 @@ class Entries(TestCase):
         for perf in support.perfs():
             self.assertIn(ID_A.hex(), subprocess.check_output([perf, "buildid-cache", "--list"], text=True))
 
+    def test_what_record_captured_gives_way_to_the_copy_with_the_note(self):
+        bare = self.program("bare", b"")
+        os.environ["PATH"] = f"{Path(support.perfs()[0]).parent}:{os.environ['PATH']}"
+        for name, options in (("early.data", ["--no-fix"]), ("first.data", []), ("second.data", [])):
+            self.run_tool("record", "-o", name, *options, "--", "-q", "--no-bpf-event", "-e", "cpu-clock:u", bare, 100)
+        body = content(bare)[64:]
+        self.assertEqual(sum(body in content(f".debug/[content]/{name}") for name in stored()), 1)
+        bare.unlink()
+        self.run_tool("fix", "--cache", "early.data")
+        for name in ("early.data", "first.data", "second.data"):
+            self.assertIn("spin_", self.functions(name))
+
     def test_a_damaged_copy_is_not_trusted_and_is_replaced(self):
         app = self.program()
         whole = content(app)
