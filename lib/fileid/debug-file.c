@@ -86,17 +86,40 @@ _printf_(2, 3) static void try_path(struct debug_hunt *hunt, const char *format,
 	hunt->best_richness = outline.richness;
 }
 
+/* From the segments, because a copy with a content ID has that in its section. Returns the size, or 0. */
+static size_t read_long_id(const struct elf_file *file, const void **ret)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++) {
+		size_t at = 0, owner_at, id_at;
+		Elf_Data *data = NULL;
+		GElf_Nhdr note;
+
+		if (segment.p_type == PT_NOTE)
+			data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
+			                            MIN(segment.p_filesz, PATH_MAX),
+			                            segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+		while (data && (at = gelf_getnote(data, at, &note, &owner_at, &id_at)) > 0) {
+			*ret = (const char *)data->d_buf + id_at;
+			if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz > BUILD_ID_MAX)
+				return note.n_descsz;
+		}
+	}
+	return 0;
+}
+
 static void try_by_id(struct debug_hunt *hunt)
 {
 	const void *bytes = hunt->binary.id.id.bytes;
-	ssize_t size = hunt->binary.id.id.size;
+	size_t size = hunt->binary.id.id.size;
 	char hex[2 * MAX_ID_BYTES + 1];
 
 	if (hunt->binary.id.status == ELFID_TOO_LONG)
-		size = dwelf_elf_gnu_build_id(hunt->binary.elf, &bytes);
+		size = read_long_id(&hunt->binary, &bytes);
 	if (size < 2 || size > MAX_ID_BYTES)
 		return;
-	hex_encode(bytes, (size_t)size, hex);
+	hex_encode(bytes, size, hex);
 	try_path(hunt, DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex, hex + 2);
 }
 

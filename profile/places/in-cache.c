@@ -105,13 +105,10 @@ static void offer_captured(struct search *search)
 static void offer_captured_jit(struct search *search)
 {
 	const struct mapping *mapping = search->file->mappings[0];
-	struct jit_owner owner = {};
-	int fd = captured_open_jit(search->places->config.captured, mapping,
-	                           search->artifact == ARTIFACT_JIT_MAP ? JIT_FORMAT_MAP : JIT_FORMAT_DUMP,
-	                           &owner);
+	enum jit_format format = search->artifact == ARTIFACT_JIT_MAP ? JIT_FORMAT_MAP : JIT_FORMAT_DUMP;
 
-	search->never_had_one = fd == -ENOENT && owner.start_ticks > 0 && mapping->jit && mapping->jit->ended;
-	offer_copy(search, fd, CERTAINTY_PROOF);
+	offer_copy(search, captured_open_jit(search->places->config.captured, mapping, format, NULL),
+	           CERTAINTY_PROOF);
 }
 
 void look_in_cache(struct search *search)

@@ -113,6 +113,18 @@ static void offer_jitdump(struct search *search, int root_fd)
 	}
 }
 
+/* Whether all that the process wrote has been captured, or has gone into a symbol file that the records name.
+ */
+static bool was_settled(const struct places *places, const struct mapping *process)
+{
+	const struct scan *scan = places->config.scan;
+
+	for (size_t i = 0; process->jit->ended && i < scan->n_mappings; i++)
+		if (scan->mappings[i]->over_jit && scan->mappings[i]->pid == process->pid)
+			return true;
+	return captured_followed_jit(places->config.captured, process);
+}
+
 void look_for_jit_on_host(struct search *search)
 {
 	const struct mapping *mapping = search->file->mappings[0];
@@ -141,8 +153,8 @@ void look_for_jit_on_host(struct search *search)
 	}
 	snprintf(name, sizeof(name), "perf-%" PRIu32 ".map", mapping->pid);
 	/* Afterwards its user is not known. But what `record` has turned down was not that user's. */
-	if (search->never_had_one && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-	    status.st_uid != 0 && status.st_uid != geteuid())
+	if (fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_uid != 0 &&
+	    status.st_uid != geteuid() && was_settled(search->places, mapping))
 		return;
 	offer_if_own(search, cache_open_file(directory, name), NULL);
 }

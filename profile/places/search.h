@@ -56,9 +56,8 @@ struct search {
 	struct offer best;
 	enum place best_place;
 	struct elf_outline best_outline;
-	int error;          /* the first failure of a place */
-	bool never_had_one; /* `record` followed the JIT to its end, and found no map of its own */
-	bool contested;     /* several programs have the ID, so only proof will do */
+	int error;      /* the first failure of a place */
+	bool contested; /* several programs have the ID, so only proof will do */
 };
 
 /* Takes the descriptor. */

@@ -95,6 +95,20 @@ class DebugFiles(sampled.TestCase):
         run("objcopy", "--redefine-sym", "spin_=stale", "bin/app.dbg")
         self.assertEqual((self.unpack()["debug_files"], self.bundled_functions()), (0, ["[unknown]"]))
 
+    def test_one_that_comes_later_for_an_id_that_is_too_long_for_perf(self):
+        long_id = bytes(range(32))
+        app = self.program(build_id=long_id)
+        os.makedirs("root/usr/lib/debug/.build-id/00")
+        run("objcopy", "--only-keep-debug", app, f"root/usr/lib/debug/.build-id/00/{long_id.hex()[2:]}.debug")
+        run("strip", app)
+        support.settle()
+        r = Recording()
+        r.records = [r.mmap2(app, identity(app)), r.sample(0x10001 + sampled.hot_offset(long_id))]
+        self.run_tool("fix", "--cache", r.write("in.data"))
+        app.unlink()
+        self.run_tool("fix", "--cache", "--symfs", "root", "in.data")
+        self.assertEqual(self.functions(), ["spin_00"])
+
     def test_a_program_that_kept_its_symbol_table(self):
         flags = ["-DNAME=spin_a0", "-g", f"-Wl,--build-id=0x{ID_A.hex()}"]
         subprocess.run(["cc", "-xc", "-", "-o", "app", *flags], input=support.PROGRAM, text=True, check=True)
