@@ -17,8 +17,8 @@ struct jit_plan {
 	struct mapping *jit; /* the key */
 	bool wanted;
 	struct mapping *old_cover; /* of an earlier run */
-	bool seen;
-	bool seen_bare; /* a frame lay outside it */
+	bool seen;                 /* a frame lay in its memory */
+	bool seen_bare;            /* and not under the old cover */
 };
 
 /* What has been covered so far. All of it but the last member is the key. */

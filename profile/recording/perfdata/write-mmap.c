@@ -65,11 +65,11 @@ size_t mmap_write_changed(enum byte_order order, const struct record *record, co
 size_t mmap_write_new(const struct perfdata *perfdata, const struct mmap *mmap,
                       uint8_t out[static RECORD_MAX])
 {
-	const struct layout *layout = &perfdata->events.list->layout;
+	const struct layout *layout =
+		perfdata->events.n_events > 0 ? &perfdata->events.list->layout : &(const struct layout){};
 	enum byte_order order = perfdata->order;
 	size_t size = store_path(mmap->path, strlen(mmap->path) + 1, out) + layout->trailer_size;
 
-	assert(perfdata->events.n_events > 0);
 	store_record_header(order, out, PERF_RECORD_MMAP2,
 	                    PERF_RECORD_MISC_USER | (mmap->id.size > 0 ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0),
 	                    size);
