@@ -5,7 +5,7 @@
 #include "cli/show/names.h"
 #include "cli/show/outcome.h"
 #include "lib/log.h"
-#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep.h"
 
 enum {
 	OPTION_FAIL_UNDER = OPTION_FIRST_FREE,
@@ -72,8 +72,8 @@ static int print_names(const struct analysis *analysis)
 	printf("%s.\n", names_headline(coverage, headline));
 	if (analysis->scan.out_of_order)
 		puts("The records are too far out of order for the sample counts to be exact.");
-	if (coverage->only_in_vault)
-		puts("Some binaries are only in the daemon's vault. 'buildidctl fix --cache' hands them to perf.");
+	if (analysis_needs_keeping(analysis))
+		puts("Some names are held where perf does not look. 'buildidctl fix --cache' hands them to perf.");
 	r = names_print_risks(coverage, stdout);
 	putchar('\n');
 	return MIN(r, 0);

@@ -73,7 +73,7 @@ static bool tmp_has_right_map(struct places *places, const struct mapping *jit)
 }
 
 /* A worker inherits its parent's covers, which name only what the parent ran. So it needs its own. */
-static bool perf_names_rightly(const struct analysis *analysis, const struct mapping *jit)
+bool jit_needs_no_cover(const struct analysis *analysis, const struct mapping *jit)
 {
 	for (unsigned depth = 0; jit; jit = jit->jit->parent, depth++) {
 		struct symbols_sources sources = {.error = -ENOENT};
@@ -118,7 +118,7 @@ static int make_plans(struct coverer *coverer)
 			plan->wanted = symbols_sources(analysis->symbols, plan->jit->needed).error == 0;
 		else
 			plan->wanted =
-				coverer->options->stands_alone || !perf_names_rightly(analysis, plan->jit);
+				coverer->options->stands_alone || !jit_needs_no_cover(analysis, plan->jit);
 		any |= plan->wanted;
 	}
 	return any;

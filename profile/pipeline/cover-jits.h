@@ -9,3 +9,6 @@
  * that it has logged.
  */
 int jits_cover(struct analysis *analysis, const struct keep_options *options);
+
+/* Whether stock perf names the JIT rightly from /tmp. */
+bool jit_needs_no_cover(const struct analysis *analysis, const struct mapping *jit);

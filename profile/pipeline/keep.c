@@ -129,3 +129,32 @@ int analysis_keep(struct analysis *analysis, const struct keep_options *options)
 	r = options->target ? jits_cover(analysis, options) : 0;
 	return r < 0 ? r : outcome_collect(&analysis->outcome, &analysis->scan, analysis->plain_too);
 }
+
+static bool perf_misses_names(const struct analysis *analysis, struct needed_file *file)
+{
+	struct found found;
+
+	if (file->kind == MMAP_ANONYMOUS)
+		return !jit_needs_no_cover(analysis, file->mappings[0]);
+	if (file->only_in_vault || file->kind != MMAP_FILE)
+		return file->only_in_vault;
+	if (file->id.size == 0)
+		return true;
+	if (file->mappings[0]->over_jit || !symbols_sources(analysis->symbols, file).perf_needs_symbol_file)
+		return false;
+	if (places_open(analysis->places, file, ARTIFACT_SYMBOL_FILE, &found) < 0)
+		return true;
+	close(found.fd);
+	return false;
+}
+
+bool analysis_needs_keeping(const struct analysis *analysis)
+{
+	for (size_t i = 0; !analysis->bundle && i < analysis->inventory.n_files; i++) {
+		struct needed_file *file = &analysis->inventory.files[i];
+
+		if (file->gave_names && perf_misses_names(analysis, file))
+			return true;
+	}
+	return false;
+}

@@ -16,3 +16,6 @@ struct keep_options {
  * that cannot be written, and leaves that error in `analysis->kept`.
  */
 int analysis_keep(struct analysis *analysis, const struct keep_options *options);
+
+/* After analysis_measure(): whether some of the names that it counted reach perf only by analysis_keep(). */
+bool analysis_needs_keeping(const struct analysis *analysis);

@@ -16,7 +16,8 @@ struct needed_file {
 
 	enum reason reason; /* why it has no ID or no copy, if the repair or the vault has said so */
 	bool only_in_vault;
-	bool kept; /* this run has put what names it into the cache or the bundle */
+	bool gave_names; /* coverage_measure() has named a frame from what is held of it */
+	bool kept;       /* this run has put what names it into the cache or the bundle */
 };
 
 struct inventory {

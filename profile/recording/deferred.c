@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/deferred.h"
 
+#include <assert.h>
+
 #include "lib/array.h"
 
 #define MAX_BYTES ((size_t)32 << 20)
@@ -82,6 +84,7 @@ int deferred_add(struct deferred *deferred, const struct sample_step *sample)
 		return r;
 	if (!ARRAY_RESERVE(waiting->words, waiting->room, waiting->n_words + sample->n_words))
 		return -ENOMEM;
+	assert(waiting->words);
 	waiting->cookie = cookie;
 	memcpy(&waiting->words[waiting->n_words], sample, 8 * (size_t)sample->n_words);
 	waiting->n_words += sample->n_words;

@@ -88,9 +88,13 @@ static void close_run(struct timeline *timeline)
 static inline int hand_on_oldest(struct timeline *timeline)
 {
 	struct timeline_run *run = timeline->runs;
-	struct entry_header *header = (struct entry_header *)(run->block->bytes + run->next);
-	int r = timeline->handler(run->time, header + 1, timeline->userdata);
+	struct entry_header *header;
+	int r;
 
+	assert(timeline->n_runs > 0 && !timeline->last_is_open && run->block);
+
+	header = (struct entry_header *)(run->block->bytes + run->next);
+	r = timeline->handler(run->time, header + 1, timeline->userdata);
 	run->next += (uint32_t)header->size;
 	if (run->next < run->end) {
 		run->time = ((struct entry_header *)(run->block->bytes + run->next))->time;

@@ -202,7 +202,7 @@ static int add_file(struct measurement *measurement, struct needed_file *file, c
 		coverage->frames += part.frames;
 		if (naming == NAMING_NAMED && tally->held) {
 			coverage->frames_named += part.frames;
-			coverage->only_in_vault |= part.frames > 0 && file->only_in_vault && !file->kept;
+			file->gave_names = part.frames > 0;
 		} else if (part.frames > 0) {
 			r = add_gap(measurement, file, risk_of(measurement, file, naming), part);
 		}

@@ -23,8 +23,7 @@ struct coverage {
 
 	struct coverage_gap *gaps; /* those with the most samples, then with the most frames, first */
 	size_t n_gaps;
-	bool only_in_vault; /* some of what we hold is where perf does not look */
-	bool of_bundle;     /* for the caller to set */
+	bool of_bundle; /* for the caller to set */
 };
 
 /*

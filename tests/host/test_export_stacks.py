@@ -13,7 +13,7 @@ import exported
 import perfdata as pd
 import support
 from exported import names_of, rename
-from test_replay import BASIC, BRANCHES, CONTEXT_DEFERRED, CONTEXT_KERNEL, DEFERRED, REGISTERS, STACK, TEXT, Made
+from made import BASIC, BRANCHES, CONTEXT_DEFERRED, CONTEXT_KERNEL, DEFERRED, REGISTERS, STACK, TEXT, Made
 
 # Each kind of frame that an unwinder has to know: plain, inlined, of varying size, realigned, in libc, and a signal's.
 CALLS = r"""

@@ -86,6 +86,27 @@ class Headline(sampled.TestCase):
         self.assertIn(b"--trust-path", self.run_tool("report", "one.data").stdout)
         self.assertNotIn(b"--trust-path", self.run_tool("report", "both.data").stdout)
 
+    def test_it_says_when_perf_lacks_names_that_are_held(self):
+        pid = 2**31 - 4 * os.getpid()  # that no process has
+        jit_map = Path(f"/tmp/perf-{pid}.map")
+        jit_map.write_text("10000 40 compiled\n")
+        self.addCleanup(jit_map.unlink, missing_ok=True)
+        r = Recording()
+        r.records = [r.mmap2("//anon", (0, 0, 0, 0), pid=pid), r.sample(0x10001, pid=pid)]
+        r.write("in.data")
+        self.assertEqual(risks(self.report()), {jit_map.name: ("jit-map", 1)})
+
+        def check(name, is_told):
+            text = self.run_tool("report", "--fail-under=100", "in.data").stdout
+            self.assertEqual((self.functions(), b"where perf does not look" in text), ([name], is_told))
+
+        self.run_tool("fix", "--cache", "in.data")
+        check("compiled", False)
+        jit_map.unlink()
+        check("[unknown]", True)
+        self.run_tool("fix", "--cache", "in.data")
+        check("compiled", False)
+
     def test_perfs_hard_link_is_replaced_by_a_copy(self):
         app = self.program()
         self.record((app, ID_A, 1))
