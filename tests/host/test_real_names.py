@@ -97,7 +97,8 @@ class Trial:
     def shown_names(self, bundle):
         """Counts the samples by path, and then by offset and name. Code in no file has no path, and its address."""
         mappings, shown = [], collections.defaultdict(collections.Counter)
-        for line in self.script("--show-mmap-events", "--no-demangle", "-G", "-F", "pid,ip,sym", bundle=bundle).split("\n"):
+        text = self.script("--show-mmap-events", "--no-demangle", "-G", "-F", "pid,ip,sym", bundle=bundle)
+        for line in text.split("\n"):
             if found := MAPPING.search(line):
                 mappings.insert(0, (*(int(number, 16) for number in found.groups()[:3]), found[4]))
             elif found := SAMPLE.fullmatch(line):
@@ -180,7 +181,7 @@ def print_table(names):
                 here, bundle = Trial(program, perf, two, seconds=1).verdicts()
                 cells = [program.title, version, f"{here.share(here.can_be_named):.1f}%", alone.judge(), here, bundle]
             print("|", " | ".join(map(str, cells)), "|", flush=True)
-            faults += [f"{program.name}, {version}: {fault}" for verdict in (here, bundle) for fault in verdict.faults()]
+            faults += [f"{program.name}, {version}: {fault}" for fault in (*here.faults(), *bundle.faults())]
     sys.exit("\n".join(faults) or 0)
 
 

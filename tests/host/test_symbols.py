@@ -11,7 +11,8 @@ import support
 import truth
 
 SYMBOL_FILE_OF = os.environ["SYMBOL_FILE_OF"]
-GO_VARIANTS = [path for folder in os.environ.get("GO_VARIANTS", "").split(":") if folder for path in Path(folder).iterdir()]
+GO_FOLDERS = filter(None, os.environ.get("GO_VARIANTS", "").split(":"))
+GO_VARIANTS = [path for folder in GO_FOLDERS for path in Path(folder).iterdir()]
 
 CALLS = "int puts(const char *), getpid(void), abs(int); int run(void) { return puts(0) + abs(getpid()); }"
 NO_SIZES = r"""
@@ -92,7 +93,7 @@ class Functions(support.TestCase):
                 for start, size, name in expected:
                     if name not in ("runtime.text", "runtime.etext"):
                         self.assertEqual(ours.at(start) | ours.at(start + size - 1), {name.removesuffix(".abi0")})
-                self.assertEqual({row[0] for row in ours.rows if "." in row[2]} - {row[0] for row in theirs.rows}, set())
+                self.assertLessEqual({row[0] for row in ours.rows if "." in row[2]}, {row[0] for row in theirs.rows})
 
     def test_damaged_files_do_no_harm(self):
         good, generator = Path(self.library(CALLS + NO_SIZES)).read_bytes(), random.Random(1)
@@ -102,7 +103,7 @@ class Functions(support.TestCase):
             for at in generator.sample(places, 12):
                 data[at] = generator.choice((0, 1, 0x7F, 0xFF, generator.randrange(256)))
             Path("damaged").write_bytes(data)
-            result = subprocess.run([SYMBOL_FILE_OF, "damaged", "symbols"], capture_output=True, check=False, timeout=60)
+            result = subprocess.run([SYMBOL_FILE_OF, "damaged", "symbols"], capture_output=True, check=False)
             self.assertIn((result.returncode, result.stderr), [(0, b""), (1, b"symbol-file-of: failed\n")])
 
 

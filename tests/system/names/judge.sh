@@ -3,7 +3,7 @@
 # The checks that names.test makes in the guest, and that on-host makes of its bundles. Source lib.sh first.
 
 # shellcheck disable=SC2034 # the tests use them
-WITH_ID=(service job upgraded renamed overwritten brief go_id kernel)
+WORKLOADS=(service job upgraded renamed overwritten brief go_id go_no_id jit boxed_jit kernel)
 SAMPLE_FIELDS=(-G -F 'comm,ip,sym,dso')
 JUDGE=$(dirname "${BASH_SOURCE[0]}")/judge.awk
 
