@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/symbols/file-names.h"
 
+#include "lib/clock.h"
 #include "lib/fileid/elf-file.h"
 #include "lib/log.h"
 #include "profile/symbols/from-elf.h"
@@ -109,15 +110,52 @@ static int claim_for_stripped(struct file_names *names, struct places *places, s
 	return symbols_from_elf(elf, other.file.elf, &names->table);
 }
 
-static int read_binary(struct file_names *names, struct places *places, struct needed_file *file)
+static hashval_t hash_binary(const void *entry)
+{
+	return hash_bytes(&((const struct file_names *)entry)->status.st_ino, sizeof(ino_t), 0);
+}
+
+static int same_binary(const void *left, const void *right)
+{
+	const struct stat *a = &((const struct file_names *)left)->status;
+	const struct stat *b = &((const struct file_names *)right)->status;
+
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+	       timespec_ns(&a->st_ctim) == timespec_ns(&b->st_ctim);
+}
+
+htab_t file_names_index_new(void)
+{
+	return hash_table_new(hash_binary, same_binary, NULL);
+}
+
+/* Under its other path, the binary may have had no debug file beside it. */
+static bool serves_too(const struct file_names *known, struct places *places, struct needed_file *file)
+{
+	_cleanup_(elf_source_close) struct elf_source debug = {.fd = -1};
+
+	return known->complete || !open_symtab(&debug, places, file, ARTIFACT_DEBUG);
+}
+
+static int read_binary(struct file_names *names, struct places *places, struct needed_file *file,
+                       htab_t index)
 {
 	_cleanup_(elf_source_close) struct elf_source binary = {.fd = -1};
 	int r = elf_source_open(&binary, places, file, ARTIFACT_BINARY);
+	struct file_names *known;
 	bool go = false;
 
 	/* A symbol file has the binary's segments, and so can stand in for it. */
 	if (r < 0 && !open_symtab(&binary, places, file, ARTIFACT_SYMBOL_FILE))
 		return r;
+	if (fstat(binary.fd, &names->status) < 0)
+		return -errno;
+	known = htab_find(index, names);
+	if (known && serves_too(known, places, file)) {
+		names->same_as = known;
+		return 0;
+	}
+
 	names->sources.held = binary.held;
 	r = elf_layout_read(binary.file.elf, &names->layout);
 	if (r >= 0)
@@ -226,9 +264,15 @@ static void settle(struct file_names *names, const struct needed_file *file, int
 	names->sources.error = error;
 }
 
-void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file)
+void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file,
+                            htab_t index)
 {
-	settle(names, file, read_binary(names, places, file));
+	int r = read_binary(names, places, file, index);
+	void **slot = r >= 0 && !names->same_as ? htab_find_slot(index, names, INSERT) : NULL;
+
+	if (slot)
+		*slot = names;
+	settle(names, file, r);
 }
 
 void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file)

@@ -33,7 +33,7 @@ struct symbols {
 	struct file_names *names;
 	bool *is_read;
 
-	htab_t recorded;
+	htab_t binaries, recorded;
 	struct recent_lookup recent[1 << RECENT_BITS];
 };
 
@@ -59,11 +59,14 @@ struct symbols *symbols_new(struct places *places, const struct inventory *inven
 	symbols->inventory = inventory;
 	symbols->names = calloc(inventory->n_files + 1, sizeof(*symbols->names));
 	symbols->is_read = calloc(inventory->n_files + 1, sizeof(*symbols->is_read));
+	symbols->binaries = file_names_index_new();
 	symbols->recorded = hash_table_new(hash_recorded, same_recorded, free);
 	for (size_t i = 0; i < inventory->n_files && !symbols->kernel; i++)
 		if (inventory->files[i].kind == MMAP_KERNEL)
 			symbols->kernel = &inventory->files[i];
-	return symbols->names && symbols->is_read && symbols->recorded ? TAKE_PTR(symbols) : NULL;
+	return symbols->names && symbols->is_read && symbols->binaries && symbols->recorded
+	               ? TAKE_PTR(symbols)
+	               : NULL;
 }
 
 void symbols_free(struct symbols *symbols)
@@ -74,6 +77,7 @@ void symbols_free(struct symbols *symbols)
 		file_names_done(&symbols->names[i]);
 	free(symbols->names);
 	free(symbols->is_read);
+	htab_deletep(&symbols->binaries);
 	htab_deletep(&symbols->recorded);
 	free(symbols);
 }
@@ -87,7 +91,7 @@ static struct file_names *names_of(struct symbols *symbols, struct needed_file *
 	assert(index < symbols->inventory->n_files);
 
 	if (symbols->is_read[index])
-		return names;
+		return names->same_as ?: names;
 	symbols->is_read[index] = true;
 	if (file->kind == MMAP_KERNEL)
 		file_names_read_kernel(names, symbols->places, file);
@@ -97,8 +101,8 @@ static struct file_names *names_of(struct symbols *symbols, struct needed_file *
 	else if (file->kind == MMAP_KSYMBOL)
 		names->sources.held = true;
 	else
-		file_names_read_binary(names, symbols->places, file);
-	return names;
+		file_names_read_binary(names, symbols->places, file, symbols->binaries);
+	return names->same_as ?: names;
 }
 
 /* kallsyms comes first, as it knows where all sections of a module lie. Gives NULL if it does not serve. */

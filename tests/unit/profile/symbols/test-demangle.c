@@ -16,35 +16,43 @@ static void names_read_as_in_perf(void **state)
 	                 "std::vector<int, std::allocator<int> >::push_back");
 	assert_demangles("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
 	assert_demangles("_RNvCs1234_7mycrate3run", "mycrate::run");
+	assert_demangles("_ZZ1fIJicEEvDpT_ENKUlvE_clEv", "f<int, char>(int, char)::{lambda()#1}::operator()");
 	assert_demangles("main", "-");
 	assert_demangles("_Z", "-");
 	assert_demangles("", "-");
 }
 
-/* Each pair holds the one before it twice. */
-static void write_doubling_types(FILE *out)
+/* Each pair holds the one inside it twice. */
+static char *make_doubling_name(const char *prefix, int depth)
 {
 	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	char *name;
+	size_t size;
+	FILE *out = open_memstream(&name, &size);
 
-	fputs("1pIiiE", out);
-	for (int i = 1; i < 60; i++)
-		fprintf(out, "S0_IS%c%c_S%c%c_E", digits[i / 36], digits[i % 36], digits[i / 36],
-		        digits[i % 36]);
+	fprintf(out, "_Z1fI%s1pI", prefix);
+	for (int i = 0; i < depth; i++)
+		fputs("S0_I", out);
+	fputs("iiE", out);
+	for (int i = 1; i <= depth; i++)
+		fprintf(out, "S%c%c_E", digits[i / 36], digits[i % 36]);
+	fputs("Evv", out);
+	fclose(out);
+	return name;
 }
 
 static void hostile_names_stay_as_they_are(void **state)
 {
+	_cleanup_free_ char *small = make_doubling_name("", 1), *large = make_doubling_name("", 60);
+	_cleanup_free_ char *pack = make_doubling_name("Dp", 60);
 	static char name[DEMANGLE_MAX_NAME];
-	_cleanup_fclose_ FILE *out = fmemopen(name, sizeof(name), "w");
 
-	fputs("_Z1fI", out);
-	write_doubling_types(out);
-	fputs("Evv", out);
-	fflush(out);
-	assert_demangles(name, "-");
+	assert_demangles(small, "f<p<p<int, int>, p<int, int> > >");
+	assert_demangles(large, "-");
+	assert_demangles(pack, "-");
 
 	memset(name, 'P', sizeof(name) - 1);
-	memcpy(name, "_Z1fI", 5);
+	memcpy(name, "_Z1fIDp", 7);
 	assert_demangles(name, "-");
 	memset(name, 'I', sizeof(name) - 1);
 	memcpy(name, "_R", 2);
