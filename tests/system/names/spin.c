@@ -58,11 +58,13 @@ static hot_function prepare(void)
 }
 #endif
 
-static void spin(hot_function hot, const char *milliseconds)
+/* A guest's clock runs on while a busy host makes it wait, so there is also a least number of calls. */
+static void spin(hot_function hot, const char *text)
 {
-	clock_t end = clock() + strtol(milliseconds, NULL, 10) * (CLOCKS_PER_SEC / 1000);
+	long milliseconds = strtol(text, NULL, 10);
+	clock_t end = clock() + milliseconds * (CLOCKS_PER_SEC / 1000);
 
-	while (clock() < end)
+	for (long calls = 0; clock() < end || calls < milliseconds / 4; calls++)
 		hot();
 }
 
