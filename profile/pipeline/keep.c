@@ -120,7 +120,9 @@ int analysis_keep(struct analysis *analysis, const struct keep_options *options)
 	int r;
 
 	assert(analysis->places && analysis->symbols);
-	r = options->target ? keep_files(analysis, options) : 0;
+	r = options->target ? symbols_check_stubs(analysis->symbols, &analysis->scan) : 0;
+	if (r >= 0 && options->target)
+		r = keep_files(analysis, options);
 	if (r < 0 || options->leave_records)
 		return r;
 

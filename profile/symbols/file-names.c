@@ -45,6 +45,13 @@ static bool has_section(const struct elf_source *source, GElf_Word type)
 	return elf_section_of_type(source->file.elf, type, &section);
 }
 
+static bool has_section_named(const struct elf_source *source, const char *name)
+{
+	GElf_Shdr section;
+
+	return elf_section_named(source->file.elf, name, &section);
+}
+
 static bool open_minidebuginfo(struct elf_source *source, const struct elf_source *binary)
 {
 	elf_source_close(source);
@@ -69,7 +76,11 @@ static int claim_with_own_symtab(struct file_names *names, struct places *places
 	int gaps = symbols_from_elf(binary->file.elf, binary->file.elf, &names->table), r;
 
 	names->complete = gaps == ELF_GAPS_NONE;
-	names->sources.perf_needs_symbol_file = gaps == ELF_GAPS_MISLEADING;
+	names->has_dwarf = has_section_named(binary, ".debug_info");
+	/* In a copy that has had a symbol file beside it, the cache has renamed the table to hide it from
+	 * perf. */
+	names->sources.perf_needs_symbol_file =
+		gaps == ELF_GAPS_MISLEADING || !has_section_named(binary, ".symtab");
 	if (gaps <= ELF_GAPS_NONE || !open_symtab(&other, places, file, ARTIFACT_DEBUG))
 		return gaps;
 	r = symbols_from_elf(binary->file.elf, other.file.elf, &richer);
@@ -92,6 +103,7 @@ static int claim_for_stripped(struct file_names *names, struct places *places, s
 
 	if (open_symtab(&other, places, file, ARTIFACT_DEBUG)) {
 		names->complete = true;
+		names->has_dwarf = has_section_named(&other, ".debug_info");
 		/* Without a .dynsym perf takes the segments from the debug file, where their offsets are
 		 * wrong. */
 		names->sources.perf_needs_symbol_file = !has_section(binary, SHT_DYNSYM);

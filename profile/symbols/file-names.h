@@ -17,7 +17,9 @@ struct file_names {
 
 	struct symbols_sources sources;
 	struct symbol_table table;
-	bool complete; /* the table is meant to have every function */
+	bool complete;  /* the table is meant to have every function */
+	bool has_dwarf; /* the file with the .symtab does */
+	uint64_t stub_samples;
 
 	struct stat status;         /* of a binary */
 	struct elf_layout layout;   /* of a binary */

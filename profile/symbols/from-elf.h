@@ -8,6 +8,7 @@
 #include "profile/symbols/elf-parts.h"
 #include "profile/symbols/symbol-table.h"
 
+#define PLT_STUB_SUFFIX "@plt"
 #define MINIDEBUGINFO_MAX_SIZE (256 << 20) /* bytes, unpacked */
 
 /* Whether functions have lost their symbols, as far as the unwinding rules show. */

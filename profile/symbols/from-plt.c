@@ -120,7 +120,7 @@ static int name_stub(const GElf_Rela *relocation, void *userdata)
 	                                reader->n_stubs, sizeof(*stub), compare_slots);
 	const char *target = stub && !stub->named ? target_name(reader, relocation) : NULL;
 	_cleanup_free_ char *demangled = NULL;
-	char text[MAX_STUB_NAME + sizeof("@plt")];
+	char text[MAX_STUB_NAME + sizeof(PLT_STUB_SUFFIX)];
 	int name;
 
 	if (!target || target[0] == '\0')
@@ -128,7 +128,7 @@ static int name_stub(const GElf_Rela *relocation, void *userdata)
 	stub->named = true;
 	/* A demangler would drop the "@plt" later, and leave the name of the target. */
 	demangled = symbol_demangle(target);
-	snprintf(text, sizeof(text), "%.*s@plt", MAX_STUB_NAME, demangled ?: target);
+	snprintf(text, sizeof(text), "%.*s" PLT_STUB_SUFFIX, MAX_STUB_NAME, demangled ?: target);
 	name = symbol_table_add_strings(reader->table, text, strlen(text));
 	if (name < 0)
 		return name;

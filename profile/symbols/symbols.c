@@ -6,9 +6,11 @@
 
 #include "lib/hash-table.h"
 #include "profile/symbols/file-names.h"
+#include "profile/symbols/from-elf.h"
 #include "profile/symbols/symbol-file.h"
 
 #define RECENT_BITS 14
+#define NOTABLE_SHARE 400 /* one in so many samples */
 
 /* Most frames repeat a few thousand addresses, and a search of a large table misses the CPU's cache. */
 struct recent_lookup {
@@ -290,6 +292,41 @@ struct symbols_sources symbols_sources(struct symbols *symbols, struct needed_fi
 		return sources_of_jit(symbols, file->mappings[0]);
 	kernel = file->kind == MMAP_MODULE ? kallsyms_of_module(symbols, file->mappings[0]) : NULL;
 	return (kernel ?: names_of(symbols, file))->sources;
+}
+
+/*
+ * perf 6.1 shows a stub as the `_init` before it, or misses it, and no perf names the stubs of a file that
+ * exports nothing. But a symbol file costs perf the source lines, and hides a debug file that is installed
+ * later. So it is written only where there is no DWARF, and for a stripped file only if the stubs weigh in
+ * the profile.
+ */
+static int count_stub_sample(const struct replay_sample *sample, void *userdata)
+{
+	struct symbols *symbols = userdata;
+	struct needed_file *file = sample->frames->mapping ? sample->frames->mapping->needed : NULL;
+	const struct symbol *symbol;
+	struct file_names *names;
+
+	if (!file || file->kind != MMAP_FILE ||
+	    symbols_lookup(symbols, sample->frames, sample->time, &symbol) != NAMING_NAMED ||
+	    !streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX))
+		return 0;
+	names = names_of(symbols, file);
+	names->stub_samples++;
+	if (!names->has_dwarf &&
+	    (names->complete ||
+	     names->stub_samples > symbols->inventory->scan->counts.sample / NOTABLE_SHARE))
+		names->sources.perf_needs_symbol_file = true;
+	return 0;
+}
+
+int symbols_check_stubs(struct symbols *symbols, struct scan *scan)
+{
+	int r = replay_run(scan, &(struct replay_consumer){.sample = count_stub_sample,
+	                                                   .userdata = symbols,
+	                                                   .once_a_record = true});
+
+	return r == -E2BIG ? 0 : r;
 }
 
 static int claim_returned(const struct file_names *names, struct symbol_table *table)

@@ -42,6 +42,12 @@ enum naming symbols_lookup(struct symbols *symbols, const struct frame *frame, u
 struct symbols_sources symbols_sources(struct symbols *symbols, struct needed_file *file);
 
 /*
+ * Replays the samples, and asks for a symbol file also where perf would fail on those in the stubs of a PLT.
+ * Returns 0, or an error that has been logged.
+ */
+int symbols_check_stubs(struct symbols *symbols, struct scan *scan);
+
+/*
  * Writes the file's functions as a symbol file into the empty file `fd`. With a NULL `id` it has no note.
  * That of a JIT holds only the functions that lookups have given so far. Returns 0 or a negative errno.
  */

@@ -23,6 +23,16 @@ int main(void)
     for (prctl(PR_SET_NAME, "exported"); clock() < 120000;) exported();
 }
 """
+STUBS = r"""
+#include <time.h>
+int one(void), two(void), three(void), four(void);
+int main(void)
+{
+    while (clock() < 150000)
+        for (int i = 0; i < 100000; i++)
+            one(), two(), three(), four();
+}
+"""
 JIT = r"""
 #include <fcntl.h>
 #include <stdint.h>
@@ -158,6 +168,20 @@ class SymbolFiles(support.TestCase):
         shell("objcopy --only-keep-debug app app.debug && objcopy -g -x --add-gnu-debuglink=app.debug app")
         self.record()
         self.assert_names(local="local", exported="exported")
+
+    def test_stubs(self):
+        targets = ("one", "two", "three", "four")
+        Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in targets))
+        shell("cc -shared library.c -o library.so")
+        for options in ("", "-s"):
+            with self.subTest(options):
+                shell("rm -rf .debug bundle")
+                self.build(STUBS, f"./library.so {options}")
+                self.record()
+                shown = [self.perf(perf, "script", "perf.data", "-F", "ip,sym") for perf in support.perfs()]
+                self.assertEqual([text.count(" _init\n") for text in shown], [0] * len(shown))
+                self.assertTrue(all("@plt" in text for text in shown))
+                self.assert_names()
 
     def record_jit(self, *options):
         if os.uname().machine != "x86_64":
