@@ -29,12 +29,15 @@ class TestCase(support.TestCase):
             r.records += [r.mmap2(path, what, start=START, pid=pid), *[r.sample(START + offset + 1, pid=pid)] * samples]
         return r.write(name)
 
-    def functions(self, recording="in.data", *options):
+    def functions_in_order(self, recording, *options):
         """What every judge agrees on."""
         outputs = [self.perf(perf, "script", recording, "-F", "ip,sym", *options) for perf in support.perfs()]
-        found = [sorted(line.split()[1] for line in output.splitlines()) for output in outputs]
+        found = [[line.split()[1] for line in output.splitlines()] for output in outputs]
         self.assertEqual(found, found[:1] * len(found))
         return found[0]
+
+    def functions(self, recording="in.data", *options):
+        return sorted(self.functions_in_order(recording, *options))
 
     def unpack(self, *options, bundle="in.data.tar.zst", source="in.data"):
         """Makes a bundle and unpacks it into profile/. Returns what archive says."""

@@ -2,7 +2,6 @@
 """Files that stock perf cannot tell by their IDs. It is the judge: each name must be right or absent."""
 
 import hashlib
-import json
 import os
 import resource
 import shutil
@@ -37,14 +36,11 @@ class TestCase(sampled.TestCase):
     def deploy(self, name="app"):
         self.renamed("next", "never_ran").rename(name)
 
-    def bundled_functions(self):
-        """With nothing but the bundle."""
-        self.run_tool("archive", "in.data", "-o", "b.tar")
-        for directory in ("b", ".debug"):
-            shutil.rmtree(directory, ignore_errors=True)
-        os.mkdir("b")
-        subprocess.check_call(["tar", "-xf", "b.tar", "-C", "b"])
-        return self.functions("b/perf.data", "--symfs", str(self.home / "b"))
+    def functions_elsewhere(self):
+        """With nothing but a bundle."""
+        self.unpack()
+        shutil.rmtree(".debug", ignore_errors=True)
+        return self.bundled_functions()
 
 
 class NoId(TestCase):
@@ -96,7 +92,7 @@ class NoId(TestCase):
         self.fix("--cache", target="in.data")
         os.unlink("app.debug")
         self.deploy()
-        self.assertEqual((self.functions(), self.bundled_functions()), (["ran"], ["ran"]))
+        self.assertEqual((self.functions(), self.functions_elsewhere()), (["ran"], ["ran"]))
 
 
 class Lost(TestCase):
@@ -180,7 +176,7 @@ class UnusableId(TestCase):
         (mark,) = self.fix("--cache")["content_ids"]
         self.assertEqual((mark["build_id"], mark["replaces"]), (content_id(mark["path"]).hex(), ID_A.hex()))
         self.assertEqual(self.functions("out.data"), ["one", "two"])
-        self.assertEqual(self.bundled_functions(), ["one", "two"])
+        self.assertEqual(self.functions_elsewhere(), ["one", "two"])
 
     def test_two_programs_in_two_recordings(self):
         for name in ("one", "two"):
@@ -214,7 +210,7 @@ class UnusableId(TestCase):
         self.sample((app, ID_B, ID_B), (app, identity(app), b""))
         self.fix("--cache", target="in.data")
         app.unlink()
-        self.assertEqual((self.functions(), self.bundled_functions()), (["first", "second"],) * 2)
+        self.assertEqual((self.functions(), self.functions_elsewhere()), (["first", "second"],) * 2)
 
 
 class SymbolFile(TestCase):
@@ -236,7 +232,7 @@ class SymbolFile(TestCase):
 
         os.rename("aside", "app")
         os.rename("later", "full")
-        self.assertEqual(json.loads(self.run_tool("fix", "--cache", "--json", "in.data").stdout)["names"]["kept"], 1)
+        self.assertEqual(self.fix("--cache")["names"]["kept"], 1)
         self.assertTrue(content(entry) == content("full"))
 
 

@@ -19,16 +19,7 @@ CODE, NO_FILE, UNKNOWN = 0x7000000, (0, 0, 0, 0), "[unknown]"
 PID = 2**31 - 4 * os.getpid()  # that no process has
 
 
-class TestCase(support.TestCase):
-    def functions(self, recording="out.data", *options):
-        """In the order of the samples, as every judge has them."""
-        outputs = [self.perf(perf, "script", recording, "-F", "ip,sym", *options) for perf in support.perfs()]
-        found = [[line.split()[1] for line in output.splitlines()] for output in outputs]
-        self.assertEqual(found, found[:1] * len(found))
-        return found[0]
-
-
-class Jit(TestCase):
+class Jit(sampled.TestCase):
     def write_map(self, *functions, pid=PID):
         """Each is (offset, name), and 0x40 bytes long."""
         path = Path(f"/tmp/perf-{pid}.map")
@@ -36,7 +27,7 @@ class Jit(TestCase):
         self.addCleanup(path.unlink, missing_ok=True)
         return path
 
-    def record(self, *offsets, memory="//anon", what=NO_FILE, **options):
+    def recording(self, *offsets, memory="//anon", what=NO_FILE, **options):
         r = Recording(**options)
         r.records = [r.mmap2(memory, what, start=CODE, pid=PID)]
         r.records += [r.sample(CODE + offset, pid=PID, when=2000 + 100 * i) for i, offset in enumerate(offsets)]
@@ -44,79 +35,79 @@ class Jit(TestCase):
 
     def test_a_right_map_in_tmp_is_left_to_perf(self):
         self.write_map((0, "first"))
-        self.record(1, 0x41).write("in.data")
+        self.recording(1, 0x41).write("in.data")
         self.fix("--cache")
         self.assertEqual(Parsed("out.data").records, Parsed("in.data").records)
         self.write_map((0, "first"), (0x40, "written_later"))
-        self.assertEqual(self.functions(), ["first", "written_later"])
+        self.assertEqual(self.functions_in_order("out.data"), ["first", "written_later"])
 
     def test_names_outlive_tmp_in_every_format(self):
         formats = {"file": {}, "pipe": {"pipe": True}, "compressed": {"chunk_type": COMPRESSED}, "big-endian": {"order": ">"}}
         for name, options in formats.items():
             with self.subTest(name):
                 jit_map = self.write_map((0, "first"), (0x40, "second"), (0x80, "never_ran"))
-                self.record(1, 0x41, 0x200, **options).write("in.data")
+                self.recording(1, 0x41, 0x200, **options).write("in.data")
                 self.fix("--cache")
                 jit_map.unlink()
                 self.assertEqual(self.fix("--cache", source="out.data")["names"]["kept"], 2)
-                self.assertEqual(self.functions(), ["first", "second", UNKNOWN])
+                self.assertEqual(self.functions_in_order("out.data"), ["first", "second", UNKNOWN])
                 self.assertEqual(self.report("out.data")["names"]["kept"], 2)
 
     def test_a_directory(self):
         self.write_map((0, "dead"), (0, "live"))
-        r = self.record(1, 1, 1, features={F_DIRECTORY: struct.pack("<Q", 1)})
+        r = self.recording(1, 1, 1, features={F_DIRECTORY: struct.pack("<Q", 1)})
         os.mkdir("in.data")
         Path("in.data/data.0").write_bytes(r.records.pop())
         Path("in.data/data.1").write_bytes(r.records.pop(1))
         r.write("in.data/data")
         self.fix("--cache")
-        self.assertEqual(self.functions(), ["live"] * 3)
+        self.assertEqual(self.functions_in_order("out.data"), ["live"] * 3)
 
     def test_records_without_times(self):
         self.write_map((0, "dead"), (0, "live"))
-        self.record(1, 1, sample_types=(IP | TID | PERIOD,)).write("in.data")
+        self.recording(1, 1, sample_types=(IP | TID | PERIOD,)).write("in.data")
         self.fix("--cache")
-        self.assertEqual(self.functions(), ["live"] * 2)
+        self.assertEqual(self.functions_in_order("out.data"), ["live"] * 2)
 
     def test_memory_that_is_mapped_again_is_covered_again(self):
         self.write_map((0, "dead"), (0, "live"))
-        r = self.record(1)
+        r = self.recording(1)
         for when in (3000, 4000, 5000):
             r.records += [r.sample(CODE + 1, pid=PID, when=when + 10), r.mmap2("//anon", NO_FILE, CODE, pid=PID, when=when)]
             r.records.append(r.record(ROUND, 0))
         r.write("in.data")
         self.fix("--cache")
-        self.assertEqual(self.functions(), ["live"] * 4)
+        self.assertEqual(self.functions_in_order("out.data"), ["live"] * 4)
 
     def test_a_newer_map_takes_the_place_of_a_symbol_file(self):
         self.write_map((0, "dead"), (0, "live"))
-        self.record(1, 0x41).write("in.data")
+        self.recording(1, 0x41).write("in.data")
         self.fix("--cache")
-        self.assertEqual(self.functions(), ["live", UNKNOWN])
+        self.assertEqual(self.functions_in_order("out.data"), ["live", UNKNOWN])
         count = len(Parsed("out.data").records)
         support.settle()
         self.write_map((0, "dead"), (0, "live"), (0x40, "written_later"))
         self.fix("--cache", source="out.data")
-        self.assertEqual((self.functions(), len(Parsed("out.data").records)), (["live", "written_later"], count))
+        self.assertEqual((self.functions_in_order("out.data"), len(Parsed("out.data").records)), (["live", "written_later"], count))
         self.assertEqual([row[1] for row in Parsed("out.data").table], Parsed("out.data").ids(f"/[jit]/jit-{PID}"))
 
     def test_an_empty_cache_gets_the_symbol_file_again(self):
         self.write_map((0, "dead"), (0, "live"))
-        self.record(1).write("in.data")
+        self.recording(1).write("in.data")
         self.fix("--cache")
         shutil.rmtree(".debug")
         self.assertEqual(self.fix("--cache", source="out.data")["names"]["kept"], 1)
-        self.assertEqual(self.functions(), ["live"])
+        self.assertEqual(self.functions_in_order("out.data"), ["live"])
 
     def test_the_map_of_an_earlier_process_is_hidden(self):
         os.utime(self.write_map((0, "earlier")), (1, 1))
-        self.record(1).write("in.data")
+        self.recording(1).write("in.data")
         self.assertEqual(self.fix("--cache")["names"]["kept"], 0)
-        self.assertEqual((self.functions("in.data"), self.functions()), (["earlier"], [UNKNOWN]))
+        self.assertEqual((self.functions("in.data"), self.functions_in_order("out.data")), (["earlier"], [UNKNOWN]))
 
     def test_workers_with_and_without_a_map_of_their_own(self):
         self.write_map((0, "inherited"), (0x80, "only_workers_run_it"))
-        r = self.record(1)
+        r = self.recording(1)
         for worker in (1, 2, 3):
             r.records.append(r.task(FORK, PID + worker, PID, 3000 * worker))
             r.records += [r.sample(CODE + at, pid=PID + worker, when=3000 * worker + at) for at in (0x41, 0x81)]
@@ -125,7 +116,7 @@ class Jit(TestCase):
         r.write("in.data")
         self.assertEqual(self.fix("--cache")["names"]["kept"], 6)
         shared = "only_workers_run_it"
-        self.assertEqual(self.functions(), ["inherited", "own1", shared, "own2", shared, UNKNOWN, shared])
+        self.assertEqual(self.functions_in_order("out.data"), ["inherited", "own1", shared, "own2", shared, UNKNOWN, shared])
 
     def test_memory_for_which_perf_reads_no_map(self):
         Path("code.dll").write_bytes(b"MZ" + bytes(4094))
@@ -134,18 +125,16 @@ class Jit(TestCase):
         self.write_map((0, "compiled"))
         for memory, what in (("/memfd:jit (deleted)", (0, 1, 5, 0)), ("[anon:jit]", NO_FILE), (dll, identity(dll))):
             with self.subTest(memory):
-                self.record(1, memory=memory, what=what).write("in.data")
+                self.recording(1, memory=memory, what=what).write("in.data")
                 self.fix("--cache")
-                self.assertEqual(self.functions(), ["compiled"])
+                self.assertEqual(self.functions_in_order("out.data"), ["compiled"])
 
     def test_a_bundle_needs_no_map(self):
         jit_map = self.write_map((0, "compiled"))
-        self.record(1).write("in.data")
-        self.run_tool("archive", "in.data", "-o", "b.tar")
-        os.mkdir("b")
-        subprocess.check_call(["tar", "-xf", "b.tar", "-C", "b"])
+        self.recording(1).write("in.data")
+        self.unpack()
         jit_map.write_text(f"{CODE:x} 40 of_the_reader\n")
-        self.assertEqual(self.functions("b/perf.data", "--symfs", str(self.home / "b")), ["compiled"])
+        self.assertEqual(self.bundled_functions(), ["compiled"])
 
     def test_a_jitdump_names_a_reused_address_by_the_time(self):
         dump = self.home / f"jit-{PID}.dump"
@@ -156,7 +145,7 @@ class Jit(TestCase):
             data += struct.pack("2IQ", 0, 16 + len(body), when) + body
         dump.write_bytes(data)
         support.settle()
-        r = self.record(0x21, 0x21, 0x21, 0x61)
+        r = self.recording(0x21, 0x21, 0x21, 0x61)
         r.records.insert(0, r.mmap2(dump, identity(dump), size=0x1000, pid=PID, when=900))
         r.features[F_CLOCK] = r.pack("IIQQ", 1, time.CLOCK_MONOTONIC, time.time_ns(), 0)
         attr = r.attr(r.sample_types[0])
@@ -164,10 +153,10 @@ class Jit(TestCase):
         Path("in.data").write_bytes(bytes(r).replace(attr, support.patched(use_clock_id, 92, "i", time.CLOCK_MONOTONIC)))
         self.assertEqual(self.fix("--cache")["names"]["kept"], 4)
         dump.unlink()
-        self.assertEqual(self.functions(), ["first", "second", "third", "fresh"])
+        self.assertEqual(self.functions_in_order("out.data"), ["first", "second", "third", "fresh"])
 
 
-class MovedText(TestCase):
+class MovedText(sampled.TestCase):
     def test_it_keeps_the_names_of_its_file(self):
         for build_id, name in ((ID_A, "spin_a0"), (b"", "spin_")):
             with self.subTest(name):
@@ -178,7 +167,7 @@ class MovedText(TestCase):
                 r.write("in.data")
                 self.fix("--cache")
                 app.unlink()
-                self.assertEqual((self.functions("in.data"), self.functions()), ([UNKNOWN], [name]))
+                self.assertEqual((self.functions("in.data"), self.functions_in_order("out.data")), ([UNKNOWN], [name]))
 
 
 CLOCK = """
@@ -196,7 +185,7 @@ int main(void)
 """
 
 
-class Vdso(TestCase):
+class Vdso(sampled.TestCase):
     def test_programs_of_both_widths_in_one_recording(self):
         for width in ("32", "64"):
             built = subprocess.run(["cc", f"-m{width}", "-xc", "-", "-o", width], input=CLOCK, text=True, check=False)

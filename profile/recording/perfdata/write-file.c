@@ -204,7 +204,6 @@ int perfdata_write_part(struct perfdata *perfdata, struct part *part, const stru
 		return sink_flush(writer.sink);
 	}
 
-	writer.begun = part != perfdata->parts;
 	writer.table_due = perfdata->is_pipe && rewrite->table;
 	sink_copy(writer.sink, part, (struct section){0, part->begin});
 	r = write_records(&writer, part);

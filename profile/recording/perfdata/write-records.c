@@ -150,19 +150,6 @@ int record_output_put(const struct record_output *output, const uint8_t *bytes)
 	return pass_on(output, &record);
 }
 
-/* The last editor begins first, so that it is ready for what the others put. */
-static int begin_editors(struct record_output output)
-{
-	const struct record_editor *editor = output.editor;
-	int r;
-
-	if (!editor)
-		return 0;
-	output.editor = editor->next;
-	r = begin_editors(output);
-	return r < 0 || !editor->begin ? r : editor->begin(&output, editor->userdata);
-}
-
 static int edit_record(struct writer *writer, const struct part *part, const struct record *record)
 {
 	const struct record_output output = {
@@ -172,13 +159,6 @@ static int edit_record(struct writer *writer, const struct part *part, const str
 		.source = record,
 	};
 
-	if (!writer->begun && (record->type < RECORD_ATTR || record->type == RECORD_FINISHED_INIT)) {
-		int r = begin_editors(output);
-
-		if (r < 0)
-			return r;
-		writer->begun = true;
-	}
 	return pass_on(&output, record);
 }
 

@@ -25,7 +25,6 @@ struct writer {
 	bool flatten;   /* write what was compressed uncompressed */
 	bool merge;     /* the parts go into one stream, where their rounds would mean nothing */
 	bool table_due; /* a pipe's new rows are still to be written */
-	bool begun;     /* the editors have had their first call */
 	bool edits_samples;
 	struct shift *shifts;
 	size_t n_shifts, shifts_room;

@@ -17,8 +17,6 @@ struct record_output {
  * attributes, features, rows of the ID table, or records with a payload. Errors are returned silently.
  */
 struct record_editor {
-	/* May be NULL. Is called once, ahead of the recording's first record from or about the kernel. */
-	int (*begin)(const struct record_output *output, void *userdata);
 	int (*edit)(const struct record *record, const struct record_output *output, void *userdata);
 	void *userdata;
 	bool wants_samples; /* otherwise they pass it by, which is much faster */
