@@ -21,7 +21,7 @@ _buildidctl() {
 		_filedir -d
 		return
 		;;
-	--socket | --input | --output | --ledger | -i | -o)
+	--socket | --input | --output | --ledger | --base | -i | -o)
 		_filedir
 		return
 		;;
@@ -29,7 +29,11 @@ _buildidctl() {
 		_pids
 		return
 		;;
-	--cgroup) return ;;
+	--format)
+		mapfile -t COMPREPLY < <(compgen -W 'html folded pprof' -- "$cur")
+		return
+		;;
+	--cgroup | --comm | --event | --since | --until) return ;;
 	esac
 
 	if [[ -z $verb && $cur != -* ]]; then

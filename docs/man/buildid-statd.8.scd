@@ -13,22 +13,14 @@ buildid-statd - count and recover missing build IDs, and keep profiled binaries
 
 # DESCRIPTION
 
-*buildid-statd* uses BPF to count the MMAP2 records that the kernel writes
-without the build ID that a profiler asked for. It counts by event, recorder,
-file and cgroup, and also counts the records that perf's rings lose. It reads the
-ID of each such file while the file exists, and keeps it in a ledger from which
-*buildidctl*(1) repairs recordings. That page defines the terms.
+*buildid-statd* copies the binaries, debug files and JIT maps that perf sees into a
+vault. It counts the records that lack a build ID and those that perf loses, and
+keeps the missing IDs in a ledger. *buildidctl*(1) takes names and IDs from both.
+It also counts and prevents the build ID faults of BPF profilers.
 
-It also copies the binaries that recorders see into a vault, and counts and
-prevents the build ID faults of BPF profilers' stacks.
-
-It needs a kernel with BTF, and *CAP_BPF* and *CAP_PERFMON*. *buildidctl check*
-says whether this kernel will do. The unit runs it as the user *buildid-statd*,
-with three more capabilities for the worker that reads other users' files.
-
+It needs a kernel with BTF; *buildidctl check* says whether this one will do.
 Under systemd the counting goes on across a restart or a crash, and ends with
-*systemctl stop*. Without systemd the daemon stays in the foreground until
-*SIGINT* or *SIGTERM*.
+*systemctl stop*. Without systemd the daemon stays in the foreground.
 
 # OPTIONS
 
@@ -36,10 +28,8 @@ Defaults are in parentheses. A change of *--source*, *--max-events* or
 *--max-files* starts the count anew.
 
 *--source*=_SOURCE_ (auto)
-	How to learn of a fault. *parse* hooks the kernel's build ID parser, and
-	needs a kernel with the patch series. *pagecache* works on a stock kernel:
-	for a record without an ID, it looks at the page cache as the parser did.
-	*auto* takes *parse* if that attaches.
+	How to learn of a fault: *parse*, which needs the patched kernel, or
+	*pagecache*. *auto* takes the first if it can.
 
 *--socket*=_PATH_ (/run/buildid-statd/stats.sock)
 	Where to listen, unless systemd hands in the socket.
@@ -57,21 +47,14 @@ Defaults are in parentheses. A change of *--source*, *--max-events* or
 
 ## Tables
 
-What a full table costs in detail shows as *dropped*.
-
 *--max-events*=_N_ (32768)
-	Open events that are counted one by one.
-	The default is 1024 for each CPU if that is more.
+	Open events that are counted one by one; 1024 for each CPU if that is more.
 
 *--keep-events*=_N_ (4096)
-	Closed events that are kept. The oldest go first.
-	The default is 1024 for each CPU if that is more.
+	Closed events that are kept; 1024 for each CPU if that is more.
 
 *--max-files*=_N_ (16384)
-	Rows for files. For each recorder and cgroup, a file takes one, and one
-	more for each CPU on which it was mapped. The least recently active go
-	first.
-	The default is 512 for each CPU if that is more.
+	Rows for files; 512 for each CPU if that is more.
 
 ## Journal
 
@@ -102,26 +85,22 @@ What a full table costs in detail shows as *dropped*.
 	Files that may wait to be read.
 
 *--read-timeout*=_SECONDS_ (5)
-	The time to read one file, after which it counts as *unreadable*.
+	The time to find and read one file, after which it counts as *unreadable*.
+	One step of a copy gets four times as long.
 
 ## Vault
 
 *--vault-max-size*=_MIB_ (1024)
-	The size of the vault, where the daemon keeps a copy of each binary that
-	a recorder sees. 0 turns it off.
+	The size of the vault. 0 turns it off.
 
 *--vault-max-age*=_DAYS_ (30)
 	How long a binary stays after a recorder last saw it.
 
-*--vault-keep-free*=_MIB_ (0)
-	The free space that a new copy must leave on the disk. 0 stands for 15%
-	of the disk, and at most 4 GiB.
+*--vault-keep-free*=_MIB_|_N_%
+	The free space that a new copy must leave on the disk. The default, and 0,
+	is 15% and at most 4 GiB.
 
 ## BPF stacks
-
-The daemon also counts the frames for which BPF profilers get no build ID. Where
-a file's ELF header is not in memory, it locks that page while a process runs
-the file.
 
 *--stacks*=*yes*|*no* (yes)
 	Whether to count frames. With *no*, no header is held either.
@@ -148,27 +127,6 @@ with *export* or with a byte order mark.
 Apply a change with *systemctl restart buildid-statd*. A bad value stops the
 start, and the journal names it.
 
-# JOURNAL
-
-There is an entry for the start, for the first fault or missing ID of a file, for
-a recorder that ends, and for the totals. Each kind has a fixed *MESSAGE_ID* and
-fields that start with *BUILDID\_*. The catalog says what to do about each:
-
-```
-journalctl -x -u buildid-statd
-journalctl -o verbose BUILDID_COMM=perf
-```
-
-# SOCKET
-
-The socket speaks Varlink. Anyone may connect and read the totals. The other
-methods show root everything, and any other user only what that user's own
-recorders saw.
-
-```
-varlinkctl introspect /run/buildid-statd/stats.sock io.buildid.Stats
-```
-
 # UNITS
 
 *buildid-statd.service*
@@ -178,34 +136,18 @@ varlinkctl introspect /run/buildid-statd/stats.sock io.buildid.Stats
 	Starts it on the first query. Nothing is counted before then.
 
 *buildid-statd-metrics.socket*
-	Off by default. Serves _/metrics_ to Prometheus on 127.0.0.1:19747, from a
-	separate program without privileges. The daemon never touches the network.
+	Off by default. Serves _/metrics_ on 127.0.0.1:19747.
 
 *buildid-statd-debuginfod.service*
-	Off by default. Runs *debuginfod*(8) over the files in the vault that
-	belong to root and that every user may read. It listens on 127.0.0.1:8002,
-	which *buildid-statd-debuginfod.socket* sets.
+	Off by default. Serves the vault's public files on 127.0.0.1:8002.
 
 # FILES
 
 _/etc/default/buildid-statd_
 	The settings.
 
-_/run/buildid-statd/stats.sock_
-	The socket.
-
-_/var/lib/buildid-statd/ledger.db_
-	The ledger. A corrupt one is set aside in the same directory.
-
-_/var/lib/buildid-statd/vault_
-	The vault.
-
-_/var/log/pods_
-	The names of its directories give the namespace and name of each Kubernetes
-	pod.
-
-_/usr/share/buildid-statd/buildid-statd.rules.yml_
-	Alert rules for Prometheus, under the prefix of the installation.
+_/var/lib/buildid-statd_
+	The ledger and the vault.
 
 # EXIT STATUS
 

@@ -8,72 +8,30 @@ buildidctl - keep the function names of perf recordings across deploys
 
 # SYNOPSIS
 
-*buildidctl* [_OPTIONS_] [*status*]++
-*buildidctl* *events*|*files*|*cgroups*|*watch* [_FILTERS_]++
-*buildidctl* *check*|*selftest*|*metrics* [_OPTIONS_]++
-*buildidctl vault* [*--wait*]++
 *buildidctl record* [_OPTIONS_] [_PERF-RECORD-OPTIONS_] [*--*] [_COMMAND_...]++
-*buildidctl report* [*-i* _FILE_] [_OPTIONS_] [_FILE_...]++
-*buildidctl fix* [*-i* _FILE_] [*-o* _FILE_] [_OPTIONS_] [_FILE_...]++
-*buildidctl archive* [*-i* _FILE_] [*-o* _BUNDLE_] [_OPTIONS_]++
-*buildidctl ledger export*
+*buildidctl* *export*|*report*|*fix*|*archive* [*-i* _FILE_]... [_OPTIONS_]++
+*buildidctl* [*status*]|*events*|*files*|*cgroups*|*watch*|*vault*|*metrics* [_OPTIONS_]++
+*buildidctl* *check*|*selftest*|*ledger export*
 
 # DESCRIPTION
 
-A recording names each binary by its ELF build ID. Its samples lose their names
-when that binary is gone, or when a record lacks the ID. *buildidctl* records with
-perf, puts missing IDs back, keeps the binaries, and packs both for another
-machine. It also shows what *buildid-statd*(8) has counted and kept.
-
-Anyone may read the totals. Everything else shows root all, and any other user
-only what that user's own recorders saw.
+The samples of a recording lose their names when a binary is gone, or when a
+record lacks its build ID. *buildidctl* keeps the binaries, puts the IDs back, and
+writes flame graphs and bundles for other machines. It also shows what
+*buildid-statd*(8) has counted and kept. The manual, in
+_/usr/share/doc/buildid-statd_, defines the terms and explains each reason.
 
 In paths and names, a control character or a byte that is not UTF-8 reads
-*\\xNN*, and a backslash is doubled. That holds in JSON too. A value that is not
-known is *-* in a table and *null* in JSON.
-
-# TERMS
-
-*event*
-	One perf event, known by its *PERF_FORMAT_ID*. An inherited child counts
-	toward its parent.
-
-*recorder*
-	The process that opened a set of events, such as one *perf record*.
-
-*mmap*
-	An MMAP2 record of an executable mapping of a regular file, written for an
-	event that asks for build IDs.
-
-*fault*
-	An mmap without an ID because a page was not in memory.
-
-*missing*
-	An mmap without an ID for any reason, faults included.
-
-*lost*
-	Records of any kind that the event's ring dropped. These are not faults.
-
-*dropped*
-	Details that the daemon itself could not keep.
-
-*reason*
-	Why a record has no ID, why a repair left it, or why the vault has no copy.
-	The manual's _reasons.md_ explains each, with its cure. The package puts it
-	in _/usr/share/doc/buildid-statd_.
-
-*source*
-	How the daemon learns of a fault. See *buildid-statd*(8).
-
-*origin*
-	Where a repair got an ID.
+*\\xNN*, and a backslash is doubled. A value that is not known is *-* in a table
+and *null* in JSON.
 
 # OPTIONS
 
 Every verb takes these, before or after its name.
 
 *--json*
-	Print one JSON object. Later releases may add keys.
+	Print JSON: one object, or one line for each recording. Later releases may
+	add keys.
 
 *--socket*=_PATH_
 	The daemon's socket. The default is _/run/buildid-statd/stats.sock_.
@@ -84,128 +42,37 @@ Every verb takes these, before or after its name.
 *--version*
 	Show the version.
 
-# QUERIES
-
-## status
-
-The default. Shows how the daemon learns of faults and why, the totals, the
-reasons for missing IDs, what was dropped, how often the kernel skipped a hook,
-the counts of the vault and of BPF stacks, and the files with the most faults.
-
-JSON: *source*, *vault*, *stacks*, and *totals* with *mmaps*, *faults*,
-*missing*, *lost* and *dropped*.
-
-## events
-
-Lists events by recorder, closed ones included, with a total for each recorder
-that has several. A *partial* event is older than the count, which lacks its
-earlier mmaps. *KERNEL-FAULTS* is the count of a kernel with the patch series.
-
-*--all*
-	Also list the events that counted nothing. Without it, only a running
-	recorder that has counted nothing yet keeps one such row. JSON always has
-	every event.
-
-JSON: *events*, each with *id*, *pid*, *comm*, *open*, *mmaps*, *faults*,
-*missing*, *lost* and *kernel_faults*.
-
-## files
-
-Lists the file versions whose records lack an ID, worst first. Each has its
-reason, the ID if the daemon has read it, and the first process that mapped it,
-with its pod, container, machine or unit.
-
-JSON: *files*, each with *path*, *faults*, *missing*, *reason*, *build_id*,
-*unit*, *container*, *machine*, *pod_namespace*, *pod_name* and *pod_uid*.
-
-For root, a second table lists the files whose frames got no ID in the stacks of
-a BPF profiler. In JSON that is *stack_files*.
-
-## cgroups
-
-Lists the cgroups of the processes that mapped those files, worst first.
-
-JSON: *cgroups*, each with *path*, *faults*, *missing*, and the names that
-*files* has.
-
-## watch
-
-Prints a line for each record without an ID as it happens: the time, *fault* or
-*missing*, the process, its unit or container, and the path. A line on standard
-error says that the watch has begun. If records come too fast, some are left out
-and a line says how many. It fails when the daemon stops or restarts.
-
-JSON: one object a line, with *time_usec*, *event*, *fault*, *pid*, *comm* and
-*path*, or with *skipped* alone.
-
-## Filters
-
-*events*, *files*, *cgroups* and *watch* take these. A row must pass all that
-are given, and a recorder's total is that of the rows shown.
-
-*--pid*=_PID_
-	Only this recorder or mapping process, by its pid on the host. Not for
-	*cgroups*.
-
-*--cgroup*=_NAME_
-	Only this cgroup path and those below it, this unit, this LXC or nspawn
-	machine, the container whose ID starts with _NAME_, or this pod. A pod is
-	given as _POD_, _NAMESPACE_/_POD_ or its UID, and _NAMESPACE_/ stands for
-	all the pods in it. An event belongs to its recorder's cgroup.
-
-*--faults*
-	Only rows with faults.
-
-## metrics
-
-Prints the totals in Prometheus's text format. There is no JSON form.
-
-*-o*, *--output*=_FILE_
-	Replace _FILE_ atomically, for node_exporter's textfile collector. If the
-	daemon does not answer, _FILE_ says *buildid_statd_up 0* and the verb fails.
-
-# CHECKS
-
-## check
-
-Shows what this kernel supports, and why, by loading and attaching the BPF
-programs. It needs root, or *CAP_BPF* and *CAP_PERFMON*, and no daemon. It fails
-if no source works.
-
-*-v*, *--verbose*
-	Show libbpf's and the verifier's messages, and why the optional *parse*
-	source does not attach.
-
-## selftest
-
-Opens a perf event, maps one cached file and three that it has evicted, and
-compares the daemon's counts with the event's own ring. It also checks the IDs
-that the daemon reads. The three faults stay in the totals and the journal. It
-needs root, or a *kernel.perf_event_paranoid* of 2 or less.
-
-As root it also takes a BPF stack in a file whose header is evicted. It checks
-that the daemon counts the frame, and holds the header so that the ID comes back.
-
-*--dir*=_DIR_
-	Make the files in _DIR_, which must be on a disk and not mounted *noexec*.
-	The default is _/var/tmp_. No file stays behind.
-
-JSON: *passed*, *event*, and *checks*, each with *name*, *passed*, *expected*
-and *daemon*.
-
 # RECORDINGS
 
-A record gets the ID of the very file version that was mapped, or none and a
-reason. IDs come from an exported ledger, the daemon, processes that still run,
-and the file at the recorded path if it can be shown to be the same. These verbs
-also work without a daemon.
+These verbs also work without a daemon. Root follows no other user's symbolic
+link to an output. All but *record* take these options:
+
+*-i*, *--input*=_FILE_
+	A recording, by default _perf.data_. *-* is standard input. It may be
+	repeated, and but for *fix* it may be a bundle.
+
+*--ledger*=_FILE_
+	Take IDs from the output of *ledger export*.
+
+*--trust-path*
+	Where the mapped file cannot be verified, take the one now at its path.
+	If that has been replaced, the names are wrong.
+
+*--symfs*=_DIR_
+	Likewise, with the files below _DIR_.
+
+*--debuginfod*
+	Fetch what is still missing from the servers in *DEBUGINFOD_URLS*. Not for
+	*report*.
+
+*-v*, *--verbose*
+	Say why each origin of IDs declined.
 
 ## record
 
-Takes the place of *perf record*, and takes its options. It copies binaries into
-perf's build ID cache while they still exist, repairs the recording, and says how
-many samples will keep their names. With *--switch-output* it does so for each
-file as perf closes it. After a leading *--*, all options but *-o* are perf's.
+Takes the place of *perf record*, and takes its options. It keeps what names the
+samples while that still exists, and repairs the recording, or each part of a
+rotated one. After a leading *--*, all options but *-o* are perf's.
 
 *-o*, *--output*=_FILE_
 	The recording. The default is _perf.data_, and *-* is standard output.
@@ -214,83 +81,199 @@ file as perf closes it. After a leading *--*, all options but *-o* are perf's.
 	Store the counts, but leave the records as they are.
 
 *--no-cache*
-	Do not add the sampled binaries to perf's build ID cache.
+	Copy nothing into perf's cache.
+
+*--limit-cache*=_MIB_
+	After each part, remove what has gone unneeded the longest until the cache
+	fits.
+
+## export
+
+Writes a profile with the names in it. Several inputs become one profile.
+
+*-o*, *--output*=_OUT_
+	It ends in _.html_ for a flame graph, _.folded_, or _.pb.gz_ for pprof. The
+	default is _FILE.html_, and *-* prints folded stacks.
+
+*--format*=_FORMAT_
+	*html*, *folded* or *pprof*, whatever the ending.
+
+*--base*=_FILE_
+	Show the change from this recording or bundle.
+
+*--pid*=_PID_
+	Only these processes.
+
+*--comm*=_NAME_
+	Only processes and threads with this name.
+
+*--event*=_NAME_
+	This event, and not the first that has samples.
+
+*--since*=_TIME_
+	Only from this time on: "2026-03-01 14:30:05", 14:30 or @1772375405.
+
+*--until*=_TIME_
+	Only before this time.
+
+*--inline*
+	Show inlined functions, also without *--call-graph dwarf*.
+
+*--no-inline*
+	Show none.
+
+JSON: *output*, *format*, *event*, *samples*, *samples_named*, *frames* and
+*frames_named*. With *--base* also *base*, and the 100 largest *changes*, each with
+*function*, *file*, *self_percent*, *total_percent*, *base_self_percent* and
+*base_total_percent*.
 
 ## report
 
-Shows how many samples will keep their names and what puts the others at risk.
-Then it shows which records lack their ID, and which of them *fix* can repair. It
-changes nothing. With several recordings, the JSON has a line for each.
+Shows how many samples will keep their names, what puts the others at risk, and
+which records lack their ID. It changes nothing.
 
 *--fail-under*=_PERCENT_
 	Exit with 1 if fewer samples than that will keep their names.
 
-*-i*, *--input*=_FILE_
-	The recording. The default is _perf.data_, and *-* is standard input.
-
-*--ledger*=_FILE_
-	Take IDs from the output of *ledger export*.
-
-*-v*, *--verbose*
-	Say on standard error why each origin of IDs declined.
-
-*--trust-path*
-	Where the mapped file cannot be verified, take the one now at its path.
-	If that has been replaced, the ID is wrong.
-
-*--symfs*=_DIR_
-	Likewise, with the files below _DIR_.
-
-JSON: *names* with *samples* and *kept*; *at_risk*;
-*records* with *mmap*, *mmap2*, *sample*, *lost* and *lost_samples*; and
-*eligible*, *missing*, *faults*, *lost* and *fixed*.
-
 ## fix
 
-Puts the missing IDs into a recording. It takes the options of *report* but
-*--fail-under*, and:
+Puts the missing IDs into a recording.
 
 *-o*, *--output*=_FILE_
 	Write here, where *-* is standard output. Without it the input is replaced.
 
+*--cache*
+	Also keep what names the samples in perf's cache, and change the records
+	that perf would name wrongly or not at all.
+
 *--all*
 	Also turn MMAP records, which have no room for an ID, into MMAP2 records.
 
-*--cache*
-	Add the sampled binaries to perf's build ID cache, from the daemon's vault
-	or from this host.
+## archive
 
-*--debuginfod*
-	With *--cache*, fetch what is still missing from the servers in
-	*DEBUGINFOD_URLS*.
+Writes a bundle: a tar file with the repaired recordings and all that names their
+samples.
 
-JSON: *fixed*, and *unfixed*, each with *path*, *reason* and *records*.
+*-o*, *--output*=_BUNDLE_
+	The default is _FILE.tar.zst_, and *-* is standard output.
+
+*--keep-stacks*
+	Leave copies of the stack as they are, with the programs' data.
+
+## JSON of record, report, fix and archive
+
+*names*
+	*samples*, and how many of them are *kept*; *frames*, and *frames_named*.
+
+*at_risk*, *unnamed_callers*
+	Rows of *path*, *samples*, *as_caller*, *frames*, *build_id*, *content_id*, *risk*
+	and *reason*. The second list has the files that cost no sample its name.
+
+*fixed*, *repaired*, *unfixed*, *files*
+	How many records were repaired, and rows of *path*, *records*,
+	*synthesized*, *samples*, *build_id*, *origin* and *reason*. *report* has only the
+	last list.
+
+*content_ids*
+	Rows of *path*, *build_id* and the ID that it *replaces*.
+
+*faults*, *lost*, *missing*
+	The counts of *record* and *report*. *report* adds *records* by type, the
+	*eligible* MMAP2 records and the *plain* MMAP records, *missing_from_kernel*,
+	*missing_synthesized*, *repairable* and *samples_exact*.
+
+*path*, *cached*, *start_ns*, *start_basis*
+	The recording, the binaries in the cache, and the earliest time at which
+	it can have begun, with how that is known.
+
+*bundle*, *binaries*, *debug_files*, *jit_maps*, *kallsyms*, *commands*, *recordings*
+	What *archive* wrote, and how to open it.
+
+# THE DAEMON
+
+Anyone may read the totals. Everything else shows root all, and any other user
+only what that user's own recorders saw. The JSON is that of the Varlink
+interfaces, which _socket.md_ describes.
+
+## status
+
+The default. Shows the totals, the vault, BPF stacks and the files with the most
+faults.
+
+## events
+
+Lists events by recorder, closed ones included.
+
+*--all*
+	Also list the events that counted nothing, as JSON always does.
+
+## files
+
+Lists the files whose records lack an ID, worst first, with the reason and the
+first process that mapped each. For root, a second table, in JSON *stack_files*,
+lists the files whose frames got no ID in a BPF profiler's stacks.
+
+## cgroups
+
+Lists the cgroups of the processes that mapped those files.
+
+## watch
+
+Prints each record without an ID as it happens, in JSON one object a line. If
+they come too fast, a line says how many were *skipped*. It fails when the daemon
+stops.
+
+## Filters
+
+The last four verbs take these. A row must pass all that are given.
+
+*--pid*=_PID_
+	Only this recorder, or this process that mapped a file. Not for *cgroups*.
+
+*--cgroup*=_NAME_
+	Only this cgroup and those below it, or this unit, machine, container or
+	pod. An event belongs to its recorder's cgroup.
+
+*--faults*
+	Only rows with faults.
 
 ## vault
 
-Lists the binaries that the daemon has kept, and gives the reason for each one
-that it has not. *fix --cache* and *archive* take binaries from there.
+Lists the files that the daemon has kept, and why it has not kept others. The
+JSON has the totals as *vault*, and the lists *binaries* and *companions*, which are
+debug files and JIT maps.
 
 *--wait*
 	First wait for the copies that are under way.
 
-JSON: *vault* with the totals, or null if it is off, and *binaries*.
-
-## archive
-
-Writes a bundle: a tar file with the repaired recording and all that is needed to
-name its samples. It prints the commands to use on the other machine, which needs
-only tar, zstd and perf. It takes *-i*, *--ledger*, *--trust-path*, *--symfs*,
-*--debuginfod* and *-v* as *fix* does, and leaves the recording as it is.
-
-*-o*, *--output*=_BUNDLE_
-	The default is _FILE.tar.zst_, and *-* is standard output. A name that ends
-	in _.tar_, _.gz_, _.tgz_, _.xz_ or _.bz2_ chooses another compression.
-
 ## ledger export
 
-Prints the IDs that the daemon has recovered, for *fix --ledger* on another
-machine.
+Prints the IDs that the daemon has read, for *--ledger* on another machine.
+
+## metrics
+
+Prints the totals in Prometheus's text format. There is no JSON form.
+
+*-o*, *--output*=_FILE_
+	Replace _FILE_ atomically. If the daemon does not answer, it says
+	*buildid_statd_up 0* and the verb fails.
+
+## check
+
+Shows what this kernel supports, by attaching the BPF programs. It needs root and
+no daemon, and fails if the daemon could not run.
+
+*-v*, *--verbose*
+	Show libbpf's and the verifier's messages.
+
+## selftest
+
+Causes three faults, and compares the daemon's counts and IDs with its own perf
+ring. As root it also tests BPF stacks. The JSON has *passed*, *event*, and *checks*,
+each with *name*, *passed*, *expected* and *daemon*.
+
+*--dir*=_DIR_
+	Make the files here, on a disk that allows programs, and not in _/var/tmp_.
 
 # EXIT STATUS
 
@@ -300,44 +283,13 @@ message.
 
 # ENVIRONMENT
 
-*DEBUGINFOD_URLS*
-	The servers that *--debuginfod* asks. Without that option none is asked.
-
 *NO_COLOR*
-	If not empty, tables have no colour. They have none off a terminal either.
+	If not empty, tables have no colour.
 
 *TMPDIR*
-	Where a recording that comes through a pipe is kept meanwhile. The default
+	Where piped recordings and unpacked bundles are kept meanwhile. The default
 	is _/var/tmp_.
-
-# EXAMPLES
-
-Find the units with faults, and then the files of one:
-
-```
-buildidctl cgroups --faults
-buildidctl files --cgroup nginx.service
-```
-
-Record the whole machine for ten seconds, and repair the recording:
-
-```
-buildidctl record -a -g sleep 10
-```
-
-Pack it for another machine:
-
-```
-buildidctl archive -o profile.tar.zst
-```
-
-Repair a recording on another machine:
-
-```
-buildidctl ledger export > ids
-buildidctl fix --ledger ids -i perf.data -o fixed.data
-```
 
 # SEE ALSO
 
-*buildid-statd*(8), *perf-record*(1), *perf-buildid-cache*(1), *perf_event_open*(2)
+*buildid-statd*(8), *perf-record*(1), *perf-report*(1)

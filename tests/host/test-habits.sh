@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# The man pages and bash completion keep up with --help, and the manual's tables with the code.
+# The man pages and bash completion keep up with --help, and the manual's tables and links with the code.
 
 top=$(dirname "$0")/../..
 status=0
@@ -41,6 +41,20 @@ explains() {
 	((count > 0)) || status=1
 }
 
+# Each link of the manual leads to a file, and to a heading in it.
+links_hold() {
+	local page link file
+	while IFS=: read -r page link; do
+		file=${link%%#*}
+		file=${file:+${page%/*}/$file}
+		[[ -e ${file:=$page} ]] && { [[ $link != *'#'* ]] ||
+			sed -nE '/^#+ /{ s/^#+ //; s/[^[:alnum:] _-]//g; s/ /-/g; p }' "$file" | grep -ixF -- "${link#*#}" >/dev/null; } && continue
+		echo "${page#"$top"/} has a dead link to $link"
+		status=1
+	done < <(grep -roP --include='*.md' '\]\(\K(?!https?:)[^)]+' "$top"/{README.md,CHANGELOG.md,docs})
+}
+
+links_hold
 explains reasons.md lib/reason.h
 explains names.md profile/places/risk.h
 
@@ -59,9 +73,10 @@ documents buildid-statd.8 < <(
 . "$top/cli/buildidctl.bash"
 
 completes 's' 'status selftest'
-completes '--socket files e' 'events'
+completes '--socket files e' 'events export'
 completes '--j' '--json'
 completes 'files --' '--pid --cgroup --faults --json --socket --help --version'
 completes '--json metrics --o' '--output'
+completes 'export --format p' 'pprof'
 completes 'record -- --j' ''
 exit $status
