@@ -3,6 +3,8 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 
 #include "lib/log.h"
 #include "profile/bundle/unpack.h"
@@ -174,11 +176,22 @@ static int open_recording(struct bundle *bundle, const char *cache)
 	return bundle->paths[0] ? 0 : log_oom();
 }
 
+/* A pipe that has no name, as the shell makes for <(...), can be opened again without loss. A FIFO cannot. */
+static int open_for_a_look(const char *name)
+{
+	struct statfs filesystem;
+
+	if (streq(name, "-"))
+		return dup(STDIN_FILENO);
+	if (statfs(name, &filesystem) == 0 && filesystem.f_type == PIPEFS_MAGIC)
+		return open(name, O_RDONLY | O_CLOEXEC);
+	return file_open_regular(name);
+}
+
 int bundle_open(struct bundle *bundle, const char *name, const char *cache)
 {
-	bool is_input = streq(name, "-");
-	_cleanup_close_ int fd = is_input ? dup(STDIN_FILENO) : file_open_regular(name);
-	_cleanup_close_ int directory = is_input ? -1 : open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_close_ int fd = open_for_a_look(name);
+	_cleanup_close_ int directory = streq(name, "-") ? -1 : open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int r;
 
 	bundle->name = name;
@@ -190,8 +203,8 @@ int bundle_open(struct bundle *bundle, const char *name, const char *cache)
 		r = open_packed(bundle, fd);
 		if (r != 0)
 			return MIN(r, 0);
-		if (is_input)
-			return log_error_errno(EBADMSG, "Standard input is compressed, and is no bundle");
+		if (lseek(fd, 0, SEEK_SET) < 0)
+			return log_error_errno(EBADMSG, "%s is compressed, and is no bundle", name);
 	}
 	return open_recording(bundle, cache);
 }

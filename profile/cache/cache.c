@@ -348,7 +348,8 @@ static int new_copy_commit(struct cache *cache, struct new_copy *copy, bool publ
 	snprintf(self, sizeof(self), "/proc/self/fd/%d", copy->fd);
 	if (linkat(AT_FDCWD, self, copy->directory, name, AT_SYMLINK_FOLLOW) == 0)
 		return 0;
-	if (errno != EEXIST)
+	/* A file system that has no hard links has no nameless files either. */
+	if (errno != EEXIST && !copy->temporary[0])
 		return -errno;
 	if (is_stored(cache, hash))
 		return 0;

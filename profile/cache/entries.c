@@ -121,7 +121,7 @@ static struct entry_file open_entry(struct cache *cache, const struct cache_key 
 	if (directory < 0)
 		return (struct entry_file){.fd = directory};
 	file = open_named(cache, key, directory, name_of(key, buffer));
-	if (key->role == CACHE_DEBUG && file.fd >= 0 && file.outline.symbol_file) {
+	if (key->role == CACHE_DEBUG && (file.fd == -ENOENT || (file.fd >= 0 && file.outline.symbol_file))) {
 		entry_file_close(&file);
 		return open_named(cache, key, directory, DISPLACED_DEBUG_NAME);
 	}
@@ -228,6 +228,20 @@ int cache_entry_open(struct cache *cache, const struct cache_key *key, struct ca
 	return 0;
 }
 
+/* For a file system without hard links, and a cache that spans several. */
+static int copy_content(struct cache *cache, const struct content_hash *hash, int directory, const char *name)
+{
+	_cleanup_close_ int from = cache_open_content(cache, hash), to = -1;
+	struct stat status;
+
+	if (from < 0 || fstat(from, &status) < 0)
+		return from < 0 ? from : -errno;
+	if (!cache_has_room(cache, directory, (uint64_t)status.st_blocks * 512))
+		return -ENOSPC;
+	to = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & 0644);
+	return to < 0 ? -errno : file_copy(from, to, NULL, NULL);
+}
+
 /* The hash goes first and comes last, so that no file is ever seen with that of another. */
 static int link_named(struct cache *cache, int directory, const char *name, const struct content_hash *hash)
 {
@@ -237,8 +251,13 @@ static int link_named(struct cache *cache, int directory, const char *name, cons
 
 	if (contents < 0)
 		return contents;
-	if (linkat(contents, content_hash_format(hash, hex), directory, temporary_name(temporary), 0) < 0)
-		return -errno;
+	r = linkat(contents, content_hash_format(hash, hex), directory, temporary_name(temporary), 0);
+	if (r < 0)
+		r = copy_content(cache, hash, directory, temporary);
+	if (r < 0) {
+		(void)unlinkat(directory, temporary, 0);
+		return r;
+	}
 	(void)unlinkat(directory, hash_name_of(name, link), 0);
 	r = rename_temporary(directory, temporary, name);
 	return r < 0 ? r : walk_set_link(directory, link, hex);
@@ -252,7 +271,7 @@ static int displace_debug_file(struct cache *cache, const struct cache_key *key,
 	if (file.fd < 0 || file.outline.symbol_file)
 		return 0;
 	remove_named(directory, DISPLACED_DEBUG_NAME);
-	if (linkat(directory, DEBUG_NAME, directory, DISPLACED_DEBUG_NAME, 0) < 0)
+	if (renameat(directory, DEBUG_NAME, directory, DISPLACED_DEBUG_NAME) < 0)
 		return -errno;
 	return file.own ? walk_set_link(directory, DISPLACED_DEBUG_NAME HASH_SUFFIX,
 	                                content_hash_format(&file.hash, hex))

@@ -2,13 +2,11 @@
 #include "profile/places/download.h"
 
 #include <elfutils/debuginfod.h>
-#include <sys/stat.h>
 
-#include "lib/clock.h"
 #include "lib/log.h"
 #include "lib/on-demand.h"
+#include "profile/bundle/bundle.h"
 #include "profile/cache/id-note.h"
-#include "profile/cache/paths.h"
 
 #define FUNCTIONS(X) \
 	X(debuginfod_begin) \
@@ -21,63 +19,50 @@ struct downloader {
 		FUNCTIONS(ON_DEMAND_MEMBER)
 	} library;
 	debuginfod_client *client;
-	int64_t began_ns;
+	struct staging scratch;
 	bool warned;
 };
 
 int downloader_new(struct downloader **ret)
 {
 	static const char *const names[] = {FUNCTIONS(ON_DEMAND_NAME) NULL};
-	_cleanup_free_ struct downloader *downloader = calloc(1, sizeof(*downloader));
+	_cleanup_(downloader_freep) struct downloader *downloader = malloc(sizeof(*downloader));
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	char path[STAGING_PATH_SIZE];
 	int r;
 
 	if (!downloader)
 		return log_oom();
+	*downloader = (struct downloader){.scratch = STAGING_INIT};
 	if (!urls || !urls[strspn(urls, " ")])
 		return log_error_errno(EINVAL,
 		                       "--debuginfod needs the servers' addresses in $DEBUGINFOD_URLS");
-	r = on_demand_load("libdebuginfod.so.1", names, &downloader->library);
+	r = on_demand_load("libdebuginfod.so.1", names, &downloader->library)
+	            ?: bundle_scratch_open(&downloader->scratch);
 	if (r < 0)
 		return r;
+	/*
+	 * What we fetch goes into perf's cache or a bundle. The library's own cache would hold it a second
+	 * time, and remember a miss for ten minutes. Made by root in another user's home, it would also shut
+	 * that user out.
+	 */
+	if (setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, staging_path(&downloader->scratch, path), 1) < 0)
+		return log_oom();
 	downloader->client = downloader->library.debuginfod_begin();
 	if (!downloader->client)
 		return log_oom();
-	downloader->began_ns = now_ns(CLOCK_REALTIME_COARSE);
 	*ret = TAKE_PTR(downloader);
 	return 0;
 }
 
 void downloader_free(struct downloader *downloader)
 {
-	if (downloader)
+	if (!downloader)
+		return;
+	if (downloader->client)
 		downloader->library.debuginfod_end(downloader->client);
+	staging_close(&downloader->scratch);
 	free(downloader);
-}
-
-/*
- * libdebuginfod notes a miss as an empty file in its cache, and then asks no server for ten minutes. A user
- * who has just mended the server wants it asked. It has no call for that. A miss of this run stays.
- */
-static void forget_miss(const struct downloader *downloader, const char *hex, const char *type)
-{
-	static const char *const caches[][2] = {
-		{DEBUGINFOD_CACHE_PATH_ENV_VAR, ""},
-		{"HOME", "/.debuginfod_client_cache"},
-		{"XDG_CACHE_HOME", "/debuginfod_client"},
-		{"HOME", "/.cache/debuginfod_client"},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
-		const char *base = getenv(caches[i][0]);
-		char path[PATH_MAX];
-		struct stat status;
-
-		if (base && format_path(path, "%s%s/%s/%s", base, caches[i][1], hex, type) == 0 &&
-		    lstat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size == 0 &&
-		    timespec_ns(&status.st_mtim) < downloader->began_ns)
-			(void)unlink(path);
-	}
 }
 
 int download(struct downloader *downloader, const struct build_id *id, enum cache_role role)
@@ -88,7 +73,7 @@ int download(struct downloader *downloader, const struct build_id *id, enum cach
 	_cleanup_close_ int fd = -1;
 	char hex[BUILD_ID_HEX_SIZE];
 
-	forget_miss(downloader, build_id_format(id, hex), role == CACHE_DEBUG ? "debuginfo" : "executable");
+	build_id_format(id, hex);
 	fd = find(downloader->client, id->bytes, id->size, NULL);
 	if (fd >= 0 && id_note_matches(fd, id))
 		return TAKE_FD(fd);

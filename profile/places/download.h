@@ -9,6 +9,7 @@ struct downloader;
 /* Returns 0, or logs its error. */
 int downloader_new(struct downloader **ret);
 void downloader_free(struct downloader *downloader);
+DEFINE_CLEANUP(struct downloader *, downloader_free)
 
 /* `role` is CACHE_ELF or CACHE_DEBUG. Returns a descriptor of a file with that ID, or -ENOENT. It warns
  * of a server that fails. */

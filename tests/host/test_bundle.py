@@ -223,6 +223,12 @@ class Reading(sampled.TestCase):
         for name in ("in.data.tar.zst", "profile", "profile/", "profile/perf.data", "again.tgz"):
             self.assertEqual(counts(self.report(name)), (2, 2), name)
 
+    def test_from_a_pipe_that_the_shell_names(self):
+        self.unpack()
+        for name, kept in (("in.data.tar.zst", 2), ("in.data", 0)):
+            output = subprocess.check_output(["bash", "-c", '"$@" <(cat $0)', name, *self.command("report", "--json", "-i")])
+            self.assertEqual(counts(json.loads(output)), (kept, 2))
+
     def test_the_host_is_not_asked(self):
         self.unpack()
         self.fix("--cache")

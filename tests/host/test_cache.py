@@ -9,6 +9,7 @@ import re
 import shutil
 import struct
 import subprocess
+import tempfile
 import unittest
 from pathlib import Path
 
@@ -153,6 +154,14 @@ class Entries(TestCase):
         self.record(*((path, what, 1) for path, what in files))
         self.run_tool("fix", "--cache", "in.data")
         self.assertEqual(self.functions("first.data"), ["spin_a0"])
+
+    def test_an_entry_that_cannot_be_a_hard_link_is_a_copy(self):
+        other = self.enterContext(tempfile.TemporaryDirectory(dir="/dev/shm"))
+        os.mkdir(".debug")
+        os.symlink(other, ".debug/[content]")
+        self.assertEqual(self.keep((self.program(), ID_A))["names"]["kept"], 1)
+        os.unlink("app")
+        self.assertEqual((entry().stat().st_nlink, self.functions()), (1, ["spin_a0"]))
 
     def test_a_sparse_file_stays_sparse(self):
         os.truncate(self.program(), 64 << 20)

@@ -101,6 +101,7 @@ class Fetching(sampled.TestCase):
         miss.touch()
         self.start_server()
         self.assertEqual(self.ask(PORT, "fix", "--cache", "--debuginfod")[0]["names"]["kept"], 1)
+        self.assertEqual([path for path in (self.home / ".cache").rglob("*") if path.is_file()], [miss])
 
     def test_no_server(self):
         self.assertIn("Cannot fetch", self.ask(PORT, "fix", "--cache", "--debuginfod")[1])
