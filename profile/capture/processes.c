@@ -52,16 +52,6 @@ struct process_listing {
 	size_t n_mappings, room;
 };
 
-static hashval_t hash_pid(const void *pid)
-{
-	return hash_bytes(pid, sizeof(uint32_t), 0);
-}
-
-static int equal_pids(const void *a, const void *b)
-{
-	return *(const uint32_t *)a == *(const uint32_t *)b;
-}
-
 static void write_mapped(struct watched_processes *processes, const struct watched_process *process,
                          struct mapped_file *mapped, uint64_t until)
 {
@@ -443,7 +433,7 @@ int processes_init(struct watched_processes *processes, struct capture_context *
 	                 .userdata = processes},
 		.jits.context = context,
 		.start = start,
-		.running = hash_table_new(hash_pid, equal_pids, NULL),
+		.running = hash_table_new_by_number(NULL),
 		.all = TAILQ_HEAD_INITIALIZER(processes->all),
 	};
 	return processes->running ? 0 : -ENOMEM;

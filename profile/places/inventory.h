@@ -32,6 +32,3 @@ struct inventory {
  * error. */
 int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start);
 void inventory_done(struct inventory *inventory);
-
-/* The samples that are at no risk. */
-uint64_t inventory_kept(const struct inventory *inventory);

@@ -15,16 +15,6 @@ struct waiting {
 	size_t n_words, room;
 };
 
-static hashval_t hash_tid(const void *entry)
-{
-	return hash_bytes(entry, sizeof(uint32_t), 0);
-}
-
-static int same_tid(const void *a, const void *b)
-{
-	return *(const uint32_t *)a == *(const uint32_t *)b;
-}
-
 static void waiting_free(void *entry)
 {
 	free(((struct waiting *)entry)->words);
@@ -53,18 +43,6 @@ static int deliver_waiting(struct deferred *deferred, struct waiting *waiting,
 	return r;
 }
 
-static struct waiting *waiting_get(struct deferred *deferred, uint32_t tid)
-{
-	void **slot;
-
-	if (!deferred->by_tid && !(deferred->by_tid = hash_table_new(hash_tid, same_tid, waiting_free)))
-		return NULL;
-	slot = htab_find_slot(deferred->by_tid, &tid, INSERT);
-	if (slot && !*slot && (*slot = calloc(1, sizeof(struct waiting))))
-		((struct waiting *)*slot)->tid = tid;
-	return slot ? *slot : NULL;
-}
-
 int deferred_add(struct deferred *deferred, const struct sample_step *sample)
 {
 	struct waiting *waiting;
@@ -75,7 +53,10 @@ int deferred_add(struct deferred *deferred, const struct sample_step *sample)
 	    deferred->bytes > MAX_BYTES)
 		return deferred->deliver(sample, NULL, deferred->userdata);
 
-	waiting = waiting_get(deferred, sample->step.task.tid);
+	deferred->by_tid = deferred->by_tid ?: hash_table_new_by_number(waiting_free);
+	waiting = deferred->by_tid
+	                  ? hash_table_get_number(deferred->by_tid, sample->step.task.tid, sizeof(*waiting))
+	                  : NULL;
 	if (!waiting)
 		return -ENOMEM;
 	cookie = sample->words[sample->n_chain - 1];

@@ -22,7 +22,7 @@ struct replay {
 	struct timeline timeline;
 	struct spaces spaces;
 	struct deferred deferred;
-	htab_t counters; /* those that are not a thread's own */
+	struct interned counters; /* those that are not a thread's own */
 	int error;
 	bool consumer_failed;
 	struct frames frames;
@@ -33,7 +33,7 @@ static void replay_free(struct replay *replay)
 	timeline_done(&replay->timeline);
 	deferred_done(&replay->deferred);
 	spaces_done(&replay->spaces);
-	htab_deletep(&replay->counters);
+	interned_done(&replay->counters);
 	free(replay);
 }
 
@@ -101,33 +101,6 @@ static int deliver(const struct sample_step *step, const struct user_chain_step 
 	return r;
 }
 
-struct counter {
-	uint64_t id, value;
-};
-
-static hashval_t hash_counter(const void *counter)
-{
-	return hash_bytes(counter, sizeof(uint64_t), 0);
-}
-
-static int same_counter(const void *a, const void *b)
-{
-	return ((const struct counter *)a)->id == ((const struct counter *)b)->id;
-}
-
-static struct counter *counter_get(htab_t *table, uint64_t id)
-{
-	const struct counter key = {.id = id};
-	void **slot;
-
-	if (!*table && !(*table = hash_table_new(hash_counter, same_counter, free)))
-		return NULL;
-	slot = htab_find_slot(*table, &key, INSERT);
-	if (slot && !*slot && (*slot = malloc(sizeof(key))))
-		*(struct counter *)*slot = key;
-	return slot ? *slot : NULL;
-}
-
 /* Turns each counter's ID into the index of its event, and its value into the rise since its last sample. */
 static int settle_counters(struct replay *replay, struct sample_step *step)
 {
@@ -140,19 +113,21 @@ static int settle_counters(struct replay *replay, struct sample_step *step)
 		return r;
 	for (size_t i = 0; i < step->n_counters; i++, words += 2) {
 		ssize_t event = events_find(replay->events, words[0]);
-		struct counter *counter;
+		struct interned *counters;
+		uint64_t *last;
 
 		if (event < 0) {
 			words[1] = 0;
 			continue;
 		}
-		counter = counter_get(replay->events->list[event].inherited ? &thread->counters
-		                                                            : &replay->counters,
-		                      words[0]);
-		if (!counter)
-			return -ENOMEM;
+		counters = replay->events->list[event].inherited ? &thread->counters : &replay->counters;
+		counters->value_size = sizeof(*last);
+		r = interned_add(counters, &words[0], sizeof(words[0]));
+		if (r < 0)
+			return r;
+		last = interned_value(counters, (size_t)r);
 		words[0] = (uint64_t)event;
-		words[1] -= TAKE_VALUE(counter->value, words[1]);
+		words[1] -= TAKE_VALUE(*last, words[1]);
 	}
 	return 0;
 }
@@ -323,7 +298,7 @@ int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 	_cleanup_(replay_freep) struct replay *replay = calloc(1, sizeof(*replay));
 	int r;
 
-	assert(scan->recording && scan->depth >= SCAN_MAPPINGS);
+	assert(scan->recording);
 
 	if (!replay)
 		return recording_log_error(scan->recording, -ENOMEM);

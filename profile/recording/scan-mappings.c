@@ -84,7 +84,7 @@ static struct mapping make_key(const struct mmap *mmap)
 	};
 }
 
-struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping)
+static struct mapping *find_key(const struct scan *scan, const struct mapping *mapping)
 {
 	struct mapping **node = tfind(mapping, &scan->tree, compare_with_node);
 
@@ -108,11 +108,11 @@ struct mapping *scan_find(struct scan *scan, const struct mmap *mmap)
 	key = make_key(mmap);
 	key.from_time = mmap->trailer.time;
 	if (!*recent || compare_with_node(&key, *recent) != 0)
-		*recent = scan_find_twin(scan, &key);
+		*recent = find_key(scan, &key);
 	if (!*recent || !(*recent)->sorter)
 		return *recent;
 	key.variant = variant_of(*recent, mmap);
-	return scan_find_twin(scan, &key);
+	return find_key(scan, &key);
 }
 
 /* The copy is not in the tree yet. */
@@ -140,7 +140,7 @@ struct mapping *scan_add(struct scan *scan, const struct mmap *mmap)
 {
 	struct mapping key = make_key(mmap), *mapping;
 
-	key.variant = variant_of(scan_find_twin(scan, &key), mmap);
+	key.variant = variant_of(find_key(scan, &key), mmap);
 	mapping = append_copy(scan, &key);
 	if (!mapping)
 		return NULL;

@@ -169,11 +169,6 @@ static int scan_record(const struct part *part, const struct record *record, voi
 	struct scanner *scanner = userdata;
 	struct record_counts *counts = &scanner->scan->counts;
 
-	if (scanner->scan->depth == SCAN_HEAD && (!record->early || record->type == RECORD_FINISHED_INIT)) {
-		counts->head_ended = true;
-		return 1;
-	}
-
 	counts->records++;
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:

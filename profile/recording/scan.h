@@ -8,7 +8,6 @@
 #define RECENT_MAPPINGS 251
 
 enum scan_depth {
-	SCAN_HEAD,        /* only what perf synthesizes at the start */
 	SCAN_MAPPINGS,    /* all records */
 	SCAN_CODE,        /* and jits_find() tells the JITs apart, so that a replay can place every frame */
 	SCAN_SAMPLES_ALL, /* and hits_count() counts the samples of each mapping */
@@ -24,7 +23,6 @@ struct record_counts {
 	uint64_t lost_by_rings, lost_by_events; /* the sums of the LOST and the LOST_SAMPLES records */
 	uint64_t first_time, last_time;
 	uint64_t first_sample_time, last_sample_time;
-	bool head_ended;
 };
 
 struct scan {
@@ -74,9 +72,6 @@ static inline uint64_t counts_missing(const struct record_counts *counts)
 
 /* Returns NULL for a record that maps no code. */
 struct mapping *scan_find(struct scan *scan, const struct mmap *mmap);
-
-/* The mapping for the same records in another scan of the same recording. */
-struct mapping *scan_find_twin(const struct scan *scan, const struct mapping *mapping);
 
 /* Adds the record's mapping, which scan_find() has not found. Returns NULL when out of memory. */
 struct mapping *scan_add(struct scan *scan, const struct mmap *mmap);

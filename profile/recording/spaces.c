@@ -3,23 +3,12 @@
 
 #define MAX_ENDED 1024
 
-/* A space and a thread both begin with their number. */
-static hashval_t hash_number(const void *entry)
-{
-	return hash_bytes(entry, sizeof(uint32_t), 0);
-}
-
-static int same_number(const void *a, const void *b)
-{
-	return *(const uint32_t *)a == *(const uint32_t *)b;
-}
-
 int spaces_init(struct spaces *spaces)
 {
 	TAILQ_INIT(&spaces->ended);
 	spaces->kernel.stamp = ++spaces->last_stamp;
-	spaces->by_pid = hash_table_new(hash_number, same_number, NULL);
-	spaces->by_tid = hash_table_new(hash_number, same_number, NULL);
+	spaces->by_pid = hash_table_new_by_number(NULL);
+	spaces->by_tid = hash_table_new_by_number(NULL);
 	return spaces->by_pid && spaces->by_tid ? 0 : -ENOMEM;
 }
 
@@ -64,7 +53,7 @@ static void remove_thread(struct spaces *spaces, struct thread *thread)
 	LIST_REMOVE(thread, in_space);
 	htab_remove_elt(spaces->by_tid, thread);
 	*recent_slot(spaces, thread->tid) = NULL;
-	htab_deletep(&thread->counters);
+	interned_done(&thread->counters);
 	free(thread);
 }
 
@@ -109,18 +98,6 @@ void spaces_done(struct spaces *spaces)
 	ranges_free(&spaces->pool, spaces->kernel.ranges);
 }
 
-/* Returns a zeroed entry of `size` bytes that is in the table, or NULL. */
-static void *add_entry(htab_t table, uint32_t number, size_t size)
-{
-	_cleanup_free_ uint32_t *entry = calloc(1, size);
-	void **slot = entry ? htab_find_slot(table, &number, INSERT) : NULL;
-
-	if (!slot)
-		return NULL;
-	*entry = number;
-	return *slot = TAKE_PTR(entry);
-}
-
 static int add_thread(struct spaces *spaces, struct task_id id, struct thread **ret)
 {
 	struct space *space = htab_find(spaces->by_pid, &id.pid);
@@ -129,12 +106,12 @@ static int add_thread(struct spaces *spaces, struct task_id id, struct thread **
 	if (htab_elements(spaces->by_tid) >= SPACES_MAX_THREADS)
 		return -E2BIG;
 	if (!space) {
-		space = add_entry(spaces->by_pid, id.pid, sizeof(*space));
+		space = hash_table_get_number(spaces->by_pid, id.pid, sizeof(*space));
 		if (!space)
 			return -ENOMEM;
 		space->stamp = ++spaces->last_stamp;
 	}
-	thread = add_entry(spaces->by_tid, id.tid, sizeof(*thread));
+	thread = hash_table_get_number(spaces->by_tid, id.tid, sizeof(*thread));
 	if (!thread)
 		return -ENOMEM;
 	thread->space = space;
@@ -192,8 +169,8 @@ int spaces_fork(struct spaces *spaces, struct task_id id, struct task_id parent_
 	if (r < 0)
 		return r;
 	set_ended(spaces, thread, false);
-	htab_deletep(&thread->counters);
-	thread->counters = NULL;
+	interned_done(&thread->counters);
+	thread->counters = (struct interned){};
 	creator = htab_find(spaces->by_tid, &parent_id.tid);
 	if (creator && creator != thread)
 		thread_set_comm(thread, creator->comm);

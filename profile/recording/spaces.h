@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "lib/hash-table.h"
+#include "lib/interned.h"
 #include "profile/recording/ranges.h"
 
 #define COMM_SIZE 16
@@ -35,7 +36,7 @@ struct thread {
 	uint32_t tid;
 	char comm[COMM_SIZE];
 	struct space *space;
-	htab_t counters; /* the replay's; may be NULL */
+	struct interned counters; /* the last value of each of its own, by ID */
 	bool ended;
 	LIST_ENTRY(thread) in_space;
 	TAILQ_ENTRY(thread) in_ended;

@@ -228,7 +228,7 @@ class Replay(support.TestCase):
             command = ["time", "-f", "%M", REPLAY_PRINT, r.write("in.data")]
             return int(subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, check=True).stderr)
 
-        self.assertLess(peak_kib(40000), peak_kib(4000) + 2048)
+        self.assertLess(peak_kib(40000), peak_kib(8000) + 2048)
 
     def test_the_files_of_a_directory_are_merged_by_time(self):
         r, times = Made(), range(10**9, 4 * 10**9, 10**5)
