@@ -63,12 +63,25 @@ struct nsproxy {
 
 struct pid_namespace {
 	unsigned int level;
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1]; /* one for each level */
 };
 
 struct task_struct {
 	int tgid;
 	struct task_struct *group_leader;
+	struct pid *thread_pid;
 	__u64 start_time;
+	__u64 start_boottime;
 	const struct cred *real_cred;
 	char comm[COMM_SIZE];
 	struct nsproxy *nsproxy;
@@ -92,6 +105,7 @@ struct super_block {
 
 struct inode {
 	unsigned short i_mode;
+	kuid_t i_uid;
 	unsigned int i_flags;
 	struct super_block *i_sb;
 	unsigned long i_ino;
@@ -157,6 +171,7 @@ struct vm_area_struct {
 	unsigned long vm_start;
 	unsigned long vm_end;
 	unsigned long vm_flags;
+	const struct vm_operations_struct *vm_ops;
 	struct file *vm_file;
 };
 
@@ -232,6 +247,7 @@ enum pageflags {
 #define EEXIST 17
 #define PROT_EXEC 4
 #define VM_EXEC 4
+#define VM_MAYSHARE 0x80
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 #define MAP_SHARED 1
@@ -284,6 +300,7 @@ static __always_inline unsigned long read_word(const void *address, bool direct_
 /* The attr's layout is ABI, so one load fetches all its flags. */
 #define ATTR_PERIOD_WORD 2
 #define ATTR_FLAGS_WORD 5
+#define ATTR_CONFIG2_WORD 8
 #define ATTR_FLAG(name) \
 	({ \
 		union { \

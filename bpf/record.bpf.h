@@ -177,12 +177,17 @@ static __always_inline void take_record_without_id(const struct record *record, 
 	struct miss miss;
 	__u64 secret = vault.secret, recorder, mark;
 
-	if (!inode)
+	/* The vdso and devices have operations, and anonymous memory has none. */
+	if (!inode && READ(vma, vm_ops))
 		return;
 	/* This goes first, since a sample that comes meanwhile can hide whether the record was written. */
 	counts = counts_for(record->event, record->event_id);
-	counted = wants_id && count_for_event(record, counts, direct_loads);
 	recorder = counts ? counts->recorder : record->event_id;
+	if (!inode) {
+		offer_jit_to_vault(record->event, mmap, recorder);
+		return;
+	}
+	counted = wants_id && count_for_event(record, counts, direct_loads);
 	if (!wants_id) {
 		record->cpu->idless_event = record->own_id;
 		record->cpu->idless_recorder = recorder;
@@ -199,8 +204,10 @@ static __always_inline void take_record_without_id(const struct record *record, 
 		count_miss(record, counts, file, &miss, shared_memory, direct_loads);
 		count_in_total(record->cpu);
 	}
-	if (shared_memory)
+	if (shared_memory) {
+		offer_jit_to_vault(record->event, mmap, recorder);
 		return;
+	}
 	mark = mark_by_version(recorder, &miss.key);
 	offer_to_vault(record->event, record->mmap, mark);
 	if (counted && vault_knows(mark))

@@ -20,7 +20,8 @@
 #include "lib/log.h"
 
 #define REQUEST_TIMEOUT_USEC (5 * USEC_PER_SECOND)
-#define OWN_DESCRIPTORS (128 + VAULT_DESCRIPTORS)
+#define OWN_DESCRIPTORS 256
+#define VAULT_DESCRIPTORS 4096
 
 struct manager {
 	struct settings settings;
@@ -37,6 +38,7 @@ struct manager {
 	struct journal journal;
 	struct stats_service stats;
 	struct varlink_server *server;
+	unsigned int max_clients;
 	bool owns_socket_path;
 };
 
@@ -127,10 +129,12 @@ static int set_up_recovery(struct manager *manager)
 	return r < 0 ? log_error_errno(r, "Cannot set up the recovery of IDs: %m") : 0;
 }
 
-static int set_up_vault(struct manager *manager)
+static int set_up_vault(struct manager *manager, const struct inherited_fds *inherited)
 {
-	manager->vault_feed = (struct vault_feed){sync_now, manager};
-	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings, manager->saved.fds);
+	manager->vault_feed.sync = sync_now;
+	manager->vault_feed.userdata = manager;
+	return vault_feed_start(&manager->vault_feed, manager->event, &manager->settings, manager->saved.fds,
+	                        inherited);
 }
 
 static void on_recorder_ended(struct journal *journal, const struct recorder *recorder,
@@ -139,7 +143,8 @@ static void on_recorder_ended(struct journal *journal, const struct recorder *re
 	struct manager *manager = (struct manager *)((char *)journal - offsetof(struct manager, journal));
 
 	journal_recorder(journal, recorder, counts);
-	vault_feed_recorder_ended(&manager->vault_feed, recorder->start_ns, recorder->pid);
+	vault_feed_recorder_ended(&manager->vault_feed, recorder_key(recorder->start_ns, recorder->pid),
+	                          recorder->last_event_id);
 }
 
 static int set_up_collector(struct manager *manager)
@@ -162,21 +167,25 @@ static int set_up_collector(struct manager *manager)
 }
 
 /* Clients must never use up the descriptors that the daemon needs itself. */
-static unsigned int affordable_clients(uint64_t wanted)
+static void share_out_descriptors(struct manager *manager)
 {
-	struct rlimit limit;
+	const uint64_t clients = manager->settings.max_clients;
+	struct rlimit limit = {};
+	uint64_t spare;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return wanted;
-	limit.rlim_cur = MAX(limit.rlim_cur, MIN(limit.rlim_max, wanted + OWN_DESCRIPTORS));
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur =
+		MAX(limit.rlim_cur, MIN(limit.rlim_max, OWN_DESCRIPTORS + VAULT_DESCRIPTORS + clients));
 	setrlimit(RLIMIT_NOFILE, &limit);
-	return MIN(wanted, MAX(limit.rlim_cur, OWN_DESCRIPTORS + 1) - OWN_DESCRIPTORS);
+	spare = MAX(limit.rlim_cur, OWN_DESCRIPTORS + 32) - OWN_DESCRIPTORS;
+	manager->max_clients = MIN(clients, spare - MIN(VAULT_DESCRIPTORS, spare / 2));
+	manager->vault_feed.descriptors = MIN(VAULT_DESCRIPTORS, spare - manager->max_clients);
 }
 
 static int set_up_server(struct manager *manager, int fd)
 {
 	const struct varlink_limits limits = {
-		.connections = affordable_clients(manager->settings.max_clients),
+		.connections = manager->max_clients,
 		.connections_per_user = manager->settings.max_clients_per_user,
 		.timeout_usec = REQUEST_TIMEOUT_USEC,
 	};
@@ -205,6 +214,7 @@ static int set_up_server(struct manager *manager, int fd)
 int manager_new(const struct settings *settings, struct manager **ret)
 {
 	_cleanup_(manager_freep) struct manager *manager = calloc(1, sizeof(*manager));
+	_cleanup_(inherited_fds_done) struct inherited_fds inherited = inherited_fds_get();
 	_cleanup_close_ int socket_fd = -1;
 	int r;
 
@@ -213,12 +223,14 @@ int manager_new(const struct settings *settings, struct manager **ret)
 	manager->settings = *settings;
 	manager->journal.burst = settings->journal_burst;
 	model_init(&manager->model);
+	share_out_descriptors(manager);
 
-	stacks_attach(&manager->stacks, settings);
-	r = handover_begin(&manager->saved, settings, &socket_fd);
+	stacks_attach(&manager->stacks, settings, &inherited);
+	r = handover_begin(&manager->saved, settings, &inherited);
 	if (r < 0)
 		return r;
 
+	socket_fd = inherited_fds_take_socket(&inherited);
 	if (socket_fd < 0) {
 		socket_fd = listen_at(settings->socket);
 		if (socket_fd < 0)
@@ -230,7 +242,7 @@ int manager_new(const struct settings *settings, struct manager **ret)
 	if (r == 0)
 		r = set_up_recovery(manager);
 	if (r == 0)
-		r = set_up_vault(manager);
+		r = set_up_vault(manager, &inherited);
 	if (r == 0)
 		r = set_up_collector(manager);
 

@@ -12,10 +12,10 @@ static void tell(void *userdata, const struct stack_file *file, enum stack_news 
 	watch_tell_stack(stacks->watch, file);
 }
 
-void stacks_attach(struct stacks *stacks, const struct settings *settings)
+void stacks_attach(struct stacks *stacks, const struct settings *settings, struct inherited_fds *inherited)
 {
 	stacks->view.hold_limit = (uint32_t)settings->hold_files;
-	if (stack_handover_begin(&stacks->saved, settings->stacks, &stacks->view.why_not) == 0)
+	if (stack_handover_begin(&stacks->saved, inherited, settings->stacks, &stacks->view.why_not) == 0)
 		stacks->view.model = &stacks->saved.memory->model;
 }
 

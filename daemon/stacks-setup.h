@@ -14,8 +14,8 @@ struct stacks {
 	struct watch *watch;
 };
 
-/* Call it before handover_begin(). A failure only shows in the view. */
-void stacks_attach(struct stacks *stacks, const struct settings *settings);
+/* A failure only shows in the view. */
+void stacks_attach(struct stacks *stacks, const struct settings *settings, struct inherited_fds *inherited);
 
 /* Returns 0, or an error that it has logged. */
 int stacks_start(struct stacks *stacks, sd_event *event, const struct settings *settings,

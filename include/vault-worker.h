@@ -8,8 +8,8 @@
 #include "lib/content-hash.h"
 
 /* Copying. A request brings two descriptors: the file, opened with O_PATH, and the empty copy. */
-#define COPY_IDLE_PROTOCOL "copy-idle-1"
-#define COPY_HURRIED_PROTOCOL "copy-hurried-1"
+#define COPY_IDLE_PROTOCOL "copy-idle-2"
+#define COPY_HURRIED_PROTOCOL "copy-hurried-2"
 
 struct copy_request {
 	/* What the file was like when it was found. */
@@ -17,7 +17,9 @@ struct copy_request {
 	int64_t mtime_ns;
 	int64_t ctime_ns;
 	struct build_id id;
-	uint32_t pid; /* the process that mapped it */
+	uint32_t pid;      /* the process that mapped it */
+	uint8_t is_binary; /* the copy must be ELF, and have `id` */
+	uint8_t may_grow;  /* its first `size` bytes are taken */
 };
 
 /* Those that are not `done` only show that the worker gets on. */
@@ -30,10 +32,12 @@ struct copy_reply {
 
 /*
  * Sweeping. A request brings the descriptor of an iterator over struct running_file. The replies are a
- * struct sighting_note for each file, and then a single byte.
+ * struct vault_binary_note for each file, and then a single byte.
  */
-#define SWEEP_PROTOCOL "sweep-1"
+#define SWEEP_PROTOCOL "sweep-2"
 
 struct sweep_request {
-	uint32_t uid; /* of the recorder */
+	/* As in the recorder's struct vault_event_note. */
+	uint32_t uid;
+	uint32_t pid_namespace;
 };

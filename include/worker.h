@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The daemon sends its worker struct sighting_notes, and gets a struct worker_reply for each, in order. */
+/* The daemon sends its worker struct file_requests, and gets a struct worker_reply for each, in order. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "include/counters.h"
+#include "include/vault-notes.h"
+#include "lib/fileid/file.h"
 #include "lib/id-result.h"
 
 #define WORKER_NAME "buildid-statd-worker"
@@ -15,13 +16,36 @@
  * The worker's only argument says what it is to do. It ends in a version, since after an upgrade a daemon
  * that still runs may start a newer worker.
  */
-#define READ_PROTOCOL "read-2"
-#define OPEN_PROTOCOL "open-1" /* as above, and an O_PATH descriptor comes with the reply for an ELF file */
+#define FIND_PROTOCOL "find-1"
+
+#define WORKER_MAX_MESSAGE (PATH_SIZE + 512)
 
 /* Requests in flight. On a busy host, each turn between daemon and worker waits for a CPU. */
 #define WORKER_MAX_JOBS 64
 
 #define NOTE_HEADER_SIZE offsetof(struct sighting_note, path)
+
+/* All descriptors that come along are O_PATH, since closing any other could wait for a FUSE server. */
+enum sought_file {
+	SOUGHT_ID,         /* of the note's file */
+	SOUGHT_BINARY,     /* the same, and the reply brings the file if it is ELF */
+	SOUGHT_DEBUG_FILE, /* the request brings the binary, and the reply its debug file if there is one */
+	/*
+	 * The reply brings what keeps a JIT's file within reach: its directory, or the jitdump itself. If
+	 * there is a file, that comes second. The next request for the process brings both back.
+	 */
+	SOUGHT_JIT_MAP,
+	SOUGHT_JITDUMP,
+	SOUGHT_COUNT,
+};
+
+/* It is sent up to the end of the note's path. */
+struct file_request {
+	enum sought_file sought;
+	struct mapping_process process;
+	int64_t ended_ns; /* when the process was seen to have ended, on the wall clock, or 0 */
+	struct sighting_note note;
+};
 
 struct file_access {
 	uint32_t owner;
@@ -30,11 +54,14 @@ struct file_access {
 	uint8_t public;    /* it is root's, and every user can read it */
 };
 
+/* It is sent up to the path's NUL. */
 struct worker_reply {
 	struct id_result result;
 
-	/* These describe the descriptor, if one comes along. */
-	uint8_t proven; /* it is shown to be the version that was mapped, whether or not it has an ID */
+	/* These describe the file, if one comes along. */
+	/* It is shown to be the version that was mapped, ID or not. A JIT's file has begun as one should. */
+	uint8_t proven;
 	struct file_access access;
-	int64_t ctime_ns;
+	struct file_state state;
+	char path[]; /* empty for the note's own file */
 };

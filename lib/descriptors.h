@@ -2,6 +2,8 @@
 /* Messages on a Unix socket that bring descriptors along. */
 #pragma once
 
+#include <assert.h>
+#include <limits.h>
 #include <sys/socket.h>
 
 #include "lib/macro.h"
@@ -13,14 +15,16 @@ union passed_fds {
 	char bytes[CMSG_SPACE(MAX_PASSED_FDS * sizeof(int))];
 };
 
-/* The descriptors stay the caller's. Returns 0 or a negative errno. */
+/* The descriptors stay the caller's. Returns the bytes sent, or a negative errno. */
 static inline int send_with_fds(int socket, const void *data, size_t size, const int *fds, size_t n_fds,
                                 int flags)
 {
 	union passed_fds control = {};
 	struct iovec part = {(void *)data, size};
 	struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+	ssize_t sent;
 
+	assert(n_fds <= MAX_PASSED_FDS);
 	if (n_fds > 0) {
 		control.header.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
 		control.header.cmsg_level = SOL_SOCKET;
@@ -29,7 +33,8 @@ static inline int send_with_fds(int socket, const void *data, size_t size, const
 		message.msg_control = &control;
 		message.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
 	}
-	return sendmsg(socket, &message, flags | MSG_NOSIGNAL) < 0 ? -errno : 0;
+	sent = sendmsg(socket, &message, flags | MSG_NOSIGNAL);
+	return sent < 0 ? -errno : (int)MIN(sent, INT_MAX);
 }
 
 /*
@@ -49,6 +54,7 @@ static inline ssize_t receive_with_fds(int socket, void *data, size_t size, int 
 	};
 	ssize_t received;
 
+	assert(n_fds <= MAX_PASSED_FDS);
 	for (size_t i = 0; i < n_fds; i++)
 		ret_fds[i] = -1;
 	received = recvmsg(socket, &message, flags | MSG_TRUNC | MSG_CMSG_CLOEXEC);

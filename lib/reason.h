@@ -7,7 +7,10 @@
 /* Each has its name, which is part of the interface and is stored in the ledger, and its meaning. */
 /* clang-format off */
 
-/* What reading a file can show. The daemon counts missing IDs by these. */
+/*
+ * What reading a file can show. The daemon counts missing IDs by these, and hands their numbers on to the next
+ * daemon, so a new one goes at the end.
+ */
 #define COUNTED_REASONS(X) \
 	X(UNKNOWN, "unknown", "the daemon did not get to read the file") \
 	X(PAGE_NOT_CACHED, "page-not-cached", "the file has an ID, on a page that was not in memory") \

@@ -41,9 +41,11 @@ static const struct mode {
 	const char *protocol;
 	int (*serve)(void); /* until the daemon hangs up */
 } modes[] = {
-	{READ_PROTOCOL, batch_serve_ids},      {OPEN_PROTOCOL, batch_serve_files},
-	{COPY_IDLE_PROTOCOL, copy_serve_idle}, {COPY_HURRIED_PROTOCOL, copy_serve_hurried},
-	{SWEEP_PROTOCOL, sweep_serve},         {HOLD_PROTOCOL, hold_serve},
+	{FIND_PROTOCOL, batch_serve},
+	{COPY_IDLE_PROTOCOL, copy_serve_idle},
+	{COPY_HURRIED_PROTOCOL, copy_serve_hurried},
+	{SWEEP_PROTOCOL, sweep_serve},
+	{HOLD_PROTOCOL, hold_serve},
 	{INSPECT_PROTOCOL, inspect_serve},
 };
 

@@ -2,27 +2,13 @@
 #include "daemon/counters/handover.h"
 
 #include <inttypes.h>
-#include <systemd/sd-daemon.h>
 
 #include "lib/log.h"
-#include "lib/text.h"
-
-#define NAME_SIZE 96
-#define NAME_START "bpf-"
 
 static struct counter_config counter_config(const struct settings *settings)
 {
 	return (struct counter_config){settings->source, (uint32_t)settings->max_events,
 	                               (uint32_t)settings->max_files};
-}
-
-/* A stored descriptor is named by this and its index. A daemon takes only those with its own prefix. */
-static void name_prefix(const struct settings *settings, char prefix[NAME_SIZE])
-{
-	struct counter_config config = counter_config(settings);
-
-	snprintf(prefix, NAME_SIZE, NAME_START "%016" PRIx64 "-%zu-%zu-%zu-", counter_fingerprint(&config),
-	         sizeof(struct saved_state), sizeof(struct saved_event), sizeof(struct saved_sighting));
 }
 
 static bool is_complete(struct saved *saved)
@@ -39,63 +25,7 @@ static bool is_complete(struct saved *saved)
 	return true;
 }
 
-static int take_inherited(struct saved *saved, const char *prefix, int *ret_socket)
-{
-	_cleanup_free_ char **names = NULL;
-	int count = sd_listen_fds_with_names(true, &names), stored = 0;
-
-	if (count < 0)
-		return log_error_errno(count, "Cannot take the descriptors from systemd: %m");
-
-	for (int i = 0; i < count; i++) {
-		int fd = SD_LISTEN_FDS_START + i;
-		uint64_t index;
-
-		stored += strncmp(names[i], NAME_START, strlen(NAME_START)) == 0;
-		if (*ret_socket < 0 && sd_is_socket_unix(fd, SOCK_STREAM, true, NULL, 0) > 0)
-			*ret_socket = fd;
-		else if (strncmp(names[i], prefix, strlen(prefix)) == 0 &&
-		         parse_u64(names[i] + strlen(prefix), 0, SAVED_FD_COUNT - 1, &index) == 0 &&
-		         saved->fds[index] < 0)
-			saved->fds[index] = fd;
-		else
-			close(fd);
-	}
-
-	saved->resumed = is_complete(saved);
-	if (!saved->resumed && stored > 0) {
-		log_warning(
-			"Starting clean: the stored counters are incomplete, or have the map layout of another "
-			"version or other settings.");
-		handover_done(saved);
-	}
-	for (int i = 0; i < count; i++) {
-		if (!saved->resumed && strncmp(names[i], NAME_START, strlen(NAME_START)) == 0)
-			sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", names[i]);
-		free(names[i]);
-	}
-	return 0;
-}
-
-static void store(const struct saved *saved, const char *prefix)
-{
-	for (int i = 0; i < SAVED_FD_COUNT; i++) {
-		char message[2 * NAME_SIZE];
-		int r;
-
-		if (saved->fds[i] < 0)
-			continue;
-		/* systemd would take a map that it cannot poll for one that has hung up. */
-		snprintf(message, sizeof(message), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s%d", prefix, i);
-		r = sd_pid_notify_with_fds(0, false, message, &saved->fds[i], 1);
-		if (r < 0) {
-			log_warning_errno(r, "Cannot store the counters, so a restart will reset them: %m");
-			return;
-		}
-	}
-}
-
-static int start_afresh(struct saved *saved, const struct settings *settings, const char *prefix)
+static int start_afresh(struct saved *saved, const struct settings *settings)
 {
 	struct counter_config config = counter_config(settings);
 	struct saved_state *state = &saved->state;
@@ -113,22 +43,35 @@ static int start_afresh(struct saved *saved, const struct settings *settings, co
 	if (r < 0)
 		return r;
 	saved_put_state(saved);
-	store(saved, prefix);
 	return 0;
 }
 
-int handover_begin(struct saved *saved, const struct settings *settings, int *ret_socket)
+int handover_begin(struct saved *saved, const struct settings *settings, struct inherited_fds *inherited)
 {
-	char prefix[NAME_SIZE];
+	const struct counter_config config = counter_config(settings);
+	struct descriptor_set set = {.family = "bpf", .fds = saved->fds, .count = SAVED_FD_COUNT};
+	size_t stored;
 	int r;
 
-	for (size_t i = 0; i < SAVED_FD_COUNT; i++)
-		saved->fds[i] = -1;
-	*ret_socket = -1;
+	snprintf(set.layout, sizeof(set.layout), "%016" PRIx64 "-%zu-%zu-%zu", counter_fingerprint(&config),
+	         sizeof(struct saved_state), sizeof(struct saved_event), sizeof(struct saved_sighting));
+	stored = descriptor_store_take(inherited, &set);
+	saved->resumed = is_complete(saved);
+	if (saved->resumed)
+		return 0;
+	if (stored > 0)
+		log_warning(
+			"Starting clean: the stored counters are incomplete, or have the map layout of another "
+			"version or other settings.");
+	descriptor_store_clear(inherited, &set);
 
-	name_prefix(settings, prefix);
-	r = take_inherited(saved, prefix, ret_socket);
-	return r < 0 || saved->resumed ? r : start_afresh(saved, settings, prefix);
+	r = start_afresh(saved, settings);
+	if (r < 0)
+		return r;
+	r = descriptor_store_put(&set);
+	if (r < 0)
+		log_warning_errno(r, "Cannot store the counters, so a restart will reset them: %m");
+	return 0;
 }
 
 void handover_done(struct saved *saved)

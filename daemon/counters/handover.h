@@ -3,8 +3,9 @@
 #pragma once
 
 #include "daemon/counters/saved.h"
+#include "daemon/shared/descriptor-store.h"
 #include "daemon/shared/settings.h"
 
-/* Takes over what the last daemon left, or attaches afresh. Gives the activation socket, or -1. */
-int handover_begin(struct saved *saved, const struct settings *settings, int *ret_socket);
+/* Takes over what the last daemon left, or attaches afresh. */
+int handover_begin(struct saved *saved, const struct settings *settings, struct inherited_fds *inherited);
 void handover_done(struct saved *saved);

@@ -57,6 +57,7 @@ static struct event *add_event(struct model *model, uint64_t id, const struct ev
 	model->open_count++;
 	recorder->events++;
 	recorder->open_events++;
+	recorder->last_event_id = MAX(recorder->last_event_id, id);
 	set_ended(model, recorder, false);
 	return TAKE_PTR(event);
 }

@@ -233,7 +233,8 @@ void model_missing_by_reason(struct model *model, uint64_t ret[REASON_COUNT])
 {
 	struct sighting *sighting;
 
-	memcpy(ret, model->tally.retired_by_reason, sizeof(model->tally.retired_by_reason));
+	for (enum reason reason = REASON_NONE; reason < REASON_COUNT; reason++)
+		ret[reason] = reason < COUNTED_REASONS_END ? model->tally.retired_by_reason[reason] : 0;
 	RB_FOREACH(sighting, sighting_tree, &model->sightings)
 		if (sighting->result.reason)
 			ret[sighting->result.reason] += sighting->counts.missing;

@@ -51,6 +51,7 @@ struct recorder {
 	struct cgroup *cgroup;
 	uint32_t events;
 	uint32_t open_events;
+	uint64_t last_event_id;
 	struct counts unreported; /* of the events closed since its last summary */
 };
 
@@ -92,11 +93,15 @@ struct sighting {
 	struct id_result result; /* its reason is REASON_NONE until the file has been read */
 };
 
+/* A new reason must not change the size of the tally, or an upgrade would reset the counters. */
+#define COUNTED_REASONS_ROOM 32
+_Static_assert(COUNTED_REASONS_END <= COUNTED_REASONS_ROOM, "the tally has no room for a reason");
+
 /* The counts that the kernel does not hold. They outlive the rows, and the daemon. */
 struct tally {
 	uint64_t recovered;
 	uint64_t evicted;
-	uint64_t retired_by_reason[REASON_COUNT];
+	uint64_t retired_by_reason[COUNTED_REASONS_ROOM];
 };
 
 struct model {

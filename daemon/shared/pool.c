@@ -1,322 +1,267 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One worker does it all, unless a file takes long. Then another starts on the files of the other
- * devices, so that a file system that hangs delays only its own.
+ * One worker does it all, unless a file takes long. Then another starts on the files of the other lanes, so
+ * that a file system that hangs delays only its own. A lane is one payer's too, since a path can lead from
+ * any device to a file system of that user's making.
  */
 #include "daemon/shared/pool.h"
 
-#include <signal.h>
-#include <sys/queue.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-
 #include "daemon/shared/worker-process.h"
 #include "lib/clock.h"
-#include "lib/descriptors.h"
 #include "lib/log.h"
 
-#define MAX_WORKERS 4
+#define MAX_WORKERS 16
+#define MAX_HELD_UP_BY_USER 4
 #define SLOW_USEC UINT64_C(250000)
 #define IDLE_USEC UINT64_C(5000000)
 #define RESPAWN_PAUSE_NS NS_PER_SECOND
 
-struct job {
-	TAILQ_ENTRY(job) link;
-	void *userdata;
+struct pool_job {
+	TAILQ_ENTRY(pool_job) link;
+	struct pool_request request;
 	size_t size;
-	struct sighting_note *note; /* allocated up to the end of its path */
+	struct file_request *message; /* allocated up to the end of its path */
 };
 
-TAILQ_HEAD(jobs, job);
+TAILQ_HEAD(pool_jobs, pool_job);
 
-enum worker_state {
-	WORKER_ABSENT,
-	WORKER_IDLE,
+enum pool_worker_state {
+	WORKER_FREE,
 	WORKER_BUSY,
 	WORKER_SLOW,
-	WORKER_LEAVING, /* told to exit */
-	WORKER_STUCK,   /* killed, but held by the file system of `device` */
+	WORKER_STUCK, /* killed, but held by a file system */
 };
 
-struct worker {
+struct pool_worker {
 	struct pool *pool;
-	enum worker_state state;
-	struct worker_process process;
-	sd_event_source *on_reply;
-	sd_event_source *on_exit;
-	sd_event_source *timer;
-	struct jobs jobs; /* sent to it, all on `device` */
+	enum pool_worker_state state;
+	struct worker_client client;
+	struct pool_jobs jobs; /* sent to it */
 	size_t n_jobs;
-	uint32_t device;
+	struct pool_request lane; /* the last of them */
 };
 
 struct pool {
-	sd_event *event;
 	struct pool_config config;
-	struct jobs queue;
+	struct pool_jobs queue;
 	size_t unfinished; /* queued or sent */
 	bool overflowed;
 	int64_t no_spawn_before_ns;
-	struct worker workers[MAX_WORKERS];
+	struct pool_worker workers[MAX_WORKERS];
 };
 
-static void dispatch(struct pool *pool);
-
-static uint32_t job_device(const struct job *job)
+static bool same_lane(const struct pool_request *a, const struct pool_request *b)
 {
-	return job->note->key.version.backing.device;
+	return a->sought == b->sought && a->device == b->device && a->payer == b->payer;
 }
 
-static void report(struct pool *pool, const struct sighting_note *note, void *userdata,
-                   const struct worker_reply *reply, int fd)
+static void answer(struct pool *pool, const struct sighting_note *note, const struct pool_request *request,
+                   const struct worker_reply *reply, int fds[MAX_PASSED_FDS])
 {
-	if (pool->config.opened)
-		pool->config.opened(userdata, reply, fd);
+	if (request->answered)
+		request->answered(request->userdata, reply, fds ?: (int[MAX_PASSED_FDS]){-1, -1});
 	else
 		pool->config.done(pool->config.userdata, note, &reply->result);
 }
 
-static void finish(struct pool *pool, struct job *job, const struct worker_reply *reply, int fd)
+static void finish(struct pool *pool, struct pool_job *job, const struct worker_reply *reply,
+                   int fds[MAX_PASSED_FDS])
 {
 	if (--pool->unfinished == 0)
 		pool->overflowed = false;
-	report(pool, job->note, job->userdata, reply, fd);
+	answer(pool, &job->message->note, &job->request, reply, fds);
 	free(job);
 }
 
-static void give_up(struct pool *pool, struct job *job)
+static struct pool_job *take_out(struct pool_jobs *jobs, struct pool_job *job)
 {
-	finish(pool, job, &(struct worker_reply){.result.reason = REASON_UNREADABLE}, -1);
-}
-
-static struct job *dequeue(struct pool *pool, struct job *job)
-{
-	TAILQ_REMOVE(&pool->queue, job, link);
+	TAILQ_REMOVE(jobs, job, link);
 	return job;
 }
 
-static struct job *take_back(struct worker *worker, struct job *job)
+static void move_job(struct pool_jobs *from, struct pool_job *job, struct pool_jobs *to)
 {
-	TAILQ_REMOVE(&worker->jobs, job, link);
-	worker->n_jobs--;
-	return job;
+	TAILQ_REMOVE(from, job, link);
+	TAILQ_INSERT_TAIL(to, job, link);
 }
 
-static struct worker *find_worker(struct pool *pool, enum worker_state state, const uint32_t *device)
+/* The jobs are out of the queue by now, since an answer may ask again. */
+static void give_up(struct pool *pool, struct pool_jobs *jobs)
 {
-	for (struct worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++)
-		if (worker->state == state && (!device || worker->device == *device))
-			return worker;
-	return NULL;
-}
-
-static void enter(struct worker *worker, enum worker_state state, uint64_t for_usec)
-{
-	worker->state = state;
-	sd_event_source_set_time(worker->timer, (uint64_t)now_ns(CLOCK_MONOTONIC) / NS_PER_USEC + for_usec);
-	sd_event_source_set_enabled(worker->timer, SD_EVENT_ONESHOT);
-}
-
-static void dismiss(struct worker *worker, enum worker_state state)
-{
-	worker->state = state;
-	worker->timer = sd_event_source_disable_unref(worker->timer);
-	worker->on_reply = sd_event_source_disable_unref(worker->on_reply);
-	closep(&worker->process.socket);
-	worker->process.socket = -1;
-	kill(worker->process.pid, SIGKILL);
-}
-
-static void forget(struct worker *worker)
-{
-	dismiss(worker, WORKER_ABSENT);
-	worker->on_exit = sd_event_source_disable_unref(worker->on_exit);
-	close(worker->process.pidfd);
-	waitpid(worker->process.pid, NULL, WNOHANG);
-}
-
-static void abandon(struct worker *worker, const char *why)
-{
-	struct job *job;
-
-	dismiss(worker, WORKER_LEAVING);
-	while (worker->n_jobs > 1) {
-		job = take_back(worker, TAILQ_LAST(&worker->jobs, jobs));
-		TAILQ_INSERT_HEAD(&worker->pool->queue, job, link);
-	}
-	if (worker->n_jobs == 1) {
-		job = take_back(worker, TAILQ_FIRST(&worker->jobs));
-		log_warning("The worker %s while reading %s", why, job->note->path);
-		give_up(worker->pool, job);
-	}
-}
-
-static bool reply_is_valid(const struct id_result *reply)
-{
-	return reply->reason >= COUNTED_REASONS_BEGIN && reply->reason < COUNTED_REASONS_END &&
-	       reply->id.size <= BUILD_ID_MAX;
-}
-
-static void take_replies(struct worker *worker)
-{
-	while (worker->process.socket >= 0) {
-		_cleanup_close_ int fd = -1;
-		struct worker_reply reply;
-		ssize_t size = receive_with_fds(worker->process.socket, &reply, sizeof(reply), &fd,
-		                                worker->pool->config.opened ? 1 : 0, MSG_DONTWAIT);
-
-		if (size == -EAGAIN)
-			return;
-		if (size != sizeof(reply) || worker->n_jobs == 0 || !reply_is_valid(&reply.result)) {
-			abandon(worker, "failed");
-			return;
-		}
-		if (worker->n_jobs > 1)
-			enter(worker, WORKER_BUSY, SLOW_USEC);
-		else
-			enter(worker, WORKER_IDLE, IDLE_USEC);
-		finish(worker->pool, take_back(worker, TAILQ_FIRST(&worker->jobs)), &reply, TAKE_FD(fd));
-	}
-}
-
-static int on_reply(sd_event_source *source, int fd, uint32_t events, void *userdata)
-{
-	struct worker *worker = userdata;
-
-	take_replies(worker);
-	dispatch(worker->pool);
-	return 0;
-}
-
-static int on_worker_exit(sd_event_source *source, int fd, uint32_t events, void *userdata)
-{
-	struct worker *worker = userdata;
-
-	take_replies(worker);
-	abandon(worker, "died");
-	forget(worker);
-	dispatch(worker->pool);
-	return 0;
-}
-
-/* Each of the files that wait behind one that hung would take the whole time limit too. */
-static void give_up_device(struct pool *pool, uint32_t device)
-{
-	for (struct job *job = TAILQ_FIRST(&pool->queue), *next; job; job = next) {
+	for (struct pool_job *job = TAILQ_FIRST(jobs), *next; job; job = next) {
 		next = TAILQ_NEXT(job, link);
-		if (job_device(job) == device)
-			give_up(pool, dequeue(pool, job));
+		finish(pool, job, &(struct worker_reply){.result.reason = REASON_UNREADABLE}, NULL);
 	}
 }
 
-static int on_timer(sd_event_source *source, uint64_t usec, void *userdata)
+static void enter(struct pool_worker *worker, enum pool_worker_state state, uint64_t for_usec)
 {
-	struct worker *worker = userdata;
+	worker->state = state;
+	worker_client_allow(&worker->client, for_usec);
+}
+
+enum pool_verdict {
+	VERDICT_SEND,
+	VERDICT_PASS_OVER,
+	VERDICT_WAIT, /* and so do all behind it */
+	VERDICT_GIVE_UP,
+};
+
+static enum pool_verdict choose_worker(struct pool *pool, const struct pool_request *request,
+                                       struct pool_worker **ret)
+{
+	unsigned int slow = 0, stuck = 0, own_slow = 0, own_stuck = 0;
+	struct pool_worker *busy = NULL, *spare = NULL;
+	bool device_is_stuck = false;
+
+	for (struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
+		const bool is_own = request->payer != 0 && worker->lane.payer == request->payer;
+
+		if (worker->state == WORKER_FREE) {
+			spare = !spare || worker_client_runs(&worker->client) ? worker : spare;
+		} else if (worker->state == WORKER_BUSY) {
+			busy = worker;
+		} else if (same_lane(&worker->lane, request)) {
+			return worker->state == WORKER_SLOW ? VERDICT_PASS_OVER : VERDICT_GIVE_UP;
+		} else if (worker->state == WORKER_SLOW) {
+			slow++;
+			own_slow += is_own;
+		} else {
+			stuck++;
+			own_stuck += is_own;
+			device_is_stuck |= worker->lane.device == request->device;
+		}
+	}
+	/* Neither one user's file systems nor one file system's users may use up the workers. */
+	if (device_is_stuck && stuck >= MAX_WORKERS / 2)
+		return VERDICT_GIVE_UP;
+	if (own_slow + own_stuck >= MAX_HELD_UP_BY_USER)
+		return own_slow > 0 ? VERDICT_PASS_OVER : VERDICT_GIVE_UP;
+
+	*ret = busy ?: spare;
+	if (busy)
+		return same_lane(&busy->lane, request) && busy->n_jobs < WORKER_MAX_JOBS ? VERDICT_SEND
+		                                                                         : VERDICT_WAIT;
+	if (!spare)
+		return slow > 0 ? VERDICT_WAIT : VERDICT_GIVE_UP;
+	return worker_client_runs(&spare->client) || now_ns(CLOCK_MONOTONIC) >= pool->no_spawn_before_ns
+	               ? VERDICT_SEND
+	               : VERDICT_GIVE_UP;
+}
+
+static enum pool_verdict send_job(struct pool_worker *worker, struct pool_job *job)
+{
 	struct pool *pool = worker->pool;
 
-	if (worker->state == WORKER_IDLE) {
-		dismiss(worker, WORKER_LEAVING);
-	} else if (worker->state == WORKER_BUSY) {
-		enter(worker, WORKER_SLOW, MAX(pool->config.timeout_usec, SLOW_USEC) - SLOW_USEC);
-	} else {
-		abandon(worker, "ran out of time");
-		worker->state = WORKER_STUCK;
-		give_up_device(pool, worker->device);
-	}
-	dispatch(pool);
-	return 0;
-}
-
-static int start(struct worker *worker)
-{
-	struct pool *pool = worker->pool;
-	int r = worker_process_start(pool->config.worker_path,
-	                             pool->config.opened ? OPEN_PROTOCOL : READ_PROTOCOL, &worker->process);
-
-	if (r < 0)
-		return r;
-	r = sd_event_add_io(pool->event, &worker->on_reply, worker->process.socket, EPOLLIN, on_reply,
-	                    worker);
-	if (r >= 0)
-		r = sd_event_add_io(pool->event, &worker->on_exit, worker->process.pidfd, EPOLLIN,
-		                    on_worker_exit, worker);
-	if (r >= 0)
-		r = sd_event_add_time(pool->event, &worker->timer, CLOCK_MONOTONIC, UINT64_MAX,
-		                      SLOW_USEC / 10, on_timer, worker);
-	/* If the daemon was held up, the reply that came meanwhile counts. */
-	if (r >= 0)
-		r = sd_event_source_set_priority(worker->timer, SD_EVENT_PRIORITY_NORMAL + 1);
-	if (r < 0) {
-		forget(worker);
-		return log_warning_errno(r, "Cannot watch the worker: %m");
-	}
-	worker->state = WORKER_IDLE;
-	return 0;
-}
-
-static struct worker *get_idle_worker(struct pool *pool)
-{
-	struct worker *worker = find_worker(pool, WORKER_IDLE, NULL);
-
-	if (worker || now_ns(CLOCK_MONOTONIC) < pool->no_spawn_before_ns)
-		return worker;
-	worker = find_worker(pool, WORKER_ABSENT, NULL);
-	if (worker && start(worker) < 0) {
-		pool->no_spawn_before_ns = now_ns(CLOCK_MONOTONIC) + RESPAWN_PAUSE_NS;
-		return NULL;
-	}
-	return worker;
-}
-
-/* Returns false if the worker has no room for it now. */
-static bool assign(struct worker *worker, struct job *job)
-{
-	if (send(worker->process.socket, job->note, job->size, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+	if (worker_client_send(&worker->client, job->message, job->size, job->request.fds,
+	                       job->request.n_fds) < 0) {
 		if (worker->n_jobs > 0)
-			return false;
-		/* Its end is then noticed like any other. */
-		shutdown(worker->process.socket, SHUT_RDWR);
+			return VERDICT_WAIT;
+		pool->no_spawn_before_ns = now_ns(CLOCK_MONOTONIC) + RESPAWN_PAUSE_NS;
+		return VERDICT_GIVE_UP;
 	}
-	dequeue(worker->pool, job);
-	TAILQ_INSERT_TAIL(&worker->jobs, job, link);
-	worker->device = job_device(job);
+	move_job(&pool->queue, job, &worker->jobs);
+	worker->lane = job->request;
 	if (worker->n_jobs++ == 0)
 		enter(worker, WORKER_BUSY, SLOW_USEC);
-	return true;
-}
-
-static bool one_will_be_free(struct pool *pool)
-{
-	return find_worker(pool, WORKER_SLOW, NULL) || find_worker(pool, WORKER_LEAVING, NULL);
+	return VERDICT_SEND;
 }
 
 static void dispatch(struct pool *pool)
 {
-	for (struct job *job = TAILQ_FIRST(&pool->queue), *next; job; job = next) {
-		uint32_t device = job_device(job);
-		struct worker *worker = find_worker(pool, WORKER_BUSY, NULL);
+	struct pool_jobs hopeless = TAILQ_HEAD_INITIALIZER(hopeless);
+	enum pool_verdict verdict = VERDICT_SEND;
+
+	for (struct pool_job *job = TAILQ_FIRST(&pool->queue), *next; job && verdict != VERDICT_WAIT;
+	     job = next) {
+		struct pool_worker *worker = NULL;
 
 		next = TAILQ_NEXT(job, link);
-		if (find_worker(pool, WORKER_SLOW, &device))
-			continue;
-		if (worker && (worker->device != device || worker->n_jobs == WORKER_MAX_JOBS))
-			return;
-
-		worker = worker ?: get_idle_worker(pool);
-		if (worker ? !assign(worker, job) : one_will_be_free(pool))
-			return;
-		if (!worker)
-			give_up(pool, dequeue(pool, job));
+		verdict = choose_worker(pool, &job->request, &worker);
+		if (verdict == VERDICT_SEND)
+			verdict = send_job(worker, job);
+		if (verdict == VERDICT_GIVE_UP)
+			move_job(&pool->queue, job, &hopeless);
 	}
+	give_up(pool, &hopeless);
+}
+
+/* The first job takes the blame, and the others go back into the queue. */
+static void abandon(struct pool_worker *worker, enum pool_worker_state state, const char *why)
+{
+	struct pool_jobs blamed = TAILQ_HEAD_INITIALIZER(blamed);
+	struct pool_job *first = TAILQ_FIRST(&worker->jobs);
+	struct pool *pool = worker->pool;
+
+	worker_client_stop(&worker->client);
+	worker->state = state;
+	worker->n_jobs = 0;
+	if (first) {
+		log_warning("The worker %s while reading %s", why, first->message->note.path);
+		move_job(&worker->jobs, first, &blamed);
+	}
+	TAILQ_CONCAT(&worker->jobs, &pool->queue, link);
+	TAILQ_CONCAT(&pool->queue, &worker->jobs, link);
+	give_up(pool, &blamed);
+	dispatch(pool);
+}
+
+static int on_reply(void *userdata, const void *message, size_t size, int fds[MAX_PASSED_FDS])
+{
+	const struct worker_reply *reply = message;
+	struct pool_worker *worker = userdata;
+
+	if (size < offsetof(struct worker_reply, path) ||
+	    size >= offsetof(struct worker_reply, path) + PATH_SIZE || worker->n_jobs == 0 ||
+	    reply->result.reason < COUNTED_REASONS_BEGIN || reply->result.reason >= COUNTED_REASONS_END ||
+	    reply->result.id.size > BUILD_ID_MAX)
+		return -EBADMSG;
+	if (--worker->n_jobs > 0)
+		enter(worker, WORKER_BUSY, SLOW_USEC);
+	else
+		enter(worker, WORKER_FREE, IDLE_USEC);
+	finish(worker->pool, take_out(&worker->jobs, TAILQ_FIRST(&worker->jobs)), reply, fds);
+	dispatch(worker->pool);
+	return 0;
+}
+
+static void on_lost(void *worker, int error)
+{
+	abandon(worker, WORKER_FREE, error == -EPIPE ? "died" : "failed");
+}
+
+static void on_timed_out(void *userdata)
+{
+	struct pool_worker *worker = userdata;
+
+	if (worker->state == WORKER_FREE) {
+		worker_client_stop(&worker->client);
+	} else if (worker->state == WORKER_BUSY) {
+		enter(worker, WORKER_SLOW, MAX(worker->pool->config.timeout_usec, SLOW_USEC) - SLOW_USEC);
+		dispatch(worker->pool);
+	} else {
+		/* Each of the files that wait behind one that hung would take the whole time limit too. */
+		abandon(worker, WORKER_STUCK, "ran out of time");
+	}
+}
+
+static void on_reaped(void *userdata)
+{
+	struct pool_worker *worker = userdata;
+
+	if (worker->state != WORKER_STUCK || worker->client.n_killed > 0)
+		return;
+	worker->state = WORKER_FREE;
+	dispatch(worker->pool);
 }
 
 static bool has_at_least(const struct pool *pool, size_t count, note_filter matches, const void *userdata)
 {
 	for (size_t i = 0; i <= MAX_WORKERS; i++) {
-		const struct job *job;
+		const struct pool_job *job;
 
 		TAILQ_FOREACH(job, i < MAX_WORKERS ? &pool->workers[i].jobs : &pool->queue, link)
-			if (matches(job->note, userdata) && --count == 0)
+			if (matches(&job->message->note, userdata) && --count == 0)
 				return true;
 	}
 	return false;
@@ -338,38 +283,43 @@ static bool has_room(const struct pool *pool, uint32_t uid)
 	       !has_at_least(pool, size / 8 + 1, is_of_user, &uid);
 }
 
-static struct job *job_new(const struct sighting_note *note, void *userdata)
+static struct pool_job *job_new(const struct sighting_note *note, const struct pool_request *request)
 {
-	size_t size = NOTE_HEADER_SIZE + strnlen(note->path, sizeof(note->path) - 1);
-	struct job *job = calloc(1, sizeof(*job) + size + 1);
+	size_t note_size = NOTE_HEADER_SIZE + strnlen(note->path, sizeof(note->path) - 1);
+	size_t size = offsetof(struct file_request, note) + note_size;
+	struct pool_job *job = calloc(1, sizeof(*job) + size + 1);
 
-	if (job)
-		*job = (struct job){.userdata = userdata, .size = size, .note = memcpy(job + 1, note, size)};
+	if (!job)
+		return NULL;
+	*job = (struct pool_job){.request = *request, .size = size, .message = (void *)(job + 1)};
+	job->message->sought = request->sought;
+	job->message->process = request->process;
+	job->message->ended_ns = request->ended_ns;
+	memcpy(&job->message->note, note, note_size);
 	return job;
 }
 
-void pool_open(struct pool *pool, const struct sighting_note *note, void *userdata)
+void pool_ask(struct pool *pool, const struct sighting_note *note, const struct pool_request *request)
 {
-	struct job *job = has_room(pool, note->key.uid) ? job_new(note, userdata) : NULL;
+	struct pool_job *job = has_room(pool, note->key.uid) ? job_new(note, request) : NULL;
 
 	if (!job) {
 		if (!TAKE_VALUE(pool->overflowed, true))
 			log_warning("Files come faster than the worker reads them. Some IDs stay unknown.");
-		report(pool, note, userdata, &(struct worker_reply){.result.reason = REASON_UNKNOWN}, -1);
+		answer(pool, note, request, &(struct worker_reply){.result.reason = REASON_UNKNOWN}, NULL);
 		return;
 	}
 	pool->unfinished++;
-	if (find_worker(pool, WORKER_STUCK, &note->key.version.backing.device)) {
-		give_up(pool, job);
-	} else {
-		TAILQ_INSERT_TAIL(&pool->queue, job, link);
-		dispatch(pool);
-	}
+	TAILQ_INSERT_TAIL(&pool->queue, job, link);
+	dispatch(pool);
 }
 
 void pool_submit(struct pool *pool, const struct sighting_note *note)
 {
-	pool_open(pool, note, NULL);
+	pool_ask(pool, note,
+	         &(struct pool_request){.sought = SOUGHT_ID,
+	                                .device = note->key.version.backing.device,
+	                                .payer = note->key.uid});
 }
 
 bool pool_has(const struct pool *pool, note_filter matches, const void *userdata)
@@ -383,12 +333,21 @@ int pool_new(sd_event *event, const struct pool_config *config, struct pool **re
 
 	if (!pool)
 		return log_oom();
-	pool->event = event;
 	pool->config = *config;
 	TAILQ_INIT(&pool->queue);
-	for (size_t i = 0; i < MAX_WORKERS; i++) {
-		pool->workers[i].pool = pool;
-		TAILQ_INIT(&pool->workers[i].jobs);
+	for (struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
+		worker->pool = pool;
+		worker->client = (struct worker_client){
+			.event = event,
+			.path = config->worker_path,
+			.protocol = FIND_PROTOCOL,
+			.received = on_reply,
+			.lost = on_lost,
+			.timed_out = on_timed_out,
+			.reaped = on_reaped,
+			.userdata = worker,
+		};
+		TAILQ_INIT(&worker->jobs);
 	}
 	*ret = pool;
 	return 0;
@@ -398,12 +357,11 @@ void pool_free(struct pool *pool)
 {
 	if (!pool)
 		return;
-	for (struct worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
-		if (worker->state != WORKER_ABSENT)
-			forget(worker);
+	for (struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
+		worker_client_done(&worker->client);
 		TAILQ_CONCAT(&pool->queue, &worker->jobs, link);
 	}
 	while (!TAILQ_EMPTY(&pool->queue))
-		free(dequeue(pool, TAILQ_FIRST(&pool->queue)));
+		free(take_out(&pool->queue, TAILQ_FIRST(&pool->queue)));
 	free(pool);
 }

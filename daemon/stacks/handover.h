@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/stack-loader.h"
+#include "daemon/shared/descriptor-store.h"
 #include "daemon/stacks/model.h"
 
 enum {
@@ -22,10 +23,8 @@ struct saved_stacks {
 	} * memory;
 };
 
-/*
- * Takes over what the last daemon left, or attaches afresh if `wanted`. Call it before handover_begin(),
- * which closes every inherited descriptor that it does not know. Returns 0, or an error that `problem`
- * explains.
+/* Takes over what the last daemon left, or attaches afresh. Returns 0, or an error that `problem` explains.
  */
-int stack_handover_begin(struct saved_stacks *saved, bool wanted, struct problem *problem);
+int stack_handover_begin(struct saved_stacks *saved, struct inherited_fds *inherited, bool wanted,
+                         struct problem *problem);
 void stack_handover_done(struct saved_stacks *saved);

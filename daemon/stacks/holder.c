@@ -1,49 +1,42 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/stacks/holder.h"
 
-#include <sys/socket.h>
-#include <sys/wait.h>
-
 #include "daemon/shared/worker-process.h"
 #include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
-#define REPLIES_PER_TURN 64
 /* A holder that cannot start, or keeps dying, is tried no more often than this. */
 #define RESTART_NS (5 * NS_PER_SECOND)
 
-struct ticket {
+struct hold_ticket {
 	bool is_out;
 	uint64_t frames;
 	struct stack_sample sample;
 };
 
 struct stack_holder {
-	sd_event *event;
 	struct hold_settings settings;
 	struct stack_holder_hooks hooks;
 
-	sd_event_source *socket; /* NULL while there is no process */
+	struct worker_client worker;
 	int64_t no_start_before_ns;
 	int64_t started_ns;
 	uint32_t held_files;
 
 	struct hold_key *to_resume;
 	size_t resume_count, resume_room;
-	struct ticket tickets[HOLD_MAX_TICKETS];
+	struct hold_ticket tickets[HOLD_MAX_TICKETS];
 };
 
 static const struct hold_finding unexplained = {.cause = CAUSE_OTHER};
 
-static int send_request(const struct stack_holder *holder, const struct hold_request *request)
+static int send_request(struct stack_holder *holder, const struct hold_request *request)
 {
-	int fd = sd_event_source_get_io_fd(holder->socket);
-
-	return send(fd, request, sizeof(*request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? -errno : 0;
+	return worker_client_send(&holder->worker, request, sizeof(*request), NULL, 0);
 }
 
-static void close_ticket(struct stack_holder *holder, struct ticket *ticket,
+static void close_ticket(struct stack_holder *holder, struct hold_ticket *ticket,
                          const struct hold_finding *finding)
 {
 	ticket->is_out = false;
@@ -52,7 +45,7 @@ static void close_ticket(struct stack_holder *holder, struct ticket *ticket,
 
 void stack_holder_stop(struct stack_holder *holder)
 {
-	holder->socket = sd_event_source_disable_unref(holder->socket);
+	worker_client_stop(&holder->worker);
 	holder->held_files = 0;
 	holder->resume_count = 0;
 	for (size_t i = 0; i < HOLD_MAX_TICKETS; i++)
@@ -72,119 +65,71 @@ static bool is_valid(const struct stack_holder *holder, const struct hold_reply 
 	       finding->id.size <= BUILD_ID_MAX && finding->path[HOLD_PATH_SIZE - 1] == '\0';
 }
 
-/* Returns 0, or a negative errno if the process is of no more use. */
-static int take_replies(struct stack_holder *holder, int fd)
+static int on_reply(void *userdata, const void *message, size_t size, int fds[MAX_PASSED_FDS])
 {
-	for (int i = 0; i < REPLIES_PER_TURN; i++) {
-		struct hold_reply reply;
-		ssize_t size = recv(fd, &reply, sizeof(reply), MSG_DONTWAIT);
+	const struct hold_reply *reply = message;
+	struct stack_holder *holder = userdata;
 
-		if (size < 0)
-			return errno == EAGAIN ? 0 : -errno;
-		if (size == 0)
-			return -EPIPE;
-		if (size != sizeof(reply) || !is_valid(holder, &reply))
-			return -EBADMSG;
-
-		holder->held_files = reply.held_files;
-		if (reply.ticket == HOLD_NO_TICKET)
-			holder->hooks.held(holder->hooks.userdata, &reply.finding.file, reply.finding.held);
-		else
-			close_ticket(holder, &holder->tickets[reply.ticket], &reply.finding);
-	}
+	if (size != sizeof(*reply) || !is_valid(holder, reply))
+		return -EBADMSG;
+	holder->held_files = reply->held_files;
+	if (reply->ticket == HOLD_NO_TICKET)
+		holder->hooks.held(holder->hooks.userdata, &reply->finding.file, reply->finding.held);
+	else
+		close_ticket(holder, &holder->tickets[reply->ticket], &reply->finding);
 	return 0;
 }
 
-static int send_resumes(struct stack_holder *holder)
+static int send_resumes(void *userdata)
 {
+	struct stack_holder *holder = userdata;
+
 	for (; holder->resume_count > 0; holder->resume_count--) {
-		struct hold_request request = {HOLD_RESUME,
-		                               .file = holder->to_resume[holder->resume_count - 1]};
+		const struct hold_request request = {.kind = HOLD_RESUME,
+		                                     .file = holder->to_resume[holder->resume_count - 1]};
 		int r = send_request(holder, &request);
 
 		if (r < 0)
 			return r == -EAGAIN ? 0 : r;
 	}
-	return sd_event_source_set_io_events(holder->socket, EPOLLIN);
+	worker_client_want_room(&holder->worker, false);
+	return 0;
 }
 
-static int on_socket(sd_event_source *source, int fd, uint32_t events, void *userdata)
+static void on_lost(void *userdata, int error)
 {
 	struct stack_holder *holder = userdata;
-	int r = take_replies(holder, fd);
 
-	if (r >= 0 && (events & EPOLLOUT))
-		r = send_resumes(holder);
-	if (r >= 0)
-		return 0;
-	log_warning_errno(r, "Lost the worker that holds headers in memory: %m");
+	log_warning_errno(error, "Lost the worker that holds headers in memory: %m");
 	holder->no_start_before_ns = holder->started_ns + RESTART_NS;
 	stack_holder_stop(holder);
 	holder->hooks.died(holder->hooks.userdata);
-	return 0;
-}
-
-static int on_exit_of_process(sd_event_source *source, int pidfd, uint32_t events, void *userdata)
-{
-	siginfo_t info;
-
-	if (waitid(P_PIDFD, (id_t)pidfd, &info, WEXITED | WNOHANG) < 0)
-		log_debug_errno(errno, "Cannot reap the holder: %m");
-	/* The loop has the only reference, and this drops it. */
-	sd_event_source_set_floating(source, false);
-	return 0;
-}
-
-/* The source takes over `fd`, also if this fails. */
-static int watch_fd(struct stack_holder *holder, int fd, sd_event_io_handler_t handler, sd_event_source **ret)
-{
-	int r = sd_event_add_io(holder->event, ret, fd, EPOLLIN, handler, holder);
-
-	if (r < 0) {
-		close(fd);
-		return log_warning_errno(r, "Cannot watch the worker that holds headers in memory: %m");
-	}
-	return sd_event_source_set_io_fd_own(*ret, true);
-}
-
-/* A process on a hung file system may take any time to end, so the loop reaps it whenever it does. */
-static void reap_later(struct stack_holder *holder, int pidfd)
-{
-	sd_event_source *source;
-
-	if (watch_fd(holder, pidfd, on_exit_of_process, &source) < 0)
-		return;
-	sd_event_source_set_floating(source, true);
-	sd_event_source_unref(source);
 }
 
 static int start(struct stack_holder *holder)
 {
-	struct worker_process process;
 	int r;
 
-	if (holder->socket)
+	if (worker_client_runs(&holder->worker))
 		return 0;
 	if (now_ns(CLOCK_MONOTONIC) < holder->no_start_before_ns)
 		return -EAGAIN;
 	holder->started_ns = now_ns(CLOCK_MONOTONIC);
-	r = worker_process_start(NULL, HOLD_PROTOCOL, &process);
-	if (r < 0) {
-		holder->no_start_before_ns = holder->started_ns + RESTART_NS;
-		return r;
-	}
-	reap_later(holder, process.pidfd);
-	r = watch_fd(holder, process.socket, on_socket, &holder->socket);
+	r = send_request(holder,
+	                 &(struct hold_request){.kind = HOLD_CONFIGURE, .settings = holder->settings});
 	if (r < 0)
-		return r;
-	return send_request(holder, &(struct hold_request){HOLD_CONFIGURE, .settings = holder->settings});
+		holder->no_start_before_ns = holder->started_ns + RESTART_NS;
+	return r;
 }
 
 static int send_frame(struct stack_holder *holder, const struct stack_sample *sample, uint64_t frames)
 {
 	struct hold_request request = {
-		HOLD_EXPLAIN,
-		.frame = {0, sample->pid, sample->program, sample->address, (int64_t)sample->time_ns},
+		.kind = HOLD_EXPLAIN,
+		.frame = {.pid = sample->pid,
+	                  .program = sample->program,
+	                  .address = sample->address,
+	                  .time_ns = (int64_t)sample->time_ns},
 	};
 	int r = start(holder);
 
@@ -196,7 +141,8 @@ static int send_frame(struct stack_holder *holder, const struct stack_sample *sa
 	r = send_request(holder, &request);
 	if (r < 0)
 		return r;
-	holder->tickets[request.frame.ticket] = (struct ticket){true, frames, *sample};
+	holder->tickets[request.frame.ticket] =
+		(struct hold_ticket){.is_out = true, .frames = frames, .sample = *sample};
 	return 0;
 }
 
@@ -219,7 +165,8 @@ static int queue_resume(struct stack_holder *holder, const struct hold_key *file
 	if (!ARRAY_RESERVE(holder->to_resume, holder->resume_room, holder->resume_count + 1))
 		return -ENOMEM;
 	holder->to_resume[holder->resume_count++] = *file;
-	return sd_event_source_set_io_events(holder->socket, EPOLLIN | EPOLLOUT);
+	worker_client_want_room(&holder->worker, true);
+	return 0;
 }
 
 void stack_holder_resume(struct stack_holder *holder, const struct hold_key *file)
@@ -242,7 +189,14 @@ struct stack_holder *stack_holder_new(sd_event *event, const struct hold_setting
 
 	if (!holder)
 		return NULL;
-	holder->event = event;
+	holder->worker = (struct worker_client){
+		.event = event,
+		.protocol = HOLD_PROTOCOL,
+		.received = on_reply,
+		.lost = on_lost,
+		.writable = send_resumes,
+		.userdata = holder,
+	};
 	holder->settings = *settings;
 	holder->hooks = *hooks;
 	return holder;
@@ -252,7 +206,7 @@ void stack_holder_free(struct stack_holder *holder)
 {
 	if (!holder)
 		return;
-	sd_event_source_disable_unref(holder->socket);
+	worker_client_done(&holder->worker);
 	free(holder->to_resume);
 	free(holder);
 }

@@ -1,42 +1,37 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/*
- * Has workers copy the files that the vault holds open. Small and large files have a lane each, so that no
- * large one keeps the small ones waiting.
- */
+/* Has workers copy the files that the vault holds open, unless the store has them already. */
 #pragma once
 
 #include "daemon/vault/thread.h"
 #include "include/vault-worker.h"
 
-struct copier;
+struct vault_copier;
 
-struct copy {
-	TAILQ_ENTRY(copy) link;
-	int source; /* opened with O_PATH, or -1 */
+struct vault_copy {
+	/* Opened with O_PATH. It stays the owner's, and is not looked at if the entry has a reason. */
+	int source;
 	struct copy_request request;
 	struct store_entry entry;
-	bool was_copied;
-	void *userdata;
-};
-
-struct copier_config {
-	const char *worker_path;
-	uint64_t timeout_usec; /* for each step of a copy */
-	/* By now the source is closed, and the store has the entry with its hash or its reason. */
+	/* By now the store has been given the entry, with its hash or its reason. */
 	void (*done)(void *userdata);
+	void *userdata;
+	bool was_copied;
+
+	/* The copier's own. */
+	struct vault_copier *copier;
+	TAILQ_ENTRY(vault_copy) link;
+	struct vault_task task;
+	bool was_reused;
+	uint64_t turn;
 };
 
-/* Returns NULL when out of memory. */
-struct copier *copier_new(sd_event *event, struct vault_thread *thread, const struct copier_config *config);
+/* `timeout_usec` is for each step of a copy. Returns NULL when out of memory. */
+struct vault_copier *vault_copier_new(sd_event *event, struct vault_thread *thread, const char *worker_path,
+                                      uint64_t timeout_usec);
 
-/* Starts no further copy, and calls off those that run. Free the copier only after the thread. */
-void copier_stop(struct copier *copier);
-void copier_free(struct copier *copier);
+/* Starts no further copy, and calls off those that run, with no `done`. Free it only after the thread. */
+void vault_copier_stop(struct vault_copier *copier);
+void vault_copier_free(struct vault_copier *copier);
 
-void copier_add(struct copier *copier, struct copy *copy);
-
-/* Only for the thread, since letting go of a deleted file or a detached mount waits for the disk. */
-static inline void copy_release_source(struct copy *copy)
-{
-	closep(&(int){TAKE_FD(copy->source)});
-}
+/* `done` is always called later. */
+void vault_copier_add(struct vault_copier *copier, struct vault_copy *copy);

@@ -1,61 +1,40 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "daemon/vault/feed.h"
 
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sys/mman.h>
 
-#include "include/vault-notes.h"
+#include "daemon/vault/backlog.h"
 #include "lib/log.h"
 
 /* A flood of notes must leave the clients their turns. A drain takes more than the ring can hold. */
 #define NOTES_PER_TURN 128
 #define NOTES_PER_DRAIN 8192
 
-static void take_event(struct vault_feed *feed, const struct vault_event_note *note)
-{
-	const struct vault_event event = {
-		.id = note->id,
-		.recorder = note->recorder,
-		.uid = note->uid,
-		.recorder_start_ns = note->recorder_start_ns,
-		.sees_running = !note->waits_for_exec,
-		.late = note->late,
-		.target_pid = note->target_pid,
-	};
-
-	vault_event_opened(feed->vault, &event);
-}
-
 static int on_note(void *userdata, void *data, size_t size)
 {
 	const __u64 *kind = data;
 	struct vault_feed *feed = userdata;
 
-	if (*kind == VAULT_NOTE_EVENT) {
-		take_event(feed, data);
-	} else {
-		const struct vault_binary_note *note = data;
-		const struct build_id id = build_id_make(note->id, note->id_size);
-
-		vault_submit(feed->vault, &note->sighting, &id);
-	}
+	if (*kind == VAULT_NOTE_EVENT)
+		vault_event_opened(feed->vault, data);
+	else
+		vault_submit(feed->vault, data);
 	return --feed->allowance > 0 ? 0 : -EAGAIN;
 }
 
 static void consume(struct vault_feed *feed, unsigned int allowance)
 {
-	struct vault_control control = {.missed = feed->missed};
-
-	if (!feed->notes)
-		return;
-	if (bpf_map_lookup_elem(feed->control, &(uint32_t){0}, &control) < 0)
-		log_debug("Cannot read how many binaries the vault has missed: %m");
+	uint64_t missed = __atomic_exchange_n(&feed->control->missed, 0, __ATOMIC_ACQUIRE);
+	uint64_t of_one = __atomic_exchange_n(&feed->control->missed_of_one, 0, __ATOMIC_ACQUIRE);
 
 	/* A recorder whose binary was missed may itself be still in the ring. */
-	feed->allowance = control.missed == feed->missed ? allowance : NOTES_PER_DRAIN;
+	feed->allowance = missed || of_one ? NOTES_PER_DRAIN : allowance;
 	ring_buffer__consume(feed->notes);
-	if (control.missed != feed->missed)
-		vault_count_missed(feed->vault, control.missed - TAKE_VALUE(feed->missed, control.missed));
+	if (missed)
+		vault_count_missed(feed->vault, STORE_ANY_PAYER, missed);
+	if (of_one)
+		vault_count_missed(feed->vault, (int64_t)(of_one >> 32), (uint32_t)of_one);
 }
 
 static int on_notes(sd_event_source *source, int fd, uint32_t events, void *feed)
@@ -73,10 +52,21 @@ static void on_sync(void *userdata)
 	feed->sync(feed->userdata);
 }
 
-void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t start_ns, uint32_t pid)
+static void draw_secret(void *userdata)
 {
+	struct vault_feed *feed = userdata;
+	uint64_t secret;
+
+	arc4random_buf(&secret, sizeof(secret));
+	__atomic_store_n(&feed->control->secret, secret | 1, __ATOMIC_RELEASE);
+}
+
+void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t recorder, uint64_t last_event_id)
+{
+	if (!feed->vault)
+		return;
 	consume(feed, NOTES_PER_DRAIN);
-	vault_recorder_ended(feed->vault, recorder_key(start_ns, pid));
+	vault_recorder_ended(feed->vault, recorder, last_event_id);
 }
 
 static int watch_notes(struct vault_feed *feed, sd_event *event, int fd)
@@ -90,15 +80,28 @@ static int watch_notes(struct vault_feed *feed, sd_event *event, int fd)
 	return r < 0 ? log_error_errno(r, "Cannot watch the vault's ring: %m") : 0;
 }
 
-static int set_secret(const struct vault_feed *feed, uint64_t secret)
+/* It has a family of its own in the store, so that it outlives an upgrade of the BPF programs. */
+static void take_backlog(struct vault_feed *feed, const struct inherited_fds *inherited, bool wanted)
 {
-	int r = bpf_map_update_elem(feed->control, &(uint32_t){0}, &(struct vault_control){secret}, BPF_ANY);
+	const struct descriptor_set set = {
+		.family = "vault", .layout = "backlog", .fds = &feed->backlog, .count = 1};
+	int r;
 
-	return r < 0 ? log_error_errno(r, "Cannot turn the vault's hook on or off: %m") : 0;
+	descriptor_store_take(inherited, &set);
+	if (wanted && feed->backlog >= 0)
+		return;
+	descriptor_store_clear(inherited, &set);
+	if (!wanted)
+		return;
+	feed->backlog = vault_backlog_create();
+	r = feed->backlog < 0 ? feed->backlog : descriptor_store_put(&set);
+	if (r < 0)
+		log_warning_errno(
+			r, "Cannot store the vault's backlog, so a crash will lose the files that wait: %m");
 }
 
 int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings,
-                     const int fds[COUNTER_FD_COUNT])
+                     const int fds[COUNTER_FD_COUNT], const struct inherited_fds *inherited)
 {
 	struct vault_config config = {
 		.state_directory = settings->state_directory,
@@ -107,37 +110,51 @@ int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct sett
 		.keep_free = settings->vault_keep_free,
 		.read_timeout_seconds = settings->read_timeout,
 		.running_program = fds[FD_LIST_RUNNING],
+		.descriptors = feed->descriptors,
 		.sync = on_sync,
+		.retell = draw_secret,
 		.userdata = feed,
 	};
-	uint64_t secret;
+	const bool wanted = config.state_directory && config.max_bytes > 0;
+	void *control = mmap(NULL, sizeof(*feed->control), PROT_READ | PROT_WRITE, MAP_SHARED,
+	                     fds[FD_VAULT_CONTROL], 0);
+	bool was_off;
 	int r;
 
-	feed->control = fds[FD_VAULT_CONTROL];
-	if (!config.state_directory || config.max_bytes == 0)
-		return set_secret(feed, 0);
+	if (control == MAP_FAILED)
+		return log_error_errno(errno, "Cannot turn the vault's hook on or off: %m");
+	feed->control = control;
+	was_off = feed->control->secret == 0;
+	take_backlog(feed, inherited, wanted);
+	if (!wanted) {
+		*feed->control = (struct vault_control){};
+		return 0;
+	}
+	config.backlog = feed->backlog;
 	r = vault_new(event, &config, &feed->vault);
 	if (r < 0)
 		return r;
 	r = watch_notes(feed, event, fds[FD_VAULT_NOTES]);
 	if (r < 0)
 		return r;
-	arc4random_buf(&secret, sizeof(secret));
-	r = set_secret(feed, secret | 1);
-	if (r < 0)
-		return r;
+	draw_secret(feed);
 
-	/* The ring holds what came while no daemon ran. How much did not fit in is not known. */
+	/* The ring holds what came while no daemon ran. */
 	consume(feed, NOTES_PER_DRAIN);
-	vault_count_missed(feed->vault, 0);
+	vault_caught_up(feed->vault, was_off);
 	return 0;
 }
 
 void vault_feed_done(struct vault_feed *feed)
 {
-	if (!feed->vault)
+	if (!feed->control)
 		return;
+	/* What is left in the ring would go with the programs, should they be detached or replaced now. */
+	if (feed->notes)
+		consume(feed, NOTES_PER_DRAIN);
 	sd_event_source_disable_unref(feed->on_notes);
 	ring_buffer__free(TAKE_PTR(feed->notes));
 	vault_free(TAKE_PTR(feed->vault));
+	closep(&feed->backlog);
+	munmap(TAKE_PTR(feed->control), sizeof(*feed->control));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/loader.h"
+#include "daemon/shared/descriptor-store.h"
 #include "daemon/shared/settings.h"
 #include "daemon/vault/vault.h"
 
@@ -10,19 +11,20 @@
 struct vault_feed {
 	void (*sync)(void *userdata);
 	void *userdata;
+	size_t descriptors;
 
-	struct vault *vault; /* NULL if it is off */
-	int control;         /* the map that holds a struct vault_control */
+	struct vault *vault;           /* NULL if it is off */
+	struct vault_control *control; /* shared with the hook */
+	int backlog;
 	struct ring_buffer *notes;
 	sd_event_source *on_notes;
 	unsigned int allowance;
-	uint64_t missed;
 };
 
-/* Returns 0, or an error that it has logged.  */
+/* Returns 0, or an error that it has logged. */
 int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings,
-                     const int fds[COUNTER_FD_COUNT]);
+                     const int fds[COUNTER_FD_COUNT], const struct inherited_fds *inherited);
 void vault_feed_done(struct vault_feed *feed);
 
-/* The last event of this process has been closed. */
-void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t start_ns, uint32_t pid);
+/* As vault_recorder_ended(), for a vault that may be off. */
+void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t recorder, uint64_t last_event_id);

@@ -2,9 +2,9 @@
 vault = declare_dependency(
   link_with: static_library(
     'vault',
-    'changes.c', 'copies.c', 'disk.c', 'index.c', 'inspector.c', 'methods.c', 'query.c', 'shares.c', 'store.c',
-    'thread.c', 'tidy.c',
-    'copier.c', 'events.c', 'feed.c', 'sweep.c', 'vault.c', 'worker.c',
+    'backlog.c', 'binaries.c', 'changes.c', 'copier.c', 'copies.c', 'disk.c', 'feed.c', 'index.c',
+    'inspector.c', 'intake.c', 'jits.c', 'methods.c', 'query.c', 'recorders.c', 'shares.c', 'store.c',
+    'sweep.c', 'thread.c', 'tidy.c', 'vault.c',
     descriptions['Vault'],
     dependencies: [daemon_shared, fileid, vault_client],
   ),

@@ -1,39 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Finds the binaries that were running before a recorder began, of which the kernel writes no record. */
+/* Finds the code that was running before a recorder began, of which the kernel writes no record. */
 #pragma once
 
-#include <systemd/sd-event.h>
-
-#include "include/worker.h"
+#include "daemon/vault/intake.h"
 
 struct sweeper;
-
-/* What a recorder watches. */
-struct sweep_target {
-	uint64_t recorder;
-	uint32_t uid;
-	uint32_t pid; /* 0 for every process */
-	uint64_t event_id;
-	uint64_t recorder_start_ns; /* CLOCK_MONOTONIC */
-};
 
 struct sweeper_config {
 	const char *worker_path;
 	int program; /* for running_iterate(), or negative */
-	/* `due_ns` is when the sweep was queued, and `start_wall_ns` when its recorder began. */
-	void (*found)(void *userdata, const struct sighting_note *note, uint64_t due_ns,
-	              int64_t start_wall_ns);
-	void (*finished)(void *userdata); /* after each sweep */
-	void *userdata;
+	/* These get the intake's userdata. `due_ns` is when the sweep was queued. */
+	void (*found)(void *userdata, const struct vault_binary_note *note, uint64_t due_ns);
+	void (*failed)(void *userdata, uint64_t recorder);
 };
 
 /* Returns NULL when out of memory. */
-struct sweeper *sweeper_new(sd_event *event, const struct sweeper_config *config);
+struct sweeper *sweeper_new(struct vault_intake *intake, const struct sweeper_config *config);
+
+/* Call it after the thread has ended. */
 void sweeper_free(struct sweeper *sweeper);
 
-/* An event has been opened on the target. */
-void sweeper_watch(struct sweeper *sweeper, const struct sweep_target *target);
+/* An event has been opened on its target. */
+void sweeper_watch(struct sweeper *sweeper, const struct vault_event_note *event);
 void sweeper_forget(struct sweeper *sweeper, uint64_t recorder);
+
+/* Reports all that the open recorders' targets run once more. */
+void sweeper_begin_anew(struct sweeper *sweeper);
 
 /* While it is paused, it reports no file. */
 void sweeper_pause(struct sweeper *sweeper, bool paused);

@@ -33,6 +33,7 @@ struct vault_thread {
 	struct chore commit, tidy;
 	STAILQ_HEAD(, vault_task) uncommitted;
 	struct store_usage usage;
+	bool had_index;
 	bool stopping;
 };
 
@@ -116,7 +117,8 @@ static void take_usage(struct vault_thread *thread, const struct store_usage *us
 	    memcmp(usage->removed, before.removed, sizeof(before.removed)) != 0)
 		plan_chore(&thread->tidy, TIDY_SOON_USEC);
 	if (usage->new_indexes != before.new_indexes && thread->config.index_is_new && !thread->stopping)
-		thread->config.index_is_new(thread->config.userdata);
+		thread->config.index_is_new(thread->config.userdata, !thread->had_index);
+	thread->had_index |= usage->known;
 }
 
 static void finish_task(void *userdata)

@@ -21,7 +21,7 @@ struct vault_thread_config {
 	void (*copy_again)(void *userdata, const struct store_entry *entry);
 	/* A new index has begun. It knows neither the events of the open recorders nor what they have seen.
 	 */
-	void (*index_is_new)(void *userdata);
+	void (*index_is_new)(void *userdata, bool is_first /* that this daemon has opened */);
 	void *userdata;
 };
 

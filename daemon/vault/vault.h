@@ -3,37 +3,27 @@
 #pragma once
 
 #include "daemon/vault/thread.h"
-#include "include/worker.h"
-
-/* The descriptors that the vault may have open at once. */
-#define VAULT_MAX_HELD 256
-#define VAULT_DESCRIPTORS (VAULT_MAX_HELD + 64)
+#include "include/vault-notes.h"
 
 struct vault;
 struct vault_waiter;
 
 struct vault_config {
 	const char *state_directory;
-	const char *worker_path; /* NULL for the usual one */
+	const char *worker_path; /* NULL for the installed worker */
 	uint64_t max_bytes;
 	uint64_t max_age_days;
 	struct disk_reserve keep_free;
 	uint64_t read_timeout_seconds;
 	int running_program; /* for running_iterate(), or negative */
+	int backlog;         /* see vault_backlog_create(), or negative; it stays the caller's */
+	size_t descriptors;  /* that it may have open for files and processes */
 
 	/* Brings in all that the kernel has seen so far. */
 	void (*sync)(void *userdata);
+	/* Has the kernel tell of all events and files again. May be NULL. */
+	void (*retell)(void *userdata);
 	void *userdata;
-};
-
-struct vault_event {
-	uint64_t id;
-	uint64_t recorder;
-	uint32_t uid;
-	uint64_t recorder_start_ns; /* CLOCK_MONOTONIC */
-	bool sees_running;          /* it reports mappings, and does not wait for an exec to begin */
-	bool late;                  /* it may have had records before it was reported */
-	uint32_t target_pid;        /* 0 for every process */
 };
 
 struct vault_status {
@@ -49,13 +39,17 @@ struct vault_status {
 int vault_new(sd_event *event, const struct vault_config *config, struct vault **ret);
 void vault_free(struct vault *vault);
 
-/* These three do nothing if `vault` is NULL. `id` is the one in the record, and may be empty. */
-void vault_submit(struct vault *vault, const struct sighting_note *note, const struct build_id *id);
-void vault_event_opened(struct vault *vault, const struct vault_event *event);
-void vault_recorder_ended(struct vault *vault, uint64_t recorder);
+void vault_submit(struct vault *vault, const struct vault_binary_note *note);
+void vault_event_opened(struct vault *vault, const struct vault_event_note *event);
 
-/* The kernel had no room to tell of this many binaries. */
-void vault_count_missed(struct vault *vault, uint64_t count);
+/* Its events up to that one are closed. It has not ended if it has opened another since. */
+void vault_recorder_ended(struct vault *vault, uint64_t recorder, uint64_t last_event_id);
+
+/* The kernel had no room to tell of this many binaries: this payer's, or those of STORE_ANY_PAYER. */
+void vault_count_missed(struct vault *vault, int64_t payer, uint64_t count);
+
+/* Call it once, after the notes that came while no daemon ran. `unwatched` says that some may be lacking. */
+void vault_caught_up(struct vault *vault, bool unwatched);
 
 void vault_get_status(struct vault *vault, struct vault_status *ret);
 

@@ -13,7 +13,7 @@
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
-struct search {
+struct note_search {
 	Elf *elf;
 	uint64_t file_size;
 	uint64_t note_bytes;
@@ -47,7 +47,7 @@ static bool has_too_many_headers(const union header *header)
 }
 
 /* Like the kernel, takes the first ID that fits, even after one that does not. */
-static int search_notes(struct search *search, uint64_t offset, uint64_t size, uint64_t alignment)
+static int search_notes(struct note_search *search, uint64_t offset, uint64_t size, uint64_t alignment)
 {
 	size_t at = 0, name_at, id_at;
 	GElf_Nhdr note;
@@ -107,7 +107,7 @@ static bool is_within_reach(Elf *elf, const GElf_Ehdr *header, const GElf_Phdr *
 	       notes->p_offset < page && notes->p_filesz <= page - notes->p_offset;
 }
 
-static int search_segments(struct search *search, const GElf_Ehdr *header)
+static int search_segments(struct note_search *search, const GElf_Ehdr *header)
 {
 	for (int i = 0; i < header->e_phnum; i++) {
 		GElf_Phdr segment;
@@ -135,7 +135,7 @@ static int search_segments(struct search *search, const GElf_Ehdr *header)
 }
 
 /* Some linkers leave the note outside every PT_NOTE segment. */
-static int search_sections(struct search *search)
+static int search_sections(struct note_search *search)
 {
 	Elf_Scn *handle = NULL;
 
@@ -159,7 +159,7 @@ int elfid_read(int fd, struct elfid *ret)
 {
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	union header raw = {};
-	struct search search;
+	struct note_search search;
 	struct stat status;
 	GElf_Ehdr header;
 	int r;
@@ -184,7 +184,7 @@ int elfid_read(int fd, struct elfid *ret)
 	if (!elf || !gelf_getehdr(elf, &header))
 		return libelf_failure();
 
-	search = (struct search){
+	search = (struct note_search){
 		.elf = elf, .file_size = (uint64_t)status.st_size, .found.status = ELFID_NONE};
 	r = search_segments(&search, &header);
 	if (r >= 0)

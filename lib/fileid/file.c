@@ -16,11 +16,23 @@
 /* Below the program and its libraries, so that its line comes first however many mappings we have. */
 #define LOW_ADDRESS ((void *)0x100000)
 
+static int reopen(int fd, int flags)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	fd = open(link, flags | O_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+int file_reopen_as_path(int fd)
+{
+	return reopen(fd, O_PATH);
+}
+
 int file_reopen_regular(int path_fd)
 {
 	struct stat status;
-	char link[32];
-	int fd;
 
 	if (fstat(path_fd, &status) < 0)
 		return -errno;
@@ -28,9 +40,7 @@ int file_reopen_regular(int path_fd)
 		return -EBADFD;
 
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", path_fd);
-	fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	return reopen(path_fd, O_RDONLY | O_NONBLOCK);
 }
 
 int file_open_regular(const char *path)

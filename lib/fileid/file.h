@@ -28,6 +28,9 @@ int file_open_regular(const char *path);
 /* The same for a descriptor that was opened with O_PATH. */
 int file_reopen_regular(int path_fd);
 
+/* The other way: returns an O_PATH descriptor. */
+int file_reopen_as_path(int fd);
+
 int file_identify(int fd, struct file_state *ret);
 
 /* elfid_read(), but -ESTALE if the file has changed since file_identify() gave `state`. */

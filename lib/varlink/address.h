@@ -18,9 +18,3 @@ static inline int unix_address(const char *path, struct sockaddr_un *ret)
 	memcpy(ret->sun_path, path, length + 1);
 	return 0;
 }
-
-/* Room for the one descriptor that a reply may bring. */
-union fd_message {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};

@@ -3,6 +3,7 @@
 
 #include <poll.h>
 
+#include "lib/descriptors.h"
 #include "lib/varlink/address.h"
 #include "lib/varlink/frame.h"
 
@@ -80,23 +81,18 @@ static int read_more(struct varlink_client *client, int timeout_ms)
 {
 	struct pollfd readable = {.fd = client->fd, .events = POLLIN};
 	char chunk[65536];
-	union fd_message control = {};
-	struct msghdr message = {.msg_iov = &(struct iovec){chunk, sizeof(chunk)},
-	                         .msg_iovlen = 1,
-	                         .msg_control = &control,
-	                         .msg_controllen = CMSG_LEN(sizeof(int))};
 	ssize_t size;
-	int r;
+	int fd, r;
 
 	r = poll(&readable, 1, timeout_ms);
 	if (r <= 0)
 		return r == 0 ? -ETIMEDOUT : errno == EINTR ? 0 : -errno;
-	size = recvmsg(client->fd, &message, MSG_CMSG_CLOEXEC);
+	size = receive_with_fds(client->fd, chunk, sizeof(chunk), &fd, 1, 0);
 	if (size <= 0)
-		return size == 0 ? -ECONNRESET : -errno;
-	if (message.msg_controllen > 0 && control.header.cmsg_type == SCM_RIGHTS) {
+		return size == 0 ? -ECONNRESET : (int)size;
+	if (fd >= 0) {
 		closep(&client->received_fd);
-		memcpy(&client->received_fd, CMSG_DATA(&control.header), sizeof(int));
+		client->received_fd = fd;
 	}
 	return frame_buffer_append(&client->input, chunk, (size_t)size);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/varlink/server.h"
 
+#include "lib/descriptors.h"
 #include "lib/varlink/address.h"
 #include "lib/varlink/share.h"
 
@@ -50,24 +51,14 @@ static void connection_free(struct connection *connection)
 static void flush(struct connection *connection)
 {
 	struct frame_buffer *output = &connection->call.output;
-	union fd_message control = {.header = {.cmsg_len = CMSG_LEN(sizeof(int)),
-	                                       .cmsg_level = SOL_SOCKET,
-	                                       .cmsg_type = SCM_RIGHTS}};
-	struct iovec bytes;
-	struct msghdr message = {.msg_iov = &bytes, .msg_iovlen = 1};
-	ssize_t sent;
+	int sent;
 
 	if (frame_buffer_size(output) == 0)
 		return;
-	bytes = (struct iovec){output->data + output->start, frame_buffer_size(output)};
-	if (connection->call.has_fd) {
-		memcpy(CMSG_DATA(&control.header), &connection->call.fd, sizeof(int));
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-	sent = sendmsg(connection->fd, &message, MSG_NOSIGNAL);
+	sent = send_with_fds(connection->fd, output->data + output->start, frame_buffer_size(output),
+	                     &connection->call.fd, connection->call.has_fd, 0);
 	if (sent < 0) {
-		connection->call.broken |= errno != EAGAIN;
+		connection->call.broken |= sent != -EAGAIN;
 		return;
 	}
 	frame_buffer_drop(output, (size_t)sent);

@@ -22,7 +22,7 @@ executable(
   link_args: '-Wl,--build-id=0x' + marker,
   dependencies: base,
 )
-foreach name : ['hung-fuse', 'map-cold', 'map-file']
+foreach name : ['hung-fuse', 'idle-jit', 'map-cold', 'map-file']
   executable(name, name + '.c', include_directories: top)
 endforeach
 vault_fill = executable('vault-fill', 'vault-fill.c', dependencies: [fileid, vault])

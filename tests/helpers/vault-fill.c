@@ -9,16 +9,17 @@
 static void submit(struct vault *vault, const char *path)
 {
 	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct sighting_note note = {.pid = INT32_MAX};
+	struct vault_binary_note binary = {.kind = VAULT_NOTE_BINARY, .sighting.pid = INT32_MAX};
+	struct sighting_note *note = &binary.sighting;
 	struct file_state file;
 
-	if (fd < 0 || file_identify(fd, &file) < 0 || !realpath(path, note.path))
+	if (fd < 0 || file_identify(fd, &file) < 0 || !realpath(path, note->path))
 		err(EXIT_FAILURE, "%s", path);
-	note.key.version.id = note.key.version.backing = file.id;
-	note.key.version.ctime_ns = file.ctime_ns;
-	note.mtime_ns = file.mtime_ns;
-	note.size = file.size;
-	vault_submit(vault, &note, &(struct build_id){});
+	note->key.version.id = note->key.version.backing = file.id;
+	note->key.version.ctime_ns = file.ctime_ns;
+	note->mtime_ns = file.mtime_ns;
+	note->size = file.size;
+	vault_submit(vault, &binary);
 }
 
 int main(int argc, char **argv)
@@ -29,6 +30,8 @@ int main(int argc, char **argv)
 		.keep_free.bytes = 1,
 		.read_timeout_seconds = 60,
 		.running_program = -1,
+		.backlog = -1,
+		.descriptors = 512,
 	};
 	struct vault_status status;
 	struct vault *vault;

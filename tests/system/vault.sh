@@ -23,6 +23,11 @@ state_of() {
 	awk -v path="$1" '$1 == path && !seen[$2]++ { printf "%s%s", gap, $2; gap = " " }' vault.list
 }
 
+# gets USER hash|build_id HEX: the hash of what the user is given.
+gets() {
+	if as_user "$1" vault-get "$2" "$3" >got; then hash_of got; else echo "nothing ($?)"; fi
+}
+
 # programs NAME...: copies of subject that each have an ID of their own.
 programs() {
 	subject stamp subject "$@"
@@ -39,7 +44,9 @@ workers() {
 }
 
 no_workers() {
-	! workers "${1:-}" >/dev/null
+	local status=0
+	workers "${1:-}" >/dev/null || status=$?
+	((status == 1 && $(daemon_pid) > 0))
 }
 
 # Every file in the vault is whole, is the vault's alone, and is counted.

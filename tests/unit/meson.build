@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # The test of FOLDER/NAME.c is FOLDER/test-NAME.c, and is found by that name.
 linked_id = '00112233445566778899aabbccddeeff01234567'
-under_test = {'cli': [prometheus, show], 'daemon': [serve], 'lib': [fileid, ledger_rows, threads, varlink_server, vault_client], 'profile': [pipeline]}
+under_test = {'cli': [prometheus, show], 'daemon': [serve], 'lib': [fileid, ledger_rows, threads, varlink_server, vault_client], 'profile': [pipeline], 'worker': [worker_modes]}
 
 found = run_command('find', '.', '-name', 'test-*.c', '-printf', '%P\n', check: true)
 foreach path : found.stdout().split()

@@ -29,7 +29,7 @@ struct known_file {
 
 /* A job about one file. Only its `done` may follow the two pointers. */
 struct file_job {
-	struct job job;
+	struct hold_job job;
 	struct hold_files *files;
 	struct known_file *file;
 	struct region region;
@@ -41,7 +41,7 @@ struct file_job {
 
 /* A job about all the witnesses in one process. Only its `done` may follow the pointers. */
 struct check_job {
-	struct job job;
+	struct hold_job job;
 	struct hold_files *files;
 	bool is_full; /* every mapping is followed */
 	size_t count;
@@ -82,7 +82,7 @@ static struct known_file *find_or_add_file(struct hold_files *files, const struc
 	return file;
 }
 
-static struct file_job *new_job(struct hold_files *files, struct known_file *file, struct job job)
+static struct file_job *new_job(struct hold_files *files, struct known_file *file, struct hold_job job)
 {
 	struct file_job *made = hold_allocate(sizeof(*made));
 
@@ -99,12 +99,12 @@ static void set_orphaned(struct hold_files *files, struct known_file *file, bool
 	file->orphaned_ns = orphaned ? now_ns(CLOCK_MONOTONIC) : 0;
 }
 
-static void run_release(struct job *job)
+static void run_release(struct hold_job *job)
 {
 	header_release(&((struct file_job *)job)->header);
 }
 
-static void on_released(struct job *base)
+static void on_released(struct hold_job *base)
 {
 	struct file_job *job = (struct file_job *)base;
 	const struct known_file *file = find_file(job->files, &job->finding.file);
@@ -117,7 +117,7 @@ static void replace_header(struct hold_files *files, struct known_file *file, co
 {
 	if (file->header.count > 0) {
 		struct file_job *job =
-			new_job(files, file, (struct job){LANE_NONE, run_release, on_released});
+			new_job(files, file, (struct hold_job){LANE_NONE, run_release, on_released});
 
 		job->header = file->header;
 		job_submit(&job->job);
@@ -133,7 +133,7 @@ static void let_go(struct hold_files *files, struct known_file *file)
 	replace_header(files, file, &(struct header){});
 }
 
-static void run_examination(struct job *base)
+static void run_examination(struct hold_job *base)
 {
 	struct file_job *job = (struct file_job *)base;
 	_cleanup_close_ int fd = -1;
@@ -146,7 +146,7 @@ static void run_examination(struct job *base)
 		job->finding.reason = fd == -ENOENT || fd == -ESTALE ? REASON_FILE_GONE : REASON_UNREADABLE;
 }
 
-static void on_examined(struct job *base)
+static void on_examined(struct hold_job *base)
 {
 	struct file_job *job = (struct file_job *)base;
 	struct hold_files *files = job->files;
@@ -186,8 +186,8 @@ static bool has_room(const struct hold_files *files)
 static void examine(struct hold_files *files, struct known_file *file, const struct region *region,
                     bool has_failed_before)
 {
-	struct job base = {LANE_OF_DEVICE(file->finding.file.device), run_examination, on_examined,
-	                   .is_charged = true};
+	struct hold_job base = {LANE_OF_DEVICE(file->finding.file.device), run_examination, on_examined,
+	                        .is_charged = true};
 	struct file_job *job = new_job(files, file, base);
 
 	job->region = *region;
@@ -251,7 +251,7 @@ void files_resume(struct hold_files *files, const struct hold_key *key)
  * Following thousands of mappings twice a second would be felt. The first one shows an exit or an exec, and
  * the size of the process's code shows an unmapping. Only a full check sees code of equal size move in.
  */
-static void run_checks(struct job *base)
+static void run_checks(struct hold_job *base)
 {
 	struct check_job *job = (struct check_job *)base;
 	uint64_t code_pages = job->count > 1 ? process_code_pages(job->checks[0].witness.region.pid) : 0;
@@ -268,7 +268,7 @@ static void run_checks(struct job *base)
 }
 
 /* A process that is stuck still runs its files. */
-static void on_checked(struct job *base)
+static void on_checked(struct hold_job *base)
 {
 	struct check_job *job = (struct check_job *)base;
 
@@ -285,7 +285,7 @@ static void check_process(struct hold_files *files, struct known_file *const *he
 	struct check_job *job = hold_allocate(sizeof(*job) + count * sizeof(*job->checks));
 	uint32_t pid = held[0]->witness.pid;
 
-	job->job = (struct job){LANE_OF_PROCESS(pid), run_checks, on_checked};
+	job->job = (struct hold_job){LANE_OF_PROCESS(pid), run_checks, on_checked};
 	job->files = files;
 	/* The pid spreads the full checks over time. */
 	job->is_full = (files->ticks / TICKS_PER_CHECK + pid) % CHECKS_PER_FULL_CHECK == 0;

@@ -16,7 +16,7 @@
 #define MAX_THREADS 64
 #define THREAD_STACK_SIZE (256U << 10)
 
-TAILQ_HEAD(job_list, job);
+TAILQ_HEAD(job_list, hold_job);
 
 static struct {
 	pthread_mutex_t lock;
@@ -34,9 +34,9 @@ static struct {
 	.ended = TAILQ_HEAD_INITIALIZER(jobs.ended),
 };
 
-static const struct job *running_in(uint64_t lane)
+static const struct hold_job *running_in(uint64_t lane)
 {
-	const struct job *job;
+	const struct hold_job *job;
 
 	TAILQ_FOREACH(job, &jobs.running, link)
 		if (lane != LANE_NONE && job->lane == lane)
@@ -46,14 +46,14 @@ static const struct job *running_in(uint64_t lane)
 
 static bool is_stuck(uint64_t lane)
 {
-	const struct job *job = running_in(lane);
+	const struct hold_job *job = running_in(lane);
 
 	return job && now_ns(CLOCK_MONOTONIC) - job->started_ns > STUCK_NS;
 }
 
-static struct job *first_runnable(void)
+static struct hold_job *first_runnable(void)
 {
-	struct job *job;
+	struct hold_job *job;
 
 	TAILQ_FOREACH(job, &jobs.queued, link)
 		if (!running_in(job->lane))
@@ -62,7 +62,7 @@ static struct job *first_runnable(void)
 }
 
 /* Is called with the lock held, and drops it meanwhile. */
-static void run_job(struct job *job)
+static void run_job(struct hold_job *job)
 {
 	int64_t cpu_ns = job->is_charged ? now_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 
@@ -87,7 +87,7 @@ static void *run_thread(void *unused)
 {
 	pthread_mutex_lock(&jobs.lock);
 	for (;;) {
-		struct job *job = first_runnable();
+		struct hold_job *job = first_runnable();
 
 		if (job) {
 			run_job(job);
@@ -125,7 +125,7 @@ static bool all_threads_are_blocked(void)
 {
 	int64_t slow_if_before = now_ns(CLOCK_MONOTONIC) - SLOW_MS * NS_PER_MS;
 	unsigned int blocked = 0;
-	const struct job *job;
+	const struct hold_job *job;
 
 	TAILQ_FOREACH(job, &jobs.running, link)
 		blocked += job->started_ns < slow_if_before;
@@ -144,7 +144,7 @@ static void find_thread(void)
 
 static void skip_stuck_lanes(void)
 {
-	for (struct job *job = TAILQ_FIRST(&jobs.queued), *next; job; job = next) {
+	for (struct hold_job *job = TAILQ_FIRST(&jobs.queued), *next; job; job = next) {
 		next = TAILQ_NEXT(job, link);
 		if (!is_stuck(job->lane))
 			continue;
@@ -160,7 +160,7 @@ int jobs_init(void)
 	return jobs.bell < 0 ? -errno : jobs.bell;
 }
 
-void job_submit(struct job *job)
+void job_submit(struct hold_job *job)
 {
 	pthread_mutex_lock(&jobs.lock);
 	TAILQ_INSERT_TAIL(&jobs.queued, job, link);
@@ -178,7 +178,7 @@ void jobs_dispatch(void)
 	TAILQ_CONCAT(&ended, &jobs.ended, link);
 	pthread_mutex_unlock(&jobs.lock);
 
-	for (struct job *job = TAILQ_FIRST(&ended), *next; job; job = next) {
+	for (struct hold_job *job = TAILQ_FIRST(&ended), *next; job; job = next) {
 		next = TAILQ_NEXT(job, link);
 		job->done(job);
 		free(job);

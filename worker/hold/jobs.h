@@ -17,16 +17,16 @@
 #define LANE_OF_PROCESS(pid) ((uint64_t)(pid) << 1)
 #define LANE_OF_DEVICE(device) ((uint64_t)(device) << 1 | 1)
 
-struct job {
+struct hold_job {
 	uint64_t lane;
 	/* Runs in another thread, and may touch nothing but the job. */
-	void (*run)(struct job *job);
+	void (*run)(struct hold_job *job);
 	/* Runs in jobs_dispatch(). The job is freed afterwards. */
-	void (*done)(struct job *job);
+	void (*done)(struct hold_job *job);
 	bool is_charged; /* its CPU time is taken from the credit */
 	bool skipped;    /* it did not run, because its lane is stuck */
 
-	TAILQ_ENTRY(job) link;
+	TAILQ_ENTRY(hold_job) link;
 	int64_t started_ns;
 };
 
@@ -34,7 +34,7 @@ struct job {
 int jobs_init(void);
 
 /* `job` is the start of a block from malloc(), which this takes over. */
-void job_submit(struct job *job);
+void job_submit(struct hold_job *job);
 
 /* Gives the submitted jobs a thread. Returns the milliseconds within which to dispatch, or -1. */
 int jobs_start(void);

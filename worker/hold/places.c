@@ -7,13 +7,13 @@
 #define PLACE_LIFE_NS (3 * NS_PER_SECOND)
 
 struct place_job {
-	struct job job;
+	struct hold_job job;
 	struct place *entry;
 	uint64_t address;
 	struct place place;
 };
 
-static void run_lookup(struct job *base)
+static void run_lookup(struct hold_job *base)
 {
 	struct place_job *job = (struct place_job *)base;
 	struct place *place = &job->place;
@@ -21,7 +21,7 @@ static void run_lookup(struct job *base)
 	place->kind = region_at(place->region.pid, job->address, &place->region, &place->file);
 }
 
-static void on_looked_up(struct job *base)
+static void on_looked_up(struct hold_job *base)
 {
 	struct place_job *job = (struct place_job *)base;
 

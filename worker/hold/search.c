@@ -8,7 +8,7 @@
 #define PATIENCE_NS (200 * NS_PER_MS)
 
 struct search_job {
-	struct job job;
+	struct hold_job job;
 	struct hold_search *search;
 	uint32_t pid;
 	struct mapped_file *found;
@@ -17,14 +17,14 @@ struct search_job {
 	uint64_t inodes[];
 };
 
-static void run_search(struct job *base)
+static void run_search(struct hold_job *base)
 {
 	struct search_job *job = (struct search_job *)base;
 
 	job->found_count = process_find_code(job->pid, job->inodes, job->inode_count, &job->found);
 }
 
-static void on_searched(struct job *base)
+static void on_searched(struct hold_job *base)
 {
 	struct search_job *job = (struct search_job *)base;
 
@@ -40,7 +40,7 @@ static void search_process(struct hold_search *search, uint32_t pid)
 	size_t size = search->inode_count * sizeof(*search->inodes);
 	struct search_job *job = hold_allocate(sizeof(*job) + size);
 
-	job->job = (struct job){LANE_OF_PROCESS(pid), run_search, on_searched, .is_charged = true};
+	job->job = (struct hold_job){LANE_OF_PROCESS(pid), run_search, on_searched, .is_charged = true};
 	job->search = search;
 	job->pid = pid;
 	job->inode_count = search->inode_count;

@@ -12,7 +12,7 @@
 
 #define ANYONE UINT32_MAX
 
-struct reader {
+struct would_be_reader {
 	uint32_t uid;
 	uint32_t pid; /* a process of that user's that shows the user's groups, or 0 */
 };
@@ -50,7 +50,7 @@ static bool may_have_acl(int fd)
 }
 
 /* `right` is S_IROTH or S_IXOTH. */
-static bool permits(int fd, const struct reader *reader, mode_t right)
+static bool permits(int fd, const struct would_be_reader *reader, mode_t right)
 {
 	struct stat status;
 
@@ -65,7 +65,7 @@ static bool permits(int fd, const struct reader *reader, mode_t right)
 }
 
 static bool reaches_below(const char *root, const char *path, const struct stat *file,
-                          const struct reader *reader)
+                          const struct would_be_reader *reader)
 {
 	_cleanup_close_ int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	char names[PATH_SIZE], *rest = NULL;
@@ -84,7 +84,7 @@ static bool reaches_below(const char *root, const char *path, const struct stat 
 }
 
 /* Could the reader open the file by its path on the host? In a container, "/" is not the host's. */
-static bool reaches(const char *path, const struct stat *file, const struct reader *reader)
+static bool reaches(const char *path, const struct stat *file, const struct would_be_reader *reader)
 {
 	return reaches_below(access("/proc/1/root", F_OK) == 0 ? "/proc/1/root" : "/", path, file, reader);
 }
@@ -98,21 +98,29 @@ static bool maps_file(const struct sighting_note *note)
 	        file_id_same_inode(&mapping.file, &note->key.version.backing));
 }
 
-static bool could_read(int fd, const struct stat *file, const struct sighting_note *note)
+static bool could_read(int fd, const struct stat *file, const char *path, const struct sighting_note *note,
+                       enum file_tie tie)
 {
-	struct reader reader = {.uid = note->key.uid};
+	struct would_be_reader reader = {.uid = note->key.uid};
+	char root[PROC_PATH_SIZE];
 
 	if (process_belongs_to(note->pid, reader.uid))
 		reader.pid = note->pid;
 	if (!permits(fd, &reader, S_IROTH))
 		return false;
-	/* The user's own process needs no path, so this covers deleted files and containers. */
-	return (reader.pid != 0 && maps_file(note)) || reaches(note->path, file, &reader);
+	/* The user's own process needs no path on the host, so these cover deleted files and containers. */
+	if (tie == TIE_WRITTEN && file->st_uid == reader.uid)
+		return true;
+	if (reader.pid != 0 &&
+	    (tie == TIE_MAPPED ? maps_file(note)
+	                       : reaches_below(proc_path(reader.pid, "root", root), path, file, &reader)))
+		return true;
+	return reaches(path, file, &reader);
 }
 
-struct file_access access_judge(int fd, const struct sighting_note *note)
+struct file_access access_judge(int fd, const char *path, const struct sighting_note *note, enum file_tie tie)
 {
-	const struct reader anyone = {.uid = ANYONE};
+	const struct would_be_reader anyone = {.uid = ANYONE};
 	struct file_access access = {};
 	struct statfs filesystem;
 	struct stat file;
@@ -123,8 +131,8 @@ struct file_access access_judge(int fd, const struct sighting_note *note)
 	access.has_owner = filesystem.f_type != FUSE_SUPER_MAGIC && !(file.st_mode & S_IWOTH) &&
 	                   !(file.st_mode & S_IWGRP && file.st_uid == 0 && file.st_gid != 0);
 	access.owner = file.st_uid;
-	access.public = access.has_owner && file.st_uid == 0 && permits(fd, &anyone, S_IROTH) &&
-	                reaches(note->path, &file, &anyone);
-	access.readable = note->key.uid == 0 || access.public || could_read(fd, &file, note);
+	access.public = tie != TIE_WRITTEN && access.has_owner && file.st_uid == 0 &&
+	                permits(fd, &anyone, S_IROTH) && reaches(path, &file, &anyone);
+	access.readable = note->key.uid == 0 || access.public || could_read(fd, &file, path, note, tie);
 	return access;
 }

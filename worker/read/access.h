@@ -8,7 +8,16 @@
 
 #include "include/worker.h"
 
-struct file_access access_judge(int fd, const struct sighting_note *note);
+/* What the file is to the note's process. */
+enum file_tie {
+	TIE_MAPPED,
+	TIE_BESIDE,  /* the debug file of what it mapped */
+	TIE_WRITTEN, /* its JIT map or jitdump, which is never public */
+};
+
+/* `path` is the file's own, with no link in it. */
+struct file_access access_judge(int fd, const char *path, const struct sighting_note *note,
+                                enum file_tie tie);
 
 /* Could this user attach a debugger to the process? */
 bool process_belongs_to(uint32_t pid, uint32_t uid);

@@ -2,6 +2,5 @@
 /* Finds and reads the files of sightings, many at a time. See include/worker.h. */
 #pragma once
 
-/* These serve the daemon until it hangs up. They return 0, or an error that they have logged. */
-int batch_serve_ids(void);
-int batch_serve_files(void);
+/* Serves the daemon until it hangs up. Returns 0, or an error that it has logged. */
+int batch_serve(void);

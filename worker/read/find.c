@@ -20,7 +20,7 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-struct search {
+struct file_search {
 	const struct sighting_note *note;
 	struct found_file result;
 	struct proc_mapping mapping; /* that the routes through a mapping go by */
@@ -33,7 +33,7 @@ static bool means_not_there(int error)
 }
 
 /* Another exec would have drawn another address, unless the program is linked at a fixed one. */
-static bool has_same_exec(const struct search *search)
+static bool has_same_exec(const struct file_search *search)
 {
 	const struct sighting_note *note = search->note;
 	struct proc_status status;
@@ -42,7 +42,7 @@ static bool has_same_exec(const struct search *search)
 	       proc_read_status(note->pid, &status) >= 0 && status.randomized;
 }
 
-static int open_if_sighted(struct search *search, int path_fd, enum route route)
+static int open_if_sighted(struct file_search *search, int path_fd, enum route route)
 {
 	const struct sighting_note *note = search->note;
 	struct evidence mapped = {true, note->key.version, note->size, note->mtime_ns};
@@ -79,7 +79,7 @@ static int open_if_sighted(struct search *search, int path_fd, enum route route)
 }
 
 /* Takes an O_PATH descriptor, which it closes, or a negative errno. True ends the search. */
-static bool try_file(struct search *search, int result, enum route route)
+static bool try_file(struct file_search *search, int result, enum route route)
 {
 	_cleanup_close_ int path_fd = result;
 	int r = path_fd < 0 ? path_fd : open_if_sighted(search, path_fd, route);
@@ -89,7 +89,7 @@ static bool try_file(struct search *search, int result, enum route route)
 	return r >= 0;
 }
 
-static bool try_mapping(struct search *search)
+static bool try_mapping(struct file_search *search)
 {
 	uint32_t pid = search->note->pid;
 	int path_fd = proc_open_mapping(pid, search->mapping.start, search->mapping.end);
@@ -101,7 +101,7 @@ static bool try_mapping(struct search *search)
 	return try_file(search, path_fd, executes ? ROUTE_EXECUTABLE : ROUTE_MAPPING);
 }
 
-static bool by_mapping(struct search *search)
+static bool by_mapping(struct file_search *search)
 {
 	search->mapping = (struct proc_mapping){search->note->start, search->note->end};
 	return try_mapping(search);
@@ -111,7 +111,7 @@ static bool by_mapping(struct search *search)
  * The mapping may have been split or moved, or another part of the file is mapped still. On some kernels the
  * process lists an overlay's file by another inode than the record does, so the path counts too.
  */
-static bool by_other_mapping(struct search *search)
+static bool by_other_mapping(struct file_search *search)
 {
 	const struct sighting_note *note = search->note;
 
@@ -123,7 +123,7 @@ static bool by_other_mapping(struct search *search)
 }
 
 /* The kernel's path has no symbolic link in it, so one that is there now leads astray. */
-static bool by_path_below(struct search *search, const char *root)
+static bool by_path_below(struct file_search *search, const char *root)
 {
 	_cleanup_close_ int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -131,20 +131,20 @@ static bool by_path_below(struct search *search, const char *root)
 	       try_file(search, path_open_in_root(root_fd, search->note->path, LINKS_REFUSED), ROUTE_NAME);
 }
 
-static bool by_path_of(struct search *search, uint32_t pid)
+static bool by_path_of(struct file_search *search, uint32_t pid)
 {
 	char root[PROC_PATH_SIZE];
 
 	return by_path_below(search, proc_path(pid, "root", root));
 }
 
-static bool by_path(struct search *search)
+static bool by_path(struct file_search *search)
 {
 	return by_path_of(search, search->note->pid) || by_path_below(search, "/");
 }
 
 /* A process that is gone may have left others in its mount namespace. */
-static bool by_namespace(struct search *search)
+static bool by_namespace(struct file_search *search)
 {
 	/* A namespace that was empty after the sighting stays so, which spares a flood its scans. */
 	static uint32_t empty_namespace;
@@ -182,7 +182,7 @@ static bool by_namespace(struct search *search)
 }
 
 /* Reaches the layer under an overlay that is torn down, a chroot, or a directory that has moved. */
-static bool by_handle(struct search *search)
+static bool by_handle(struct file_search *search)
 {
 	int fd = open_backing_inode(&search->note->key.version, search->note->filesystem_magic);
 
@@ -196,7 +196,7 @@ static bool by_handle(struct search *search)
  * Reaches the snapshot of a container that has ended. The hook does not tell the subvolume, and listing them
  * takes CAP_SYS_ADMIN. But btrfs numbers them in order, so the first ones can be tried.
  */
-static bool by_subvolume(struct search *search)
+static bool by_subvolume(struct file_search *search)
 {
 	const struct file_version *version = &search->note->key.version;
 	_cleanup_close_ int mount_fd = -1;
@@ -215,7 +215,7 @@ static bool by_subvolume(struct search *search)
 }
 
 /* A memfd or a deleted file that is no longer mapped may still be open. */
-static bool by_descriptor(struct search *search)
+static bool by_descriptor(struct file_search *search)
 {
 	_cleanup_(closedirp) DIR *descriptors = NULL;
 	char path[PATH_SIZE];
@@ -239,10 +239,10 @@ static bool by_descriptor(struct search *search)
 
 struct found_file find_file(const struct sighting_note *note)
 {
-	static bool (*const routes[])(struct search *) = {
+	static bool (*const routes[])(struct file_search *) = {
 		by_mapping, by_path, by_other_mapping, by_descriptor, by_handle, by_namespace, by_subvolume,
 	};
-	struct search search = {.note = note, .result = {.fd = -1, .why_not = REASON_FILE_GONE}};
+	struct file_search search = {.note = note, .result = {.fd = -1, .why_not = REASON_FILE_GONE}};
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
 		if (routes[i](&search))

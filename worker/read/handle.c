@@ -2,6 +2,7 @@
 #include "worker/read/handle.h"
 
 #include <fcntl.h>
+#include <libmount.h>
 #include <limits.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
@@ -14,6 +15,9 @@
 #define HANDLE_INO32_GEN 0x01
 #define HANDLE_BTRFS 0x4d
 #define HANDLE_XFS_INO64_GEN 0x81
+
+DEFINE_CLEANUP(struct libmnt_table *, mnt_unref_table)
+DEFINE_CLEANUP(struct libmnt_iter *, mnt_free_iter)
 
 static int open_if_on(const char *directory, dev_t device)
 {
@@ -34,21 +38,19 @@ static int open_mount(dev_t device)
 	static char last_name[PATH_MAX];
 	static dev_t last_device;
 
-	_cleanup_fclose_ FILE *mounts = NULL;
-	_cleanup_free_ char *line = NULL;
+	_cleanup_(mnt_unref_tablep) struct libmnt_table *mounts = NULL;
+	_cleanup_(mnt_free_iterp) struct libmnt_iter *iterator = NULL;
 	int fd = device == last_device ? open_if_on(last_name, device) : -ENOENT;
-	size_t size = 0;
+	struct libmnt_fs *mount;
 
-	if (fd < 0)
-		mounts = fopen("/proc/self/mountinfo", "re");
-	while (fd < 0 && mounts && getline(&line, &size, mounts) > 0) {
-		unsigned int high, low;
-		int start = 0, end = 0;
-
-		if (sscanf(line, "%*s %*s %u:%u %*s %n%*s%n", &high, &low, &start, &end) != 2 ||
-		    makedev(high, low) != device)
+	if (fd >= 0)
+		return fd;
+	mounts = mnt_new_table_from_file("/proc/self/mountinfo");
+	iterator = mnt_new_iter(MNT_ITER_FORWARD);
+	while (fd < 0 && mounts && iterator && mnt_table_next_fs(mounts, iterator, &mount) == 0) {
+		if (mnt_fs_get_devno(mount) != device)
 			continue;
-		snprintf(last_name, sizeof(last_name), "%.*s", end - start, line + start);
+		snprintf(last_name, sizeof(last_name), "%s", mnt_fs_get_target(mount));
 		last_device = device;
 		fd = open_if_on(last_name, device);
 	}

@@ -1,70 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "worker/vault/copy.h"
 
-#include <fcntl.h>
-#include <linux/fs.h>
 #include <linux/ioprio.h>
 #include <sched.h>
-#include <sodium.h>
-#include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <sys/syscall.h>
 
 #include "include/vault-worker.h"
 #include "lib/clock.h"
 #include "lib/descriptors.h"
-#include "lib/fileid/file.h"
+#include "lib/fileid/copy.h"
 #include "lib/fileid/proc.h"
 #include "lib/log.h"
 
-#define STEP_BYTES (1 << 20)
-#define READ_BYTES (64 << 10)
+/* Well within the time after which the daemon takes the worker for starved. */
+#define PROGRESS_NS (100 * NS_PER_MS)
 
-static void show_progress(void)
+static int show_progress(uint64_t bytes, void *userdata)
 {
-	int r = send_with_fds(STDIN_FILENO, &(struct copy_reply){}, sizeof(struct copy_reply), NULL, 0,
-	                      MSG_DONTWAIT);
+	int64_t *shown_ns = userdata, now = now_ns(CLOCK_MONOTONIC);
 
-	if (r < 0)
-		log_debug_errno(r, "Cannot report progress: %m");
-}
-
-static enum reason copy_bytes(int source, int copy, uint64_t size)
-{
-	off_t offset = 0;
-
-	/* A clone shares blocks, but unlike a hard link it keeps its content when the original is written. */
-	if (ioctl(copy, FICLONE, source) == 0)
-		return REASON_NONE;
-
-	(void)posix_fadvise(source, 0, 0, POSIX_FADV_NOREUSE);
-	while ((uint64_t)offset < size) {
-		ssize_t sent = sendfile(copy, source, &offset, MIN(size - (uint64_t)offset, STEP_BYTES));
-
-		if (sent == 0)
-			return REASON_CHANGED;
-		if (sent < 0)
-			return errno == ENOSPC || errno == EDQUOT ? REASON_DISK_FULL : REASON_UNREADABLE;
-		show_progress();
-	}
-	return REASON_NONE;
-}
-
-static enum reason check_unchanged(int source, const struct copy_request *request, bool *ret_exact)
-{
-	struct stat status;
-
-	if (fstat(source, &status) < 0)
-		return REASON_UNREADABLE;
-	if ((uint64_t)status.st_size != request->size || timespec_ns(&status.st_mtim) != request->mtime_ns)
-		return REASON_CHANGED;
-
-	/*
-	 * Deleting a file moves its ctime, and so does a write that puts the mtime back. A program that
-	 * runs cannot be written. For any other file, only its ID can show that it is still the same.
-	 */
-	*ret_exact = timespec_ns(&status.st_ctim) == request->ctime_ns || proc_executes(request->pid, source);
-	return *ret_exact || request->id.size > 0 ? REASON_NONE : REASON_CHANGED;
+	if (now - *shown_ns < PROGRESS_NS)
+		return 0;
+	*shown_ns = now;
+	(void)send_with_fds(STDIN_FILENO, &(struct copy_reply){}, sizeof(struct copy_reply), NULL, 0,
+	                    MSG_DONTWAIT);
+	return 0;
 }
 
 static enum reason check_id(int copy, const struct build_id *id)
@@ -78,58 +38,41 @@ static enum reason check_id(int copy, const struct build_id *id)
 	return build_id_compare(&found.id, id) == 0 ? REASON_NONE : REASON_WRONG_ID;
 }
 
-static enum reason hash_content(int copy, uint64_t size, struct content_hash *ret)
-{
-	static unsigned char buffer[READ_BYTES];
-	crypto_generichash_state state;
-	uint64_t offset = 0;
-	ssize_t count;
-
-	crypto_generichash_init(&state, NULL, 0, sizeof(ret->bytes));
-	while ((count = pread(copy, buffer, sizeof(buffer), (off_t)offset)) > 0) {
-		crypto_generichash_update(&state, buffer, (size_t)count);
-		offset += (uint64_t)count;
-		if (offset % STEP_BYTES == 0)
-			show_progress();
-	}
-	if (count < 0)
-		return REASON_WRITE_FAILED;
-	crypto_generichash_final(&state, ret->bytes, sizeof(ret->bytes));
-	return offset == size ? REASON_NONE : REASON_CHANGED;
-}
-
 static enum reason copy_file(int path_fd, int copy, const struct copy_request *request,
                              struct copy_reply *reply)
 {
 	_cleanup_close_ int source = file_reopen_regular(path_fd);
-	enum reason reason;
-	bool exact = false;
+	int64_t shown_ns = now_ns(CLOCK_MONOTONIC);
+	const struct file_copy_options options = {
+		.state = &(struct file_state){.size = request->size,
+	                                      .mtime_ns = request->mtime_ns,
+	                                      .ctime_ns = request->ctime_ns},
+		.ctime_may_move = true,
+		.may_grow = request->may_grow,
+		.advance = show_progress,
+		.userdata = &shown_ns,
+	};
+	int r = source < 0 ? source : file_copy(source, copy, &options, &reply->hash);
+	struct stat status;
 
-	if (source < 0)
-		return REASON_UNREADABLE;
-	/* The first check keeps a file that has grown from taking more room than it was given. */
-	reason = check_unchanged(source, request, &exact);
-	if (reason != REASON_NONE)
-		return reason;
-	reason = copy_bytes(source, copy, request->size);
-	if (reason != REASON_NONE)
-		return reason;
-	reason = check_unchanged(source, request, &exact);
-	if (reason != REASON_NONE)
-		return reason;
-	reply->exact = exact;
+	if (r == -ENOSPC || r == -EDQUOT)
+		return REASON_DISK_FULL;
+	if (r < 0 || fstat(source, &status) < 0)
+		return r == -ESTALE ? REASON_CHANGED : REASON_UNREADABLE;
 
-	reason = hash_content(copy, request->size, &reply->hash);
-	if (reason != REASON_NONE)
-		return reason;
-	return check_id(copy, &request->id);
+	/*
+	 * Deleting a file moves its ctime, and so does a write that puts the mtime back. A program that
+	 * runs cannot be written. For any other binary, only its ID can show that it is still the same.
+	 */
+	reply->exact = timespec_ns(&status.st_ctim) == request->ctime_ns ||
+	               (request->pid != 0 && proc_executes(request->pid, source));
+	if (!request->is_binary)
+		return REASON_NONE;
+	return reply->exact || request->id.size > 0 ? check_id(copy, &request->id) : REASON_CHANGED;
 }
 
 static int serve(void)
 {
-	if (sodium_init() < 0)
-		return log_error_errno(EIO, "Cannot set up libsodium");
-
 	for (;;) {
 		struct copy_reply reply = {.done = true};
 		struct copy_request request;

@@ -14,7 +14,8 @@
 #include "worker/read/access.h"
 
 struct sweep {
-	uint32_t uid;
+	struct sweep_request request;
+	uint32_t last_jit;
 	void *sent; /* a tree of struct running_file */
 
 	/* A process's mappings come in the order of its maps file, so that is read only once. */
@@ -43,7 +44,7 @@ static void enter_process(struct sweep *sweep, uint32_t pid)
 
 	maps_reader_close(&sweep->maps);
 	sweep->pid = pid;
-	if (sweep->uid != 0 && !process_belongs_to(pid, sweep->uid))
+	if (sweep->request.uid != 0 && !process_belongs_to(pid, sweep->request.uid))
 		return;
 	r = maps_reader_open(pid, &sweep->maps);
 	if (r < 0)
@@ -63,29 +64,54 @@ static bool find_listed(struct sweep *sweep, const struct running_file *file)
 	return listed->start == file->start && listed->end == file->end && listed->file.inode != 0;
 }
 
-static int send_file(struct sweep *sweep, const struct running_file *file)
+/* A process in a namespace below the recorder's has a third pid there, which we do not know. */
+static uint32_t pid_in_records(const struct sweep *sweep, const struct running_file *file)
 {
-	struct sighting_note note = {.key.version = file->version, .start = file->start, .end = file->end};
+	if (sweep->request.pid_namespace == 0)
+		return file->pid;
+	return file->pid_namespace == sweep->request.pid_namespace ? file->process.inner_pid : 0;
+}
 
-	snprintf(note.path, sizeof(note.path), "%s", sweep->maps.path);
-	note.key.version.id = sweep->maps.mapping.file;
-	if (file_id_same_inode(&note.key.version.id, &file->version.backing))
-		note.key.version.id = file->version.backing;
-	note.time_ns = (uint64_t)now_ns(CLOCK_MONOTONIC);
-	note.size = file->size;
-	note.mtime_ns = file->mtime_ns;
-	note.filesystem_magic = file->filesystem_magic;
-	note.mount_namespace = file->mount_namespace;
-	note.pid = note.record_pid = file->pid;
-	return send_with_fds(STDIN_FILENO, &note, NOTE_HEADER_SIZE + strlen(note.path), NULL, 0, 0);
+static int send_note(const struct sweep *sweep, const struct running_file *file, enum vault_note_kind kind)
+{
+	struct vault_binary_note note = {.kind = kind, .owner = file->owner, .process = file->process};
+	struct sighting_note *seen = &note.sighting;
+
+	if (kind != VAULT_NOTE_JIT) {
+		snprintf(seen->path, sizeof(seen->path), "%s", sweep->maps.path);
+		seen->key.version = file->version;
+		seen->key.version.id = file_id_same_inode(&sweep->maps.mapping.file, &file->version.backing)
+		                               ? file->version.backing
+		                               : sweep->maps.mapping.file;
+	}
+	seen->time_ns = (uint64_t)now_ns(CLOCK_MONOTONIC);
+	seen->start = file->start;
+	seen->end = file->end;
+	seen->size = file->size;
+	seen->mtime_ns = file->mtime_ns;
+	seen->filesystem_magic = file->filesystem_magic;
+	seen->mount_namespace = file->mount_namespace;
+	seen->pid = file->pid;
+	seen->record_pid = pid_in_records(sweep, file);
+	return send_with_fds(STDIN_FILENO, &note,
+	                     offsetof(struct vault_binary_note, sighting.path) + strlen(seen->path), NULL, 0,
+	                     0);
 }
 
 static int take_file(struct sweep *sweep, const struct running_file *file)
 {
+	const uint32_t uid = sweep->request.uid;
 	struct running_file *kept;
 
-	if ((sweep->uid != 0 && file->uid != sweep->uid) || tfind(file, &sweep->sent, compare_files) ||
-	    !find_listed(sweep, file))
+	if (uid != 0 && file->process.uid != uid)
+		return 0;
+	if (file->version.backing.inode == 0) {
+		if (TAKE_VALUE(sweep->last_jit, file->pid) == file->pid ||
+		    (uid != 0 && !process_belongs_to(file->pid, uid)))
+			return 0;
+		return send_note(sweep, file, VAULT_NOTE_JIT);
+	}
+	if (tfind(file, &sweep->sent, compare_files) || !find_listed(sweep, file))
 		return 0;
 	kept = malloc(sizeof(*kept));
 	if (!kept)
@@ -95,12 +121,12 @@ static int take_file(struct sweep *sweep, const struct running_file *file)
 		free(kept);
 		return -ENOMEM;
 	}
-	return send_file(sweep, file);
+	return send_note(sweep, file, VAULT_NOTE_RUNNING);
 }
 
-static int sweep_once(int iterator, uint32_t uid)
+static int sweep_once(int iterator, const struct sweep_request *request)
 {
-	_cleanup_(sweep_done) struct sweep sweep = {.uid = uid};
+	_cleanup_(sweep_done) struct sweep sweep = {.request = *request};
 	struct running_file files[64];
 
 	for (;;) {
@@ -134,7 +160,7 @@ int sweep_serve(void)
 		if (size != sizeof(request) || iterator < 0)
 			return log_error_errno(size < 0 ? (int)size : EBADMSG,
 			                       "Cannot receive a request: %m");
-		r = sweep_once(iterator, request.uid);
+		r = sweep_once(iterator, &request);
 		if (r < 0)
 			return r == -EPIPE ? 0 : log_error_errno(r, "Cannot list the running programs: %m");
 	}

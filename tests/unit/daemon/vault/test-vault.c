@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "daemon/vault/methods.h"
+#include "include/vault-worker.h"
 #include "lib/clock.h"
 #include "lib/fileid/file.h"
 #include "lib/varlink/address.h"
@@ -14,7 +15,6 @@
 
 #define GONE_PID 0x7fffffff
 #define EVENT 7
-#define NO_ID (&(const struct build_id){})
 
 static sd_event *event;
 static struct vault *vault;
@@ -26,7 +26,7 @@ static void on_sync(void *userdata)
 
 static void open_event(uint64_t id)
 {
-	vault_event_opened(vault, &(struct vault_event){.id = id, .recorder = id, .uid = getuid()});
+	vault_event_opened(vault, &(struct vault_event_note){.id = id, .recorder = id, .uid = getuid()});
 }
 
 static void start_with(const char *worker)
@@ -40,6 +40,8 @@ static void start_with(const char *worker)
 		.keep_free.bytes = 1,
 		.read_timeout_seconds = 60,
 		.running_program = -1,
+		.backlog = -1,
+		.descriptors = 512,
 		.sync = on_sync,
 	};
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -112,9 +114,14 @@ static struct sighting_note sight(const char *name)
 
 static void submit(struct sighting_note note, uint8_t seed)
 {
+	struct vault_binary_note binary = {.kind = VAULT_NOTE_BINARY,
+	                                   .id_size = seed ? BUILD_ID_MAX : 0,
+	                                   .owner = getuid(),
+	                                   .sighting = note};
 	struct build_id id = id_of(seed);
 
-	vault_submit(vault, &note, seed ? &id : NO_ID);
+	memcpy(binary.id, id.bytes, id.size);
+	vault_submit(vault, &binary);
 }
 
 static struct vault_status settle(void)
@@ -310,7 +317,7 @@ static void a_file_that_is_deleted_before_its_copy_is_kept(void **state)
 
 static void a_starved_worker_is_replaced(void **state)
 {
-	start_with_prelude("[ $1 = copy-hurried-1 ] || exec sleep 100");
+	start_with_prelude("[ $1 = " COPY_HURRIED_PROTOCOL " ] || exec sleep 100");
 	write_file("a", 1, 5000, 'a');
 	submit(sight("a"), 1);
 	assert_by_id("a", 1);
