@@ -44,24 +44,54 @@ static int get_summary(json_object **ret)
 	return 0;
 }
 
-static int get_binaries(struct listing *listing)
+struct vault_lists {
+	struct listing binaries;
+	struct listing companions; /* debug files and JITs' files */
+};
+
+static void vault_lists_clear(struct vault_lists *lists)
 {
+	listing_clear(&lists->binaries);
+	listing_clear(&lists->companions);
+}
+
+static bool is_binary(json_object *row)
+{
+	const char *kind = member_string(row, "kind");
+
+	return !kind || streq(kind, vault_kind_name(VAULT_KIND_BINARY));
+}
+
+/* The table shows all kinds together. */
+static int add_to_lists(json_object *row, void *userdata)
+{
+	struct vault_lists *lists = userdata;
+
+	return listing_add(row, is_binary(row) || !arg_json ? &lists->binaries : &lists->companions);
+}
+
+static int get_lists(struct vault_lists *lists)
+{
+	_cleanup_json_ json_object *parameters = json_new_object();
 	_cleanup_client_ struct varlink_client *daemon = NULL;
 	int r = daemon_connect(arg_socket, &daemon);
 
 	if (r < 0)
 		return r;
-	r = daemon_list(daemon, VAULT_INTERFACE ".ListBinaries", NULL, "binaries", listing_add, listing);
+	json_set_bool(parameters, "all_kinds", true);
+	r = daemon_list(daemon, VAULT_INTERFACE ".ListBinaries", parameters, "binaries", add_to_lists, lists);
 	if (r < 0)
 		return r;
-	/* No row has faults, so this sorts them by their text, which begins with the path. */
-	listing_sort_worst_first(listing);
+	/* No row has faults, so this sorts them by their text, which begins with kind and path. */
+	listing_sort_worst_first(&lists->binaries);
+	listing_sort_worst_first(&lists->companions);
 	return 0;
 }
 
 static void add_row(struct table *table, json_object *row)
 {
 	time_t seen = (time_t)member_u64(row, "last_seen");
+	const char *path = *(member_string(row, "path") ?: "") ? member_string(row, "path") : NULL;
 	char date[32];
 	struct tm local;
 
@@ -71,7 +101,10 @@ static void add_row(struct table *table, json_object *row)
 	          localtime_r(&seen, &local) && strftime(date, sizeof(date), "%F %R", &local) ? date : NULL);
 	table_add_u64(table, member_u64(row, "uid"));
 	table_add(table, member_string(row, "build_id"));
-	table_add(table, member_string(row, "path"));
+	if (is_binary(row))
+		table_add(table, path);
+	else
+		table_addf(table, "%s [%s]", path ?: "-", member_string(row, "kind"));
 }
 
 static bool is_same_binary(json_object *a, json_object *b)
@@ -136,6 +169,8 @@ static void print_summary(json_object *summary, const bool listed[static REASON_
 
 	printf("The vault holds %" PRIu64 " binaries in %.1f of %.0f MiB.\n", member_u64(summary, "files"),
 	       (double)member_u64(summary, "bytes") / MIB, (double)member_u64(summary, "max_bytes") / MIB);
+	if (member_string(summary, "error"))
+		printf("It cannot be written just now: %s.\n", member_string(summary, "error"));
 	if (member_u64(summary, "pending") > 0)
 		printf("%" PRIu64 " more are waiting.\n", member_u64(summary, "pending"));
 
@@ -174,7 +209,7 @@ static int print_text(json_object *summary, const struct listing *listing)
 static int run(int argc, char **argv)
 {
 	static const struct option options[] = {{"wait", no_argument, NULL, OPTION_WAIT}, {}};
-	_cleanup_(listing_clear) struct listing listing = {};
+	_cleanup_(vault_lists_clear) struct vault_lists lists = {};
 	_cleanup_json_ json_object *summary = NULL;
 	bool wait = false;
 	int r;
@@ -191,7 +226,7 @@ static int run(int argc, char **argv)
 		r = wait ? wait_for_copies() : 0;
 		if (r < 0)
 			return r;
-		r = get_binaries(&listing);
+		r = get_lists(&lists);
 		if (r < 0)
 			return r;
 		/* Now it takes in all that the list shows. */
@@ -201,9 +236,11 @@ static int run(int argc, char **argv)
 	}
 
 	if (!arg_json)
-		return print_text(summary, &listing);
+		return print_text(summary, &lists.binaries);
 	printf("{\"vault\":%s,", summary ? json_format(summary) : "null");
-	listing_print_json(&listing, "binaries", stdout);
+	listing_print_json(&lists.binaries, "binaries", stdout);
+	putchar(',');
+	listing_print_json(&lists.companions, "companions", stdout);
 	printf("}\n");
 	return 0;
 }

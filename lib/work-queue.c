@@ -22,8 +22,7 @@ struct work_lane {
 struct work_runner {
 	struct work_queue *queue;
 	pthread_t thread;
-	/* Set while an item runs. Whoever clears it, the thread or the owner, decides what becomes of the
-	 * item. */
+	/* Set while an item runs. Whoever clears it decides whether the item is abandoned. */
 	atomic_bool undecided;
 };
 

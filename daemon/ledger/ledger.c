@@ -20,6 +20,7 @@ struct ledger {
 	struct ledger_config config;
 	char *path; /* NULL if no file will ever be used */
 	struct ledger_copy file, memory;
+	bool just_set_aside; /* if the new file seems corrupt too, the fault is not in the file */
 	int64_t next_age_check_usec;
 	/* These are empty while all is well. */
 	char open_problem[LEDGER_PROBLEM_SIZE];
@@ -74,8 +75,11 @@ void ledger_open(struct ledger *ledger)
 	if (file->database || !ledger->path)
 		return;
 	r = open_copy(ledger, ledger->path, file, &version);
-	if (r == -EUCLEAN && database_set_aside(NULL, ledger->path, "The ledger") >= 0)
+	if (r == -EUCLEAN && !ledger->just_set_aside &&
+	    database_set_aside(NULL, ledger->path, "The ledger") >= 0) {
+		ledger->just_set_aside = true;
 		r = open_copy(ledger, ledger->path, file, &version);
+	}
 	if (r >= 0 && memory->database)
 		r = ledger_tables_merge(file->database, &file->clock, memory->database, memory->begun_ns);
 	if (r < 0) {
@@ -87,6 +91,7 @@ void ledger_open(struct ledger *ledger)
 	database_close(TAKE_PTR(memory->database));
 	if (TAKE_VALUE(ledger->open_problem[0], '\0'))
 		log_info("The ledger is open again, and has the IDs that were kept in memory.");
+	ledger->just_set_aside = false;
 	ledger->next_age_check_usec = INT64_MIN;
 }
 

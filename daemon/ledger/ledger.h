@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The ledger's file, or its stand-in in memory. These functions wait for the disk, and log what goes wrong.
- */
+/* The ledger's file, or its stand-in in memory. These functions wait for the disk, and log their errors. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +25,6 @@ struct ledger_entry {
 	struct sighting_key key;
 	/* Its file, ctime, clock, path hash and boot come from the key and the config. */
 	struct ledger_row row;
-	uint32_t owner; /* of the file. The rows of root's recorders count against that user. */
 };
 
 enum ledger_list {
@@ -67,8 +65,7 @@ struct ledger_batch {
 int ledger_new(const struct ledger_config *config, struct ledger **ret);
 void ledger_free(struct ledger *ledger);
 
-/* Opens the file, unless it is open. Until that succeeds rows are kept in memory, and then they move there.
- */
+/* Opens the file, unless it is open. Until that works, rows are kept in memory. Then they move there. */
 void ledger_open(struct ledger *ledger);
 
 /* Whether opening or writing has failed in a way that may pass. */

@@ -48,8 +48,7 @@ void recovery_seen(struct recovery *recovery, const struct sighting_key *key,
 /* Within this time, records without an ID went by whose file is not known. */
 void recovery_blind(struct recovery *recovery, uint64_t from_ns, uint64_t to_ns);
 
-/* Syncs, and if that works notes in the ledger that it is complete up to now. Call it before an orderly exit.
- */
+/* Syncs and, if that works, notes that the ledger is complete up to now. Call it before an orderly exit. */
 void recovery_flush(struct recovery *recovery);
 
 /* Says why the ledger does not keep what it is given; or returns NULL. */

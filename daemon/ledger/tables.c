@@ -36,13 +36,13 @@ static const char *const steps[] = {
 	"DROP INDEX sightings_by_event;"
 	"CREATE INDEX sightings_by_event ON sightings (last_event);",
 
-	AGE_CLOCK_CREATE("(SELECT updated FROM sightings UNION ALL SELECT updated FROM spans)", "updated",
-                         "1000000") "UPDATE sightings SET updated = " NOW " WHERE updated > " NOW ";"
-				    "UPDATE spans SET updated = " NOW " WHERE updated > " NOW ";"
-				    "ALTER TABLE sightings ADD payer INTEGER NOT NULL DEFAULT 0;"
-				    "UPDATE sightings SET payer = uid WHERE uid != 0;"
-				    "DROP INDEX sightings_by_age;"
-				    "CREATE INDEX sightings_by_age ON sightings (payer, updated);",
+	/* clang-format off */
+	AGE_CLOCK_CREATE("(SELECT updated FROM sightings UNION ALL SELECT updated FROM spans)", "updated", "1000000")
+	"UPDATE sightings SET updated = " NOW " WHERE updated > " NOW ";"
+	"UPDATE spans SET updated = " NOW " WHERE updated > " NOW ";"
+	"ALTER TABLE sightings ADD cgroup INTEGER NOT NULL DEFAULT 0;"
+	"CREATE INDEX sightings_by_cgroup ON sightings (uid, cgroup);",
+	/* clang-format on */
 };
 
 const struct database_schema ledger_schema = {
@@ -59,7 +59,7 @@ static const char put_sighting_sql[] =
 	"INSERT INTO sightings VALUES (:boot, :key, :uid, :event, :device, :inode, :generation, :ctime_ns,"
 	" :records, :first_ns, :last_ns, :record_ns, :record_pid, :record_start, :reason, :build_id, :checksum,"
 	" :proven, " NOW
-	", :last_event, :first_time, :last_time, :clock, :path_hash, :untimed, :sole, :payer)"
+	", :last_event, :first_time, :last_time, :clock, :path_hash, :untimed, :sole, :cgroup)"
 	" ON CONFLICT DO UPDATE SET records = max(records, :records),"
 	" first_ns = min(first_ns, :first_ns), last_ns = max(last_ns, :last_ns),"
 	" record_ns = iif(record_ns, record_ns, :record_ns),"
@@ -72,7 +72,7 @@ static const char put_sighting_sql[] =
 	" event = min(event, :event), last_event = max(last_event, :last_event),"
 	" first_time = iif(first_time AND :first_time, min(first_time, :first_time),"
 	"  max(first_time, :first_time)), last_time = max(last_time, :last_time),"
-	" untimed = untimed OR :untimed, sole = sole OR :sole, payer = max(payer, :payer),"
+	" untimed = untimed OR :untimed, sole = sole OR :sole,"
 	" updated = excluded.updated";
 
 static const char put_span_sql[] =
@@ -110,7 +110,7 @@ static int put_sighting(struct database *database, sd_id128_t boot, const struct
 		SQL_INT(first_time, row->times.first), SQL_INT(last_time, row->times.last),
 		SQL_INT(clock, entry->key.clock), SQL_INT(path_hash, entry->key.path_hash),
 		SQL_INT(untimed, row->times.untimed), SQL_INT(sole, row->times.sole),
-		SQL_INT(payer, entry->key.uid ?: entry->owner));
+		SQL_INT(cgroup, entry->key.cgroup_id));
 }
 
 static int put_span(struct database *database, sd_id128_t boot, const struct ledger_span *span)
@@ -202,6 +202,23 @@ int ledger_tables_drop_old(struct database *database, int64_t before_usec, uint6
 	                    SQL_INT(before, before));
 }
 
+/*
+ * The user who has the most rows loses the oldest. Root's recorders see everyone's files, so if an eighth of
+ * that user's rows are from one cgroup, only those go. Then one user's flood does not push out the others.
+ */
+static int drop_from_heaviest(struct database *database, uint64_t count)
+{
+	return database_run(
+		database,
+		"WITH groups AS MATERIALIZED (SELECT uid, cgroup, count(*) AS n FROM sightings GROUP BY uid, cgroup),"
+		" user AS MATERIALIZED (SELECT uid, sum(n) AS total FROM groups GROUP BY uid ORDER BY total DESC LIMIT 1),"
+		" flood AS (SELECT cgroup FROM groups JOIN user USING (uid) WHERE 8 * n > total ORDER BY n DESC)"
+		" DELETE FROM sightings WHERE rowid IN (SELECT rowid FROM sightings INDEXED BY sightings_by_age"
+		"  WHERE uid = (SELECT uid FROM user) AND cgroup = ifnull((SELECT cgroup FROM flood), cgroup)"
+		"  ORDER BY updated, last_ns, rowid LIMIT :count)",
+		SQL_INT(count, count));
+}
+
 int ledger_tables_drop_surplus(struct database *database, uint64_t max_bytes, uint64_t *removed)
 {
 	/* A row takes some 256 bytes, so this is a sixteenth of a small ledger. */
@@ -213,13 +230,7 @@ int ledger_tables_drop_surplus(struct database *database, uint64_t max_bytes, ui
 
 		if (r < 0 || size <= max_bytes)
 			return r;
-		/* From the user who has most, so that one user's flood does not push out the others. */
-		r = database_run(
-			database,
-			"DELETE FROM sightings WHERE rowid IN (SELECT rowid FROM sightings WHERE payer ="
-			" (SELECT payer FROM sightings GROUP BY payer ORDER BY count(*) DESC LIMIT 1)"
-			" ORDER BY updated, last_ns, rowid LIMIT :count)",
-			SQL_INT(count, count));
+		r = drop_from_heaviest(database, count);
 		if (r < 0)
 			return r;
 		*removed += database_changes(database);

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The ledger's tables, and the statements on them. Errors are those of database.h, and are returned silently.
- */
+/* The ledger's tables and statements. Errors are those of database.h, and are returned silently. */
 #pragma once
 
 #include "daemon/ledger/ledger.h"
@@ -16,8 +15,7 @@ int ledger_tables_put(struct database *database, const struct age_clock *clock,
 int ledger_tables_merge(struct database *database, const struct age_clock *clock, struct database *from,
                         uint64_t begun_ns);
 
-/* These go in small steps, which keeps SQLite's log small. They add the rows that they remove to `removed`.
- */
+/* These go in small steps, which keeps SQLite's log small. They count the rows in `removed`. */
 int ledger_tables_drop_old(struct database *database, int64_t before_usec, uint64_t *removed);
 int ledger_tables_drop_surplus(struct database *database, uint64_t max_bytes, uint64_t *removed);
 

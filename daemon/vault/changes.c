@@ -10,7 +10,6 @@
 /* Some 20,000 changes can wait. The last quarter of that is root's. */
 #define MAX_WAITING_BYTES (8 << 20)
 #define MAX_TRANSACTION_BYTES (512 << 10)
-#define TELL_INTERVAL_NS (2 * NS_PER_SECOND)
 
 static const char *index_path(const struct store *store, char path[static PATH_MAX])
 {
@@ -64,7 +63,7 @@ static int open_store(struct store *store)
 		return r;
 
 	store->usage.new_indexes += version == 0;
-	store->surveyed = false;
+	store->knows_all_copies = false;
 	store->next_expiry_usec = INT64_MIN;
 	r = age_clock_load(store->index, store->config.boot, &store->clock);
 	if (r >= 0)
@@ -85,10 +84,11 @@ int store_fail(struct store *store, int error)
 
 	store->caught_up = false;
 	store->recorder_row = 0;
-	if (error == -EUCLEAN) {
+	if (error == -EUCLEAN && !store->just_set_aside) {
 		store->usage.known = false;
-		if (database_set_aside(TAKE_PTR(store->index), index_path(store, path),
-		                       "The vault's index") >= 0)
+		store->just_set_aside = database_set_aside(TAKE_PTR(store->index), index_path(store, path),
+		                                           "The vault's index") >= 0;
+		if (store->just_set_aside)
 			return error;
 	} else if (error == -ESTALE) {
 		database_close(TAKE_PTR(store->index));
@@ -112,7 +112,7 @@ static int begin(struct store *store)
 	return database_has_moved(store->index) ? -ESTALE : database_run(store->index, "BEGIN IMMEDIATE");
 }
 
-/* The survey comes after the changes, since those know whose the new copies are. */
+/* Unknown copies are looked for after the changes, since those know whose the new copies are. */
 static int catch_up(struct store *store)
 {
 	const int64_t before_usec = store->index ? age_clock_now(&store->clock) : INT64_MIN;
@@ -129,8 +129,8 @@ static int catch_up(struct store *store)
 		                 " WHERE boot = :boot AND (NOT ended OR used_usec >= :before)",
 		                 SQL_INT(payer, STORE_ANY_PAYER), SQL_INT(now, now_ns(CLOCK_MONOTONIC)),
 		                 SQL_OBJECT(boot, store->config.boot), SQL_INT(before, before_usec));
-	if (r >= 0 && !store->surveyed)
-		r = copies_survey(store);
+	if (r >= 0 && !store->knows_all_copies)
+		r = copies_adopt(store);
 	return r;
 }
 
@@ -147,7 +147,8 @@ static int commit(struct store *store)
 		return r;
 
 	forget_changes(store);
-	store->caught_up = store->surveyed = true;
+	store->just_set_aside = false;
+	store->caught_up = store->knows_all_copies = true;
 	if (TAKE_VALUE(store->usage.error, 0) < 0)
 		log_info("The vault can be written again.");
 	return 0;
@@ -164,10 +165,8 @@ int store_commit(struct store *store)
 	}
 	if (r < 0) {
 		store_fail(store, r);
-		store->usage.error = r;
+		store->usage.error = r; /* also for those that store_fail() leaves to a second try */
 	}
-	if (now_ns(CLOCK_MONOTONIC) - store->told_ns >= TELL_INTERVAL_NS)
-		copies_tell(store);
 	return r;
 }
 

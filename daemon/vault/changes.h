@@ -14,7 +14,8 @@ struct store_change {
 
 	struct store_entry entry; /* a change of a recorder sets only `recorder` and `binary.uid` */
 	int64_t row;              /* see index_put_entry(); only for the first time */
-	int64_t stamp;            /* of a copy that has just been put in its place, or 0 */
+	bool row_is_fresh;
+	int64_t stamp; /* of a copy that has just been put in its place, or 0 */
 	uint64_t first, last;
 	uint64_t until_ns;
 	int64_t payer;

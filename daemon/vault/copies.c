@@ -10,6 +10,7 @@
 /* A large copy that is asked for again and again is hashed once in this time, unless it is written to. */
 #define LARGE_BYTES (1 << 20)
 #define CHECK_HOLDS_USEC (600 * USEC_PER_SECOND)
+#define TELL_INTERVAL_NS (2 * NS_PER_SECOND)
 
 int copies_check(struct store *store, const struct content_hash *hash)
 {
@@ -80,6 +81,9 @@ int copies_remove_doomed(struct store *store, enum removal why)
 		store->untold[why].files++;
 		store->untold[why].bytes += row_number(rows, "size");
 	}
+	/* The first removal is told at once. Those right after it are summed up by store_tidy(). */
+	if (has_any && now_ns(CLOCK_MONOTONIC) - store->told_ns >= TELL_INTERVAL_NS)
+		copies_tell(store);
 	if (r >= 0 && has_any)
 		r = database_run(store->index, "DELETE FROM doomed");
 	return r < 0 ? r : copies_measure(store);
@@ -122,7 +126,7 @@ int copies_drop_damaged(struct store *store, const struct content_hash *hash)
 }
 
 /* A copy that was not yet on the disk when the machine went down may hold anything. */
-static int mark_doubtful(struct store *store)
+int copies_mark_doubtful(struct store *store)
 {
 	_cleanup_row_ sqlite3_stmt *rows = NULL;
 	int r = database_query(
@@ -190,14 +194,11 @@ static int adopt_if_unknown(void *userdata, const struct content_hash *hash)
 	return r < 0 ? r : put_found_copy(store, hash, &copy, &found);
 }
 
-int copies_survey(struct store *store)
+int copies_adopt(struct store *store)
 {
-	uint64_t before;
-	int r = mark_doubtful(store);
+	int r = copies_measure(store);
+	const uint64_t before = store->usage.files;
 
-	if (r >= 0)
-		r = copies_measure(store);
-	before = store->usage.files;
 	if (r >= 0)
 		r = disk_walk_copies(store->directory, adopt_if_unknown, store);
 	inspector_stop(&store->inspector);

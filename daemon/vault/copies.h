@@ -7,8 +7,7 @@
 
 #include "daemon/vault/index.h"
 
-/* Returns a descriptor of a copy that has its hash, -EBADMSG if it is damaged or missing, or another error.
- */
+/* Returns a descriptor of a copy that has its hash, -EBADMSG if it is damaged or gone, or an error. */
 int copies_check(struct store *store, const struct content_hash *hash);
 
 /* Removes a copy for which copies_check() has given -EBADMSG, and asks for its files to be copied again. */
@@ -22,8 +21,8 @@ void copies_tell(struct store *store);
 
 int copies_measure(struct store *store);
 
-/*
- * Compares the directory with an index that has just been opened. A copy that may have changed is marked for
- * a check. One that the index does not know gets a row, with what it shows itself, and is root's alone.
- */
-int copies_survey(struct store *store);
+/* Marks the copies that may have changed, so that they are checked. */
+int copies_mark_doubtful(struct store *store);
+
+/* Gives each copy that the index does not know a row of root's, with what the copy itself shows. */
+int copies_adopt(struct store *store);

@@ -29,3 +29,8 @@ struct store_entry {
 	uint64_t doubt;     /* unless it is 0, `key` may not name the content; it then keeps the rows apart */
 	uint64_t seen_usec; /* on the wall clock. It is only shown. */
 };
+
+static inline struct recorder_id store_entry_recorder(const struct store_entry *entry)
+{
+	return (struct recorder_id){.key = entry->recorder, .uid = entry->binary.uid};
+}

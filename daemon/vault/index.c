@@ -14,10 +14,12 @@
 #include "daemon/vault/index.h"
 
 #include <assert.h>
+#include <linux/magic.h>
 
 #define BLOCKS_OF(size) "((" size " + 4095) / 4096 * 4096)"
 static_assert(VAULT_BLOCK == 4096, "BLOCKS_OF() repeats it");
 
+/* clang-format off */
 static const char *const steps[] = {
 	"CREATE TABLE contents (hash BLOB PRIMARY KEY, size INTEGER NOT NULL, public INTEGER NOT NULL,"
 	" unsynced BLOB) WITHOUT ROWID;"
@@ -57,69 +59,61 @@ static const char *const steps[] = {
 	"ALTER TABLE recorders DROP stored;"
 	"ALTER TABLE recorders ADD vouched_ns INTEGER NOT NULL DEFAULT 0;"
 	"CREATE TABLE gaps (recorder INTEGER NOT NULL, payer INTEGER NOT NULL, until_ns INTEGER NOT NULL,"
-	" PRIMARY KEY (recorder, payer)) WITHOUT ROWID;" AGE_CLOCK_CREATE(
-		"files", "used_usec",
-		"1") "UPDATE files SET seen_usec = used_usec, used_usec = min(used_usec, (SELECT last_usec FROM clock));"
-		     "UPDATE recorders SET used_usec = min(used_usec, (SELECT last_usec FROM clock));"
-		     "CREATE TABLE holdings (hash BLOB NOT NULL, payer INTEGER NOT NULL, used_usec INTEGER NOT NULL,"
-		     " PRIMARY KEY (hash, payer)) WITHOUT ROWID;"
-		     "CREATE INDEX holdings_by_age ON holdings (payer, used_usec);"
-		     "INSERT INTO holdings SELECT hash, payer, max(used_usec) FROM files JOIN contents USING (hash)"
-		     " GROUP BY hash, payer;"
-		     "DELETE FROM contents WHERE hash NOT IN (SELECT hash FROM holdings);",
+	" PRIMARY KEY (recorder, payer)) WITHOUT ROWID;"
+	AGE_CLOCK_CREATE("files", "used_usec", "1")
+	"UPDATE files SET seen_usec = used_usec, used_usec = min(used_usec, (SELECT last_usec FROM clock));"
+	"UPDATE recorders SET used_usec = min(used_usec, (SELECT last_usec FROM clock));"
+	"CREATE TABLE holdings (hash BLOB NOT NULL, payer INTEGER NOT NULL, used_usec INTEGER NOT NULL,"
+	" PRIMARY KEY (hash, payer)) WITHOUT ROWID;"
+	"CREATE INDEX holdings_by_age ON holdings (payer, used_usec);"
+	"INSERT INTO holdings SELECT hash, payer, max(used_usec) FROM files JOIN contents USING (hash)"
+	" GROUP BY hash, payer;"
+	"DELETE FROM contents WHERE hash NOT IN (SELECT hash FROM holdings);",
 };
 static_assert(RETRY_WANTED == 1, "files_to_retry repeats it");
 
 /* The sums are kept up to date, so that making room never goes through all the copies. */
-static const char temporaries[] = "CREATE TEMP TABLE total AS SELECT count(*) AS files, ifnull(sum(" BLOCKS_OF(
-	"size") "), 0) AS bytes"
-		" FROM contents;"
-		"CREATE TEMP TABLE shares (payer INTEGER PRIMARY KEY, bytes);"
-		"CREATE INDEX shares_by_size ON shares (bytes);"
-		"INSERT INTO shares SELECT payer, sum(" BLOCKS_OF(
-			"size") ") FROM holdings JOIN contents USING (hash)"
-				" GROUP BY payer;"
-				"CREATE TEMP TABLE doomed (hash BLOB, size, is_replaced);" /* copies that are
-                                                                                              to be unlinked
-                                                                                            */
-				"CREATE TEMP TABLE leaving (file INTEGER PRIMARY KEY);"    /* see
-                                                                                              index_drop_leaving()
-                                                                                            */
-				"CREATE TEMP TABLE asked (recorder INTEGER PRIMARY KEY);"  /* those of the
-                                                                                              present question
-                                                                                            */
-				"CREATE TEMP TABLE checked (hash BLOB PRIMARY KEY, stamp, usec);" /* large
-                                                                                                     copies
-                                                                                                     that were
-                                                                                                     hashed */
-				"CREATE TEMP TABLE twins (a BLOB, b BLOB, verdict, PRIMARY KEY (a, b));"
+static const char temporaries[] =
+	"CREATE TEMP TABLE total AS"
+	" SELECT count(*) AS files, ifnull(sum(" BLOCKS_OF("size") "), 0) AS bytes FROM contents;"
+	"CREATE TEMP TABLE shares (payer INTEGER PRIMARY KEY, bytes);"
+	"CREATE INDEX shares_by_size ON shares (bytes);"
+	"INSERT INTO shares"
+	" SELECT payer, sum(" BLOCKS_OF("size") ") FROM holdings JOIN contents USING (hash) GROUP BY payer;"
+	"CREATE TEMP TABLE doomed (hash BLOB, size, is_replaced);"        /* copies to be unlinked */
+	"CREATE TEMP TABLE leaving (file INTEGER PRIMARY KEY);"           /* see index_drop_leaving() */
+	"CREATE TEMP TABLE asked (recorder INTEGER PRIMARY KEY);"         /* those of the present question */
+	"CREATE TEMP TABLE checked (hash BLOB PRIMARY KEY, stamp, usec);" /* large copies that were hashed */
+	"CREATE TEMP TABLE twins (a BLOB, b BLOB, verdict, PRIMARY KEY (a, b));"
 
-				"CREATE TEMP TRIGGER content_added AFTER INSERT ON contents BEGIN"
-				" UPDATE total SET files = files + 1, bytes = bytes + " BLOCKS_OF(
-					"new.size") ";"
-						    " UPDATE files SET reason = NULL, retry = 0 WHERE hash = new.hash; END;"
-						    "CREATE TEMP TRIGGER content_dropped AFTER DELETE ON contents BEGIN"
-						    " UPDATE total SET files = files - 1, bytes = bytes - " BLOCKS_OF(
-							    "old.size") ";"
-									" INSERT INTO doomed VALUES (old.hash, old.size, 0); END;"
-									"CREATE TEMP TRIGGER holding_added AFTER INSERT ON holdings BEGIN"
-									" INSERT INTO shares SELECT new.payer, " BLOCKS_OF(
-										"size") " FROM contents WHERE hash = new.hash"
-											"  ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes; END;"
-											"CREATE TEMP TRIGGER holding_dropped AFTER DELETE ON holdings BEGIN"
-											" UPDATE shares SET bytes = bytes - (SELECT " BLOCKS_OF(
-												"size") " FROM contents WHERE hash = old.hash)"
-													"  WHERE payer = old.payer;"
-													" DELETE FROM contents WHERE hash = old.hash"
-													"  AND NOT EXISTS (SELECT 1 FROM holdings WHERE hash = old.hash); END;"
-													"CREATE TEMP TRIGGER file_dropped AFTER DELETE ON files BEGIN"
-													" DELETE FROM ties WHERE file = old.id;"
-													" DELETE FROM holdings WHERE hash = old.hash AND payer = old.payer"
-													"  AND NOT EXISTS (SELECT 1 FROM files WHERE hash = old.hash AND payer = old.payer); END;"
-													"CREATE TEMP TRIGGER recorder_dropped AFTER DELETE ON recorders BEGIN"
-													" DELETE FROM events WHERE recorder = old.id;"
-													" DELETE FROM gaps WHERE recorder = old.id;"
-													" DELETE FROM ties WHERE recorder = old.id; END;";
+	"CREATE TEMP TRIGGER content_added AFTER INSERT ON contents BEGIN"
+	" UPDATE total SET files = files + 1, bytes = bytes + " BLOCKS_OF("new.size") ";"
+	" UPDATE files SET reason = NULL, retry = 0 WHERE hash = new.hash; END;"
+
+	"CREATE TEMP TRIGGER content_dropped AFTER DELETE ON contents BEGIN"
+	" UPDATE total SET files = files - 1, bytes = bytes - " BLOCKS_OF("old.size") ";"
+	" INSERT INTO doomed VALUES (old.hash, old.size, 0); END;"
+
+	"CREATE TEMP TRIGGER holding_added AFTER INSERT ON holdings BEGIN"
+	" INSERT INTO shares SELECT new.payer, " BLOCKS_OF("size") " FROM contents WHERE hash = new.hash"
+	"  ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes; END;"
+
+	"CREATE TEMP TRIGGER holding_dropped AFTER DELETE ON holdings BEGIN"
+	" UPDATE shares SET bytes = bytes - (SELECT " BLOCKS_OF("size") " FROM contents WHERE hash = old.hash)"
+	"  WHERE payer = old.payer;"
+	" DELETE FROM contents WHERE hash = old.hash"
+	"  AND NOT EXISTS (SELECT 1 FROM holdings WHERE hash = old.hash); END;"
+
+	"CREATE TEMP TRIGGER file_dropped AFTER DELETE ON files BEGIN"
+	" DELETE FROM ties WHERE file = old.id;"
+	" DELETE FROM holdings WHERE hash = old.hash AND payer = old.payer"
+	"  AND NOT EXISTS (SELECT 1 FROM files WHERE hash = old.hash AND payer = old.payer); END;"
+
+	"CREATE TEMP TRIGGER recorder_dropped AFTER DELETE ON recorders BEGIN"
+	" DELETE FROM events WHERE recorder = old.id;"
+	" DELETE FROM gaps WHERE recorder = old.id;"
+	" DELETE FROM ties WHERE recorder = old.id; END;";
+/* clang-format on */
 
 const struct database_schema index_schema = {
 	.steps = steps,
@@ -228,12 +222,11 @@ static int replace_older_states(struct store *store, int64_t row)
 	return r < 0 ? r : database_run(store->index, "UPDATE doomed SET is_replaced = 1");
 }
 
-static int put_tie(struct store *store, const struct store_entry *entry, int64_t row)
+int index_put_tie(struct store *store, const struct store_entry *entry, int64_t row)
 {
 	const struct vault_binary *binary = &entry->binary;
 	int64_t recorder = 0;
-	int r = index_put_recorder(store, (struct recorder_id){.key = entry->recorder, .uid = binary->uid},
-	                           &recorder);
+	int r = index_put_recorder(store, store_entry_recorder(entry), &recorder);
 
 	if (r < 0)
 		return r;
@@ -265,7 +258,7 @@ int index_put_entry(struct store *store, const struct store_entry *entry, int64_
 		r = index_put_holding(store, &entry->binary.hash, entry->payer);
 	if (r >= 0 && vault_kind_is_jit(entry->binary.kind))
 		r = replace_older_states(store, row);
-	return r < 0 ? r : put_tie(store, entry, row);
+	return r < 0 ? r : index_put_tie(store, entry, row);
 }
 
 #define WIDEN_GAP " ON CONFLICT DO UPDATE SET until_ns = max(until_ns, excluded.until_ns)"
@@ -292,8 +285,18 @@ int index_drop_leaving(struct store *store, uint64_t until_ns)
 	return r < 0 ? r : database_run(store->index, "DELETE FROM leaving");
 }
 
+/* An overlay's device number is used again by the next, which may show an older file. */
+static bool is_sole(const struct version_key *key, const struct file_id *file)
+{
+	return (key->filesystem_magic == EXT4_SUPER_MAGIC || key->filesystem_magic == XFS_SUPER_MAGIC ||
+	        key->filesystem_magic == TMPFS_MAGIC) &&
+	       file_id_same_inode(file, &key->version.backing);
+}
+
 int index_read_binary(sqlite3_stmt *row, struct vault_binary *ret)
 {
+	struct stored_version version;
+
 	*ret = (struct vault_binary){
 		.path = strdup(row_text(row, "path") ?: ""),
 		.file.device = row_number(row, "device"),
@@ -310,5 +313,6 @@ int index_read_binary(sqlite3_stmt *row, struct vault_binary *ret)
 		.process_start_ns = row_number(row, "process_start_ns"),
 	};
 	ret->id.size = row_bytes(row, "build_id", ret->id.bytes, sizeof(ret->id.bytes));
+	ret->sole = row_object(row, "version", version) && is_sole(&version.key, &ret->file);
 	return ret->path ? 0 : -ENOMEM;
 }

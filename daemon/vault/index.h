@@ -7,6 +7,9 @@
 /* A copy counts as whole blocks. */
 #define VAULT_BLOCK 4096
 
+/* A file that was seen within this time need not be written down as seen again. */
+#define INDEX_FRESH_USEC (60 * USEC_PER_SECOND)
+
 /* Whether the file is worth another try. */
 enum retry {
 	RETRY_NOT,
@@ -40,11 +43,13 @@ int index_put_recorder(struct store *store, struct recorder_id recorder, int64_t
 /* Ties the file to its recorder. `row` is 0, or that of a file which has all that the entry says already. */
 int index_put_entry(struct store *store, const struct store_entry *entry, int64_t row);
 
+/* The same for such a row, if the file need not count as seen again. */
+int index_put_tie(struct store *store, const struct store_entry *entry, int64_t row);
+
 int index_put_gap(struct store *store, int64_t recorder_row, int64_t payer, uint64_t until_ns);
 
 /* Drops the files in the table `leaving`, and notes that their recorders' ties lack them up to that time. */
 int index_drop_leaving(struct store *store, uint64_t until_ns);
 
-/* Reads a row of `files`, but for the copy, its reason and what concerns one recorder. The caller frees
- * `path`. */
+/* Reads a row of `files`, but for its hash, its reason and its ties. The caller frees `path`. */
 int index_read_binary(sqlite3_stmt *row, struct vault_binary *ret);

@@ -9,7 +9,7 @@
 #include "lib/descriptors.h"
 #include "lib/log.h"
 
-#define TIMEOUT_MS 20000
+#define TIMEOUT_MS 10000
 
 int inspector_ask(struct inspector *inspector, int first, int second, struct inspect_reply *ret)
 {

@@ -4,7 +4,7 @@ vault = declare_dependency(
     'vault',
     'backlog.c', 'binaries.c', 'changes.c', 'copier.c', 'copies.c', 'disk.c', 'feed.c', 'index.c',
     'inspector.c', 'intake.c', 'jits.c', 'methods.c', 'query.c', 'recorders.c', 'shares.c', 'store.c',
-    'sweep.c', 'thread.c', 'tidy.c', 'vault.c',
+    'store-recorders.c', 'sweep.c', 'thread.c', 'tidy.c', 'vault.c',
     descriptions['Vault'],
     dependencies: [daemon_shared, fileid, vault_client],
   ),

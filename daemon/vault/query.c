@@ -10,7 +10,9 @@
 
 /* A page ends early once its paths are this long. */
 #define PAGE_PATH_BYTES 8192
+/* What one question may spend on telling twins apart. Later ones go on from there. */
 #define MAX_COMPARISONS 32
+#define MAX_COMPARING_NS (5 * NS_PER_SECOND)
 #define MAX_DAMAGED 4
 
 #define FILE_COLUMNS "files.*, EXISTS (SELECT 1 FROM contents WHERE hash = files.hash) AS has_copy"
@@ -90,12 +92,15 @@ static int select_by_events(struct store *store, const struct vault_listing *lis
 		SQL_INT(all, listing->all_kinds));
 }
 
-static void read_tie(sqlite3_stmt *row, struct vault_binary *binary)
+static void read_tie(sqlite3_stmt *row, bool knows_boot, struct vault_binary *binary)
 {
 	const enum proof best = row_number(row, "is_complete") ? PROOF_GIVEN : PROOF_LACKING;
 
+	binary->complete = best == PROOF_GIVEN;
 	binary->mapped = MIN(row_number(row, "mapped"), best);
 	binary->running = MIN(row_number(row, "running"), best);
+	binary->proven_first =
+		knows_boot && MAX(row_number(row, "mapped"), row_number(row, "running")) == PROOF_GIVEN;
 	binary->pid = row_number(row, "pid");
 	binary->address = row_number(row, "address");
 	binary->first_ns = row_number(row, "first_ns");
@@ -126,7 +131,7 @@ static int list(struct store *store, const struct vault_listing *listing, struct
 		if (r < 0)
 			return r;
 		if (listing->scope.by_events)
-			read_tie(rows, binary);
+			read_tie(rows, !sd_id128_is_null(listing->scope.boot), binary);
 		page->count++;
 		path_bytes += strlen(binary->path);
 		page->next = row_number(rows, "id");
@@ -255,6 +260,7 @@ static int find_candidates(struct store *store, uint32_t uid, enum vault_kind ki
 struct comparisons {
 	struct store *store;
 	unsigned int count;
+	int64_t began_ns;
 	int trouble; /* as open_checked() returns it; the verdicts are void then */
 };
 
@@ -272,7 +278,8 @@ static enum twin_verdict compare_copies(void *userdata, const struct content_has
 	if (database_ask(store->index, &verdict, "SELECT verdict FROM twins WHERE a = :a AND b = :b",
 	                 SQL_OBJECT(a, *a), SQL_OBJECT(b, *b)) > 0)
 		return verdict;
-	if (++comparisons->count > MAX_COMPARISONS)
+	if (++comparisons->count > MAX_COMPARISONS ||
+	    now_ns(CLOCK_MONOTONIC) - comparisons->began_ns > MAX_COMPARING_NS)
 		return TWINS_NOT;
 
 	comparisons->trouble = open_checked(store, a, &first) ?: open_checked(store, b, &second);
@@ -293,7 +300,7 @@ static int choose(struct store *store, uint32_t uid, enum vault_kind kind, const
                   const struct vault_binary *program, struct vault_binary *ret)
 {
 	_cleanup_(candidates_done) struct candidates all = {};
-	struct comparisons comparisons = {.store = store};
+	struct comparisons comparisons = {.store = store, .began_ns = now_ns(CLOCK_MONOTONIC)};
 	const struct twin_judge judge = {.compare = compare_copies, .userdata = &comparisons};
 	const struct vault_binary *chosen = NULL;
 	enum reason reason;

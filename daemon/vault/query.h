@@ -34,8 +34,7 @@ void vault_page_done(struct vault_page *page);
 /* Returns 0 or a negative errno. `page` starts as all zeros, and must be cleaned up either way. */
 int store_list(struct store *store, const struct vault_listing *listing, struct vault_page *page);
 
-/* These give REASON_NONE and a descriptor of a copy that has its hash, another reason, or a negative errno.
- */
+/* These return REASON_NONE and give a checked copy, or return another reason or a negative errno. */
 int store_open_by_hash(struct store *store, uint32_t uid, const struct content_hash *hash, int *ret_fd);
 int store_open_by_id(struct store *store, const struct vault_scope *scope, enum vault_kind kind,
                      const struct build_id *id, int *ret_fd);

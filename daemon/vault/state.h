@@ -62,7 +62,8 @@ struct store {
 	uint64_t waiting_copy_bytes;
 	bool caught_up;
 	bool dropped_changes;
-	bool surveyed;
+	bool just_set_aside; /* if the new index seems corrupt too, the fault is not in the file */
+	bool knows_all_copies;
 
 	/* The recorder whose row this transaction has last written. */
 	struct recorder_id recorder;

@@ -8,17 +8,9 @@
 #include "daemon/vault/shares.h"
 #include "lib/log.h"
 
-/* What a recorder saw within this time before its end is not counted as seen once more. */
-#define FRESH_USEC (60 * USEC_PER_SECOND)
-
 static enum reason reason_for(int error)
 {
 	return error == -ENOSPC || error == -EDQUOT ? REASON_DISK_FULL : REASON_WRITE_FAILED;
-}
-
-static struct recorder_id recorder_of(const struct store_entry *entry)
-{
-	return (struct recorder_id){.key = entry->recorder, .uid = entry->binary.uid};
 }
 
 static int apply_entry(struct store *store, struct store_change *change)
@@ -29,7 +21,9 @@ static int apply_entry(struct store *store, struct store_change *change)
 	if (change->stamp != 0)
 		r = database_run(store->index, "UPDATE contents SET stamp = :stamp WHERE hash = :hash",
 		                 SQL_INT(stamp, change->stamp), SQL_OBJECT(hash, binary->hash));
-	if (r >= 0)
+	if (r >= 0 && change->row != 0 && change->row_is_fresh)
+		r = index_put_tie(store, &change->entry, change->row);
+	else if (r >= 0)
 		r = index_put_entry(store, &change->entry, change->row);
 	return r >= 0 && vault_kind_is_jit(binary->kind) ? copies_remove_doomed(store, REMOVAL_SIZE) : r;
 }
@@ -46,7 +40,7 @@ void store_note_loss(struct store *store, const struct store_entry *entry)
  * must have the owner of the file that was found. If none was found, it must be root's or the user's.
  */
 #define SELECT_VERSION \
-	"SELECT hash, build_id, owner, public, readable, payer, generation, stamp, id FROM files" \
+	"SELECT hash, build_id, owner, public, readable, payer, generation, used_usec, stamp, id FROM files" \
 	" CROSS JOIN contents USING (hash) WHERE version = :version AND kind = :kind" \
 	" AND (build_id = :id OR length(:id) = 0) AND iif(:was_found, owner = :owner, owner IN (0, :uid))"
 
@@ -94,6 +88,10 @@ static int find_version(struct store *store, struct store_change *change, int64_
 	    entry->readable <= row_number(row, "readable") && entry->payer == row_number(row, "payer") &&
 	    binary->file.generation <= row_number(row, "generation"))
 		change->row = (int64_t)row_number(row, "id");
+	/* In a vault that may soon be full, even seconds decide what goes. */
+	change->row_is_fresh =
+		store->usage.bytes < store->config.max_bytes / 2 &&
+		(int64_t)row_number(row, "used_usec") > age_clock_now(&store->clock) - INDEX_FRESH_USEC;
 	*ret_stamp = (int64_t)row_number(row, "stamp");
 	return 1;
 }
@@ -129,8 +127,7 @@ bool store_reuse(struct store *store, struct store_entry *entry)
 	if (r <= 0 || disk_stat_copy(store->directory, &change.entry.binary.hash, &copy) < 0)
 		return false;
 
-	/* A copy that was touched is made anew if the file is at hand. If not, its hash decides when it is
-	 * asked for. */
+	/* A copy that was touched is made anew if the file is at hand. If not, its hash will decide. */
 	if (copy.stamp == stamp)
 		change.stamp = publish_if_due(store, &change.entry.binary, copy);
 	else if (entry->binary.reason == REASON_NONE)
@@ -159,7 +156,7 @@ static int try_room(struct store *store, const struct store_entry *entry)
 {
 	struct room_request request = {.size = roundup(entry->binary.size, VAULT_BLOCK),
 	                               .payer = entry->payer};
-	int r = index_put_recorder(store, recorder_of(entry), &request.recorder_row);
+	int r = index_put_recorder(store, store_entry_recorder(entry), &request.recorder_row);
 
 	if (r >= 0)
 		r = database_run(store->index, "SAVEPOINT room");
@@ -315,90 +312,4 @@ void store_end(struct store *store, const struct incoming *copy)
 {
 	close(copy->fd);
 	disk_remove_incoming(store->directory, copy->number);
-}
-
-static void change_recorder(struct store *store, struct recorder_id recorder, struct store_change change)
-{
-	change.entry.recorder = recorder.key;
-	change.entry.payer = change.entry.binary.uid = recorder.uid;
-	store_change(store, &change);
-}
-
-/* A process that had closed all its events may open others. */
-static int apply_events(struct store *store, struct store_change *change)
-{
-	int64_t row = 0;
-	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
-
-	if (r >= 0)
-		r = database_run(store->index, "UPDATE recorders SET ended = 0 WHERE id = :row AND ended",
-		                 SQL_INT(row, row));
-	if (r < 0)
-		return r;
-	return database_run(store->index,
-	                    "INSERT INTO events VALUES (:row, :first, :last)"
-	                    " ON CONFLICT DO UPDATE SET last = max(last, :last)",
-	                    SQL_INT(row, row), SQL_INT(first, change->first), SQL_INT(last, change->last));
-}
-
-void store_add_events(struct store *store, struct recorder_id recorder, uint64_t first, uint64_t last)
-{
-	assert(first <= last && last - first < STORE_MAX_RUN);
-
-	change_recorder(store, recorder,
-	                (struct store_change){.apply = apply_events, .first = first, .last = last});
-}
-
-/* A recorder is told of each file only now and then, so all that it has seen counts as seen at its end. */
-static int refresh_files(struct store *store, int64_t recorder_row)
-{
-	const int64_t now_usec = age_clock_now(&store->clock);
-	int r = database_run(store->index,
-	                     "UPDATE files SET used_usec = :now, seen_usec = :seen WHERE used_usec < :fresh"
-	                     " AND id IN (SELECT file FROM ties WHERE recorder = :row)",
-	                     SQL_INT(now, now_usec), SQL_INT(seen, now_ns(CLOCK_REALTIME) / NS_PER_USEC),
-	                     SQL_INT(fresh, now_usec - FRESH_USEC), SQL_INT(row, recorder_row));
-
-	if (r < 0 || database_changes(store->index) == 0)
-		return r;
-	return database_run(
-		store->index,
-		"UPDATE holdings SET used_usec = :now WHERE (hash, payer) IN (SELECT hash, payer FROM ties"
-		" CROSS JOIN files ON id = file WHERE recorder = :row AND used_usec = :now)",
-		SQL_INT(now, now_usec), SQL_INT(row, recorder_row));
-}
-
-static int apply_vouch(struct store *store, struct store_change *change)
-{
-	int64_t row = 0;
-	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
-
-	if (r >= 0)
-		r = database_run(store->index,
-		                 "UPDATE recorders SET vouched_ns = max(vouched_ns, :until), ended = :ended"
-		                 " WHERE id = :row",
-		                 SQL_INT(until, MIN(change->until_ns, INT64_MAX)),
-		                 SQL_INT(ended, change->has_ended), SQL_INT(row, row));
-	return r >= 0 && change->has_ended ? refresh_files(store, row) : r;
-}
-
-void store_vouch(struct store *store, struct recorder_id recorder, uint64_t until_ns, bool has_ended)
-{
-	change_recorder(
-		store, recorder,
-		(struct store_change){.apply = apply_vouch, .until_ns = until_ns, .has_ended = has_ended});
-}
-
-static int apply_gap(struct store *store, struct store_change *change)
-{
-	int64_t row = 0;
-	int r = index_put_recorder(store, recorder_of(&change->entry), &row);
-
-	return r < 0 ? r : index_put_gap(store, row, change->payer, change->until_ns);
-}
-
-void store_add_gap(struct store *store, struct recorder_id recorder, int64_t payer, uint64_t until_ns)
-{
-	change_recorder(store, recorder,
-	                (struct store_change){.apply = apply_gap, .payer = payer, .until_ns = until_ns});
 }

@@ -43,6 +43,5 @@ void store_add_events(struct store *store, struct recorder_id recorder, uint64_t
 /* The store has been given each binary that the recorder saw up to then, or a gap for it. */
 void store_vouch(struct store *store, struct recorder_id recorder, uint64_t until_ns, bool has_ended);
 
-/* Binaries that the recorder saw up to then get no entry. They are those of `payer`, or of STORE_ANY_PAYER.
- */
+/* Some binaries that it saw up to then get no entry. They are `payer`'s, or STORE_ANY_PAYER's. */
 void store_add_gap(struct store *store, struct recorder_id recorder, int64_t payer, uint64_t until_ns);

@@ -19,9 +19,8 @@ struct vault_thread_config {
 	/* These run in the loop, and may be NULL. */
 	/* The copy of this file was damaged, or the disk was full. The file may still be there. */
 	void (*copy_again)(void *userdata, const struct store_entry *entry);
-	/* A new index has begun. It knows neither the events of the open recorders nor what they have seen.
-	 */
-	void (*index_is_new)(void *userdata, bool is_first /* that this daemon has opened */);
+	/* A new index, perhaps the first of this daemon, has begun. It knows nothing of open recorders. */
+	void (*index_is_new)(void *userdata, bool is_first);
 	void *userdata;
 };
 

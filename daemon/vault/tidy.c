@@ -48,16 +48,14 @@ static int find_unsettled(struct store *store, struct unsettled *batch)
 		                            : disk_open_copy(store->directory, &copy->hash);
 		bytes += row_number(rows, "size");
 		batch->count++;
-		/* All are on their way before the first is waited for, so they share a commit of the file
-		 * system. */
+		/* All start before the first is waited for, and so share a commit of the file system. */
 		if (copy->fd >= 0)
 			(void)sync_file_range(copy->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
 	}
 	return r;
 }
 
-/* A copy that cannot be read or synced just now stays. With no stamp, it is checked before it is relied on.
- */
+/* A copy that cannot be read or synced just now stays. Having no stamp, it is checked again later. */
 static int settle_copy(struct store *store, const struct content_hash *hash, int fd, int64_t stamp)
 {
 	struct stat status;
@@ -125,6 +123,8 @@ static int tidy_hourly(struct store *store)
 		r = shares_make_room(store, &(struct room_request){.payer = 0});
 	if (r >= 0)
 		r = copies_remove_doomed(store, REMOVAL_SIZE);
+	if (r >= 0)
+		r = copies_mark_doubtful(store);
 	if (r >= 0)
 		r = database_run(store->index, "DELETE FROM checked");
 	if (r >= 0)

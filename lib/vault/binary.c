@@ -54,14 +54,17 @@ json_object *vault_binary_to_json(const struct vault_binary *binary)
 	json_set_u64(object, "uid", binary->uid);
 	json_set_u64_or_null(object, "owner", binary->owner != VAULT_OWNER_UNKNOWN, binary->owner);
 	json_set_bool(object, "public", binary->public);
+	json_set_bool(object, "sole", binary->sole);
 	json_set_u64(object, "last_seen", binary->last_seen);
 	json_set_string(object, "hash",
 	                binary->reason == REASON_NONE ? content_hash_format(&binary->hash, hash) : NULL);
 	json_set_string(object, "reason", reason_name(binary->reason));
+	json_set_bool(object, "complete", binary->complete);
 	set_proof(object, "proven_mapped", binary->mapped);
 	set_proof(object, "proven_running", binary->running);
 	json_set_u64_or_null(object, "pid", binary->pid != 0, binary->pid);
 	json_set_u64_or_null(object, "address", binary->address != 0, binary->address);
+	json_set_bool(object, "proven_first", binary->proven_first);
 	json_set_u64_or_null(object, "first_ns", binary->first_ns != 0, binary->first_ns);
 	json_set_u64_or_null(object, "process_start_ns", vault_kind_is_jit(binary->kind),
 	                     binary->process_start_ns);
@@ -105,10 +108,13 @@ int vault_binary_from_json(json_object *object, struct vault_binary *ret)
 	    json_get_u64(object, "size", &binary.size) < 0 || !get_users(object, &binary) ||
 	    !get_content(object, &binary) || json_get_u64(object, "last_seen", &binary.last_seen) < 0)
 		return -EBADMSG;
+	binary.complete = member_bool(object, "complete");
 	binary.mapped = get_proof(object, "proven_mapped");
 	binary.running = get_proof(object, "proven_running");
+	binary.sole = member_bool(object, "sole");
 	binary.pid = (uint32_t)member_u64(object, "pid");
 	binary.address = member_u64(object, "address");
+	binary.proven_first = member_bool(object, "proven_first");
 	binary.first_ns = member_u64(object, "first_ns");
 	binary.process_start_ns = member_u64(object, "process_start_ns");
 	binary.path = text_unescape(path);

@@ -37,16 +37,19 @@ struct vault_binary {
 	struct build_id id;
 	uint32_t uid;       /* of the recorder */
 	uint32_t owner;     /* of the file */
+	bool sole;          /* its device and inode stand for one file at a time */
 	bool public;        /* it is root's, and every user may read it */
 	uint64_t last_seen; /* seconds since 1970 */
 	enum reason reason; /* REASON_NONE if the caller can have the copy that `hash` names */
 	struct content_hash hash;
 
 	/* These concern one recorder. */
+	bool complete;      /* no version of the file that it saw can be missing */
 	enum proof mapped;  /* the kernel wrote a record of it */
 	enum proof running; /* it was running, and had not changed since the recorder began */
 	uint32_t pid;       /* the first process that was seen to map it */
 	uint64_t address;
+	bool proven_first; /* the ID holds for that mapping, whatever else the vault has missed */
 	uint64_t first_ns; /* when that was, on CLOCK_MONOTONIC, or 0 */
 
 	enum vault_kind kind;

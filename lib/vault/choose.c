@@ -45,8 +45,7 @@ enum reason vault_choose_by_id(const struct vault_binary *const *binaries, size_
 
 		if (other->reason == REASON_NONE && trust_in(other) == trust_in(best))
 			verdict = compare(judge, best, other);
-		/* The true file may be the one that was lost, and then a stranger's must not stand in for it.
-		 */
+		/* The true file may be the lost one, and then a stranger's must not stand in for it. */
 		if (other->reason != REASON_NONE && trust_in(best) == TRUST_STRANGER &&
 		    other->owner != best->owner)
 			verdict = TWINS_NOT;
@@ -123,78 +122,4 @@ enum reason vault_choose_by_file(const struct vault_binary *const *binaries, siz
 	}
 	*ret = binaries[0];
 	return REASON_NONE;
-}
-
-bool vault_paths_agree(const char *a, const char *b)
-{
-	size_t common = MIN(strlen(a), strlen(b));
-	const char *rest = a[common] ? a + common : b + common;
-
-	return memcmp(a, b, common) == 0 && (!*rest || streq(rest, " (deleted)"));
-}
-
-/* The record hook has reported every version that the kernel wrote a record of. */
-static enum reason choose_mapped(const struct vault_binary *const *binaries, size_t count,
-                                 const struct vault_record *record, const struct vault_binary **ret)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct vault_binary *binary = binaries[i];
-
-		if (binary->mapped == PROOF_ABSENT || binary->file.generation != record->file.generation)
-			continue;
-		if (binary->mapped == PROOF_LACKING)
-			return REASON_NOT_RECORDED;
-		if (*ret && build_id_compare(&binary->id, &(*ret)->id) != 0)
-			return REASON_VERSION_AMBIGUOUS;
-		*ret = binary;
-	}
-	return *ret ? REASON_NONE : REASON_NOT_RECORDED;
-}
-
-/* A process may load a new version at the address of the old one. */
-static bool is_mapped_anew(const struct vault_binary *const *binaries, size_t count,
-                           const struct vault_binary *running)
-{
-	for (size_t i = 0; i < count; i++)
-		if (binaries[i] != running && binaries[i]->mapped != PROOF_ABSENT &&
-		    binaries[i]->pid == running->pid)
-			return true;
-	return false;
-}
-
-/*
- * perf also synthesizes records later on, as for each part of a rotated recording. So if the inode has had
- * another content too, the ID holds only for the very process that the sweep saw.
- */
-static enum reason choose_running(const struct vault_binary *const *binaries, size_t count,
-                                  const struct vault_record *record, const struct vault_binary **ret)
-{
-	for (size_t i = 0; i < count; i++) {
-		const struct vault_binary *binary = binaries[i];
-
-		if (binary->running != PROOF_GIVEN || !vault_paths_agree(binary->path, record->path))
-			continue;
-		*ret = binary;
-		if (binary->pid == record->pid && binary->address == record->address &&
-		    !is_mapped_anew(binaries, count, binary))
-			return REASON_NONE;
-	}
-	if (!*ret)
-		return REASON_NOT_RECORDED;
-	for (size_t i = 0; i < count; i++)
-		if (build_id_compare(&binaries[i]->id, &(*ret)->id) != 0)
-			return REASON_VERSION_AMBIGUOUS;
-	return REASON_NONE;
-}
-
-enum reason vault_choose_id(const struct vault_binary *const *binaries, size_t count,
-                            const struct vault_record *record, struct build_id *ret)
-{
-	const struct vault_binary *chosen = NULL;
-	enum reason reason =
-		(record->synthesized ? choose_running : choose_mapped)(binaries, count, record, &chosen);
-
-	if (reason == REASON_NONE)
-		*ret = chosen->id;
-	return reason;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Chooses, among the files that a recorder saw, the one that a record means. No I/O. */
+/* Chooses among the copies that claim to be what a recording needs. No I/O. */
 #pragma once
 
 #include "lib/vault/binary.h"
@@ -51,19 +51,3 @@ const struct vault_binary *vault_choose_richest(const struct vault_binary *const
 
 /* A stranger's debug file may name only that user's own program. `binary` may be NULL. */
 bool vault_debug_file_is_trusted(const struct vault_binary *debug, const struct vault_binary *binary);
-
-/* A record that names its file by device and inode. */
-struct vault_record {
-	struct file_id file;
-	const char *path;
-	bool synthesized;
-	uint32_t pid;
-	uint64_t address;
-};
-
-/* The binaries have the record's device and inode. Gives its ID only if that is certain. */
-enum reason vault_choose_id(const struct vault_binary *const *binaries, size_t count,
-                            const struct vault_record *record, struct build_id *ret);
-
-/* Are the paths equal, but for the " (deleted)" that the kernel adds to that of an unlinked file? */
-bool vault_paths_agree(const char *a, const char *b);

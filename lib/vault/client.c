@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "lib/array.h"
+#include "lib/content-id.h"
 #include "lib/log.h"
 #include "lib/member.h"
 #include "lib/varlink/query.h"
@@ -19,6 +20,7 @@ struct vault_client {
 	struct vault_binary *binaries;
 	size_t n_binaries, room;
 	const struct vault_binary **sorted;
+	const struct vault_binary **fitting; /* room for all, for the present question */
 };
 
 /* By kind, and then a JIT's files by pid and the others by inode. */
@@ -61,8 +63,7 @@ static int wait_for_copies(struct varlink_client *daemon, uint64_t *ret_until_ns
 			return log_warning_errno(r, "Cannot ask the vault: %s", varlink_strerror(daemon, r));
 		if (json_get_u64(reply, "pending", &pending) < 0)
 			return log_warning_errno(EBADMSG, "The vault's reply makes no sense");
-		/* The recording was made before the first call, whose time therefore does for the later ones.
-		 */
+		/* The recording was made before the first call, so that call's time will do. */
 		*ret_until_ns = *ret_until_ns ?: member_u64(reply, "time_ns");
 		if (pending == 0)
 			return 0;
@@ -116,7 +117,8 @@ static int fetch_binaries(struct vault_client *client, const struct vault_record
 		return r;
 
 	client->sorted = calloc(client->n_binaries + 1, sizeof(void *));
-	if (!client->sorted)
+	client->fitting = calloc(client->n_binaries + 1, sizeof(void *));
+	if (!client->sorted || !client->fitting)
 		return log_oom();
 	for (size_t i = 0; i < client->n_binaries; i++)
 		client->sorted[i] = &client->binaries[i];
@@ -160,6 +162,7 @@ void vault_client_free(struct vault_client *client)
 		free(client->binaries[i].path);
 	free(client->binaries);
 	free(client->sorted);
+	free(client->fitting);
 	free(client->socket_path);
 	json_object_put(client->scope);
 	varlink_client_free(client->daemon);
@@ -224,67 +227,86 @@ enum reason vault_open_by_id(struct vault_client *client, const struct build_id 
 	return open_by_id(client, VAULT_KIND_BINARY, id, ret_fd);
 }
 
+/* Leaves the versions that the record may mean in `client->fitting`, and returns their number. */
+static size_t find_versions(struct vault_client *client, const struct vault_record *record)
+{
+	size_t count;
+	const struct vault_binary **binaries =
+		find_equal(client, &(struct vault_binary){.file = record->file}, &count);
+
+	memcpy(client->fitting, binaries, count * sizeof(void *));
+	return vault_narrow_versions(client->fitting, count, record);
+}
+
+static enum reason choose_version(struct vault_client *client, const struct vault_record *record,
+                                  const struct vault_binary **ret)
+{
+	size_t count = find_versions(client, record);
+	enum reason reason = vault_choose_version(client->fitting, count, record, ret);
+
+	/* That a version is not proven says less than why it was lost. */
+	for (size_t i = 0; reason == REASON_NOT_RECORDED && i < count; i++)
+		if (client->fitting[i]->reason != REASON_NONE &&
+		    vault_paths_agree(client->fitting[i]->path, record->path))
+			*ret = client->fitting[i];
+	return reason;
+}
+
+static enum reason choose_debug_file(struct vault_client *client, const struct vault_binary *binary,
+                                     const struct vault_binary **ret)
+{
+	size_t count, n_fitting = 0;
+	const struct vault_binary **files = find_equal(
+		client, &(struct vault_binary){.kind = VAULT_KIND_DEBUG, .file = binary->file}, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (files[i]->file.generation == binary->file.generation &&
+		    build_id_compare(&files[i]->id, &binary->id) == 0 &&
+		    vault_debug_file_is_trusted(files[i], binary))
+			client->fitting[n_fitting++] = files[i];
+	return vault_choose_by_file(client->fitting, n_fitting, ret);
+}
+
 enum reason vault_open_debug_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd)
 {
-	return open_by_id(client, VAULT_KIND_DEBUG, id, ret_fd);
+	const struct vault_binary *chosen;
+
+	if (!client || !build_id_is_content_id(id))
+		return open_by_id(client, VAULT_KIND_DEBUG, id, ret_fd);
+	for (size_t i = 0; i < client->n_binaries; i++)
+		if (client->binaries[i].reason == REASON_NONE &&
+		    content_id_matches(id, &client->binaries[i].hash) &&
+		    choose_debug_file(client, &client->binaries[i], &chosen) == REASON_NONE)
+			return open_chosen(client, chosen, ret_fd);
+	return REASON_NOT_RECORDED;
 }
 
-/* Where a generation is missing, as in the records that perf synthesizes, the name has to agree. */
-static bool is_recorded_file(const struct vault_binary *binary, const struct vault_binary *record)
+enum reason vault_open_by_file(struct vault_client *client, enum vault_kind kind,
+                               const struct vault_record *records, size_t n_records, int *ret_fd)
 {
-	if (record->file.generation != 0 && binary->file.generation != 0)
-		return binary->file.generation == record->file.generation;
-	return vault_paths_agree(binary->path, record->path);
-}
+	const struct vault_binary *chosen = NULL;
+	enum reason reason = REASON_NOT_RECORDED;
 
-static bool is_debug_file_of(const struct vault_binary *debug, const struct vault_binary *binary)
-{
-	return debug->file.generation == binary->file.generation &&
-	       build_id_compare(&debug->id, &binary->id) == 0 && vault_debug_file_is_trusted(debug, binary);
-}
+	assert(!vault_kind_is_jit(kind));
 
-static enum reason choose_by_inode(const struct vault_client *client, enum vault_kind kind,
-                                   const struct vault_binary *wanted,
-                                   bool (*fits)(const struct vault_binary *, const struct vault_binary *),
-                                   const struct vault_binary **ret)
-{
-	_cleanup_free_ const struct vault_binary **fitting = NULL;
-	const struct vault_binary **binaries;
-	size_t count, n_fitting = 0;
+	for (size_t i = 0; client && i < n_records; i++) {
+		struct vault_record record = records[i];
+		const struct vault_binary *binary;
 
-	if (!client)
-		return REASON_NOT_RECORDED;
-	binaries = find_equal(client, &(struct vault_binary){.kind = kind, .file = wanted->file}, &count);
-	fitting = calloc(count + 1, sizeof(void *));
-	if (!fitting)
-		return REASON_UNREADABLE;
-	for (size_t i = 0; i < count; i++)
-		if (fits(binaries[i], wanted))
-			fitting[n_fitting++] = binaries[i];
-	return vault_choose_by_file(fitting, n_fitting, ret);
-}
-
-static enum reason open_by_file(struct vault_client *client, enum vault_kind kind, const struct file_id *file,
-                                const char *path, int *ret_fd)
-{
-	const struct vault_binary record = {.path = (char *)path, .file = *file}, *chosen = NULL;
-	enum reason reason = choose_by_inode(client, VAULT_KIND_BINARY, &record, is_recorded_file, &chosen);
-
+		record.for_copy = true;
+		reason = choose_version(client, &record, &binary);
+		if (reason == REASON_VERSION_AMBIGUOUS ||
+		    (reason == REASON_NONE && chosen && !vault_same_program(chosen, binary)))
+			return REASON_SEVERAL_VERSIONS;
+		if (binary && binary->reason != REASON_NONE)
+			return binary->reason;
+		if (reason != REASON_NONE)
+			return reason;
+		chosen = binary;
+	}
 	if (reason == REASON_NONE && kind == VAULT_KIND_DEBUG)
-		reason = choose_by_inode(client, kind, chosen, is_debug_file_of, &chosen);
+		reason = choose_debug_file(client, chosen, &chosen);
 	return reason ?: open_chosen(client, chosen, ret_fd);
-}
-
-enum reason vault_open_by_file(struct vault_client *client, const struct file_id *file, const char *path,
-                               int *ret_fd)
-{
-	return open_by_file(client, VAULT_KIND_BINARY, file, path, ret_fd);
-}
-
-enum reason vault_open_debug_by_file(struct vault_client *client, const struct file_id *file,
-                                     const char *path, int *ret_fd)
-{
-	return open_by_file(client, VAULT_KIND_DEBUG, file, path, ret_fd);
 }
 
 enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
@@ -301,22 +323,21 @@ enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
 	return vault_choose_by_process(files, count, process, &chosen) ?: open_chosen(client, chosen, ret_fd);
 }
 
-enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,
+enum reason vault_find_id(struct vault_client *client, const struct vault_record *record,
                           struct build_id *ret)
 {
-	size_t count;
-	const struct vault_binary **binaries =
-		find_equal(client, &(struct vault_binary){.file = record->file}, &count);
+	const struct vault_binary *chosen;
+	enum reason reason = choose_version(client, record, &chosen);
 
-	return vault_choose_id(binaries, count, record, ret);
+	if (reason == REASON_NONE)
+		*ret = chosen->id;
+	return reason;
 }
 
-void vault_find_versions(const struct vault_client *client, const struct file_id *file,
+void vault_find_versions(struct vault_client *client, const struct vault_record *record,
                          struct vault_versions *ret)
 {
-	size_t count;
-	const struct vault_binary **binaries =
-		find_equal(client, &(struct vault_binary){.file = *file}, &count);
+	size_t count = find_versions(client, record);
 
-	vault_versions_init(ret, binaries, count, file);
+	vault_versions_init(ret, client->fitting, count, &record->file);
 }

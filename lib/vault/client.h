@@ -32,24 +32,22 @@ DEFINE_CLEANUP(struct vault_client *, vault_client_free)
  * is NULL.
  */
 
-/* Of twins it gives the richest. For a content ID it gives the file as it ran, without the note. */
+/* Of twins they give the richest. A content ID finds the file as it ran, without the note. */
 enum reason vault_open_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd);
 enum reason vault_open_debug_by_id(struct vault_client *client, const struct build_id *id, int *ret_fd);
 
-/* For a binary that has no ID. `file` and `path` are those of the record. */
-enum reason vault_open_by_file(struct vault_client *client, const struct file_id *file, const char *path,
-                               int *ret_fd);
-enum reason vault_open_debug_by_file(struct vault_client *client, const struct file_id *file,
-                                     const char *path, int *ret_fd);
+/* For a binary that has no ID, or its debug file. All the records must mean one content. */
+enum reason vault_open_by_file(struct vault_client *client, enum vault_kind kind,
+                               const struct vault_record *records, size_t n_records, int *ret_fd);
 
 /* Gives the newest state of the process's VAULT_KIND_JIT_MAP or VAULT_KIND_JITDUMP. */
 enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
                            const struct vault_process *process, int *ret_fd);
 
 /* Gives the ID that the record lacks, whether or not there is a copy. This needs the recording's boot. */
-enum reason vault_find_id(const struct vault_client *client, const struct vault_record *record,
+enum reason vault_find_id(struct vault_client *client, const struct vault_record *record,
                           struct build_id *ret);
 
 /* For a file whose kernel records vault_find_id() has found ambiguous. The result points into `client`. */
-void vault_find_versions(const struct vault_client *client, const struct file_id *file,
+void vault_find_versions(struct vault_client *client, const struct vault_record *record,
                          struct vault_versions *ret);

@@ -1,32 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "lib/content-id.h"
-#include "lib/log.h"
 #include "profile/places/search.h"
 
 static struct vault_client *connect_once(struct places *places)
 {
-	const struct events *events = &places->config.scan->recording->perfdata->events;
-	_cleanup_free_ uint64_t *ids = NULL;
-	int r;
-
-	if (TAKE_VALUE(places->vault_tried, true))
-		return places->vault;
-	/* Events are numbered anew in each boot, so without the boot their IDs would be another recorder's.
-	 */
-	ids = calloc(events->n_ids + 1, sizeof(*ids));
-	for (size_t i = 0; ids && i < events->n_ids; i++)
-		ids[i] = events->ids[i].id;
-	r = !ids ? -ENOMEM
-	         : vault_client_new(places->config.options->socket,
-	                            &(struct vault_recording){
-					    .boot = places->boot,
-					    .event_ids = ids,
-					    .n_event_ids = sd_id128_is_null(places->boot) ? 0 : events->n_ids,
-				    },
-	                            &places->vault);
-	if (r < 0)
-		log_debug_errno(r, "Going on without a vault: %m");
-	return places->vault;
+	if (!TAKE_VALUE(places->vault_tried, true))
+		vault_view_open(&places->vault, places->config.options->socket, places->config.scan,
+		                places->boot);
+	return places->vault.client;
 }
 
 static void offer_answer(struct search *search, enum reason reason, int fd, enum certainty certainty)
@@ -40,35 +20,35 @@ static void offer_answer(struct search *search, enum reason reason, int fd, enum
 	search_offer(search, (struct offer){.fd = fd, .certainty = certainty, .held = true});
 }
 
-/* What the vault knows the binary by. An inode means nothing without its boot. */
-static struct replaced identity_in_vault(const struct search *search)
+/* An inode means nothing without its boot. */
+static enum reason open_by_inode(const struct search *search, enum vault_kind kind, int *ret_fd)
 {
 	const struct needed_file *file = search->file;
-	struct replaced identity = {.id = file->id};
+	struct places *places = search->places;
+	_cleanup_free_ struct vault_record *records = NULL;
 
-	if (file->id.size == 0 && mapping_has_identity(file->mappings[0]))
-		identity.file = file->mappings[0]->file;
-	else if (build_id_is_content_id(&file->id) && search->artifact == ARTIFACT_DEBUG)
-		(void)stats_get_replaced(&search->places->config.scan->recording->perfdata->stats, &file->id,
-		                         &identity);
-	if (sd_id128_is_null(search->places->boot))
-		identity.file = (struct file_id){};
-	return identity;
+	if (!mapping_has_identity(file->mappings[0]) || sd_id128_is_null(places->boot) ||
+	    !connect_once(places))
+		return REASON_NOT_RECORDED;
+	records = calloc(file->n_mappings, sizeof(*records));
+	if (!records)
+		return REASON_UNREADABLE;
+	for (size_t i = 0; i < file->n_mappings; i++)
+		records[i] = vault_view_record(&places->vault, file->mappings[i]);
+	return vault_open_by_file(places->vault.client, kind, records, file->n_mappings, ret_fd);
 }
 
 static void offer_elf_file(struct search *search, bool debug)
 {
-	struct replaced identity = identity_in_vault(search);
 	struct needed_file *file = search->file;
-	enum reason reason = REASON_NOT_RECORDED;
+	enum reason reason;
 	int fd = -1;
 
-	if (identity.id.size > 0)
+	if (file->id.size > 0)
 		reason = (debug ? vault_open_debug_by_id : vault_open_by_id)(connect_once(search->places),
-		                                                             &identity.id, &fd);
-	else if (identity.file.inode != 0)
-		reason = (debug ? vault_open_debug_by_file : vault_open_by_file)(
-			connect_once(search->places), &identity.file, file->path, &fd);
+		                                                             &file->id, &fd);
+	else
+		reason = open_by_inode(search, debug ? VAULT_KIND_DEBUG : VAULT_KIND_BINARY, &fd);
 	if (reason && reason != REASON_NOT_RECORDED && search->artifact == ARTIFACT_BINARY &&
 	    search->best.fd < 0 && file->id.size > 0)
 		file->reason = reason;

@@ -91,7 +91,7 @@ void places_free(struct places *places)
 		return;
 	closep(&places->last.found.fd);
 	free(places->jitdumps);
-	vault_client_freep(&places->vault);
+	vault_view_done(&places->vault);
 	cache_free(places->bundle_cache);
 	closep(&places->bundle_fd);
 	free(places);

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "lib/fileid/twins.h"
-#include "lib/vault/client.h"
 #include "profile/places/places.h"
+#include "profile/repair/vault-view.h"
 
 struct places {
 	struct places_config config;
@@ -15,7 +15,7 @@ struct places {
 	struct cache *bundle_cache;
 	bool bundle_has_manifest;
 
-	struct vault_client *vault; /* connected when first asked */
+	struct vault_view vault; /* connected when first asked */
 	bool vault_tried;
 
 	const struct mapping **jitdumps;

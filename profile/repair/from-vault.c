@@ -3,7 +3,7 @@
 #include "profile/repair/origins.h"
 
 #include "lib/log.h"
-#include "lib/vault/client.h"
+#include "profile/repair/vault-view.h"
 
 #define MAX_OVERWRITTEN 256
 
@@ -39,7 +39,7 @@ static int split_by_version(struct scan *scan, struct mapping *mapping, const st
 	return 0;
 }
 
-static int tell_versions_apart(struct id_query *query, const struct vault_client *vault)
+static int tell_versions_apart(struct id_query *query, const struct vault_view *vault)
 {
 	_cleanup_free_ struct overwritten *overwritten = calloc(1, sizeof(*overwritten));
 	int r;
@@ -49,10 +49,12 @@ static int tell_versions_apart(struct id_query *query, const struct vault_client
 	for (size_t i = 0; i < query->n_mappings && overwritten->count < MAX_OVERWRITTEN; i++) {
 		struct vault_versions *versions = &overwritten->files[overwritten->count].versions;
 		struct mapping *mapping = query->mappings[i];
+		struct vault_record record;
 
 		if (mapping->reason != REASON_VERSION_AMBIGUOUS || mapping->synthesized || mapping->later)
 			continue;
-		vault_find_versions(vault, &mapping->file, versions);
+		record = vault_view_record(vault, mapping);
+		vault_find_versions(vault->client, &record, versions);
 		if (versions->count == mapping->records)
 			overwritten->files[overwritten->count++].mapping = mapping;
 	}
@@ -64,25 +66,10 @@ static int tell_versions_apart(struct id_query *query, const struct vault_client
 	return r;
 }
 
-static int ask_vault(const struct id_query *query, sd_id128_t boot, struct vault_client **ret)
-{
-	const struct events *events = &query->perfdata->events;
-	_cleanup_free_ uint64_t *ids = calloc(events->n_ids, sizeof(*ids));
-
-	if (!ids)
-		return log_oom();
-	for (size_t i = 0; i < events->n_ids; i++)
-		ids[i] = events->ids[i].id;
-	return vault_client_new(
-		query->options->socket,
-		&(struct vault_recording){.boot = boot, .event_ids = ids, .n_event_ids = events->n_ids}, ret);
-}
-
 int from_vault(struct id_query *query)
 {
-	_cleanup_vault_ struct vault_client *vault = NULL;
+	_cleanup_(vault_view_done) struct vault_view vault = {};
 	sd_id128_t boot = query->perfdata->stats.boot;
-	int r;
 
 	if (sd_id128_is_null(boot) && query->start->this_boot)
 		boot = boot_id_current();
@@ -90,23 +77,22 @@ int from_vault(struct id_query *query)
 		log_debug("Origin 'vault' declined: the recording's boot or its event IDs are not known");
 		return 0;
 	}
-	r = ask_vault(query, boot, &vault);
-	if (r < 0) {
-		log_debug_errno(r, "Origin 'vault' declined: %m");
+	vault_view_open(&vault, query->options->socket, query->scan, boot);
+	if (!vault.client) {
+		log_debug("Origin 'vault' declined: there is no vault to ask");
 		return 0;
 	}
 
 	for (size_t i = 0; i < query->n_mappings; i++) {
 		struct mapping *mapping = query->mappings[i];
-		const struct vault_record record = {mapping->file, mapping->path, mapping->synthesized,
-		                                    mapping->pid, mapping->start};
+		const struct vault_record record = vault_view_record(&vault, mapping);
 		struct build_id id;
-		enum reason reason = vault_find_id(vault, &record, &id);
+		enum reason reason = vault_find_id(vault.client, &record, &id);
 
 		if (reason == REASON_NONE)
 			mapping_set_id(mapping, ORIGIN_VAULT, &id);
 		else if (reason != REASON_NOT_RECORDED)
 			mapping->reason = reason;
 	}
-	return tell_versions_apart(query, vault);
+	return tell_versions_apart(query, &vault);
 }

@@ -49,7 +49,7 @@ no_workers() {
 	((status == 1 && $(daemon_pid) > 0))
 }
 
-# Every file in the vault is whole, is the vault's alone, and is counted.
+# The vault has files, and each is whole, is the vault's alone, and is counted.
 vault_is_whole() {
 	local file count=0
 	for file in "$vault"/{incoming,private,public}/*; do
@@ -57,5 +57,5 @@ vault_is_whole() {
 		[[ $(hash_of "$file") == "${file##*/}" && $(stat -c %h "$file") == 1 ]] || return 1
 		((++count))
 	done
-	((count == $(buildidctl vault --json | jq .vault.files)))
+	((count > 0 && count == $(buildidctl vault --json | jq .vault.files)))
 }

@@ -318,7 +318,7 @@ static void age_goes_on_across_a_reboot(void **state)
 	assert_int_equal(page.rows[0].file.inode, 2);
 }
 
-static void what_root_records_counts_against_the_owner(void **state)
+static void a_flood_under_roots_recorder_pushes_out_its_own_rows(void **state)
 {
 	_cleanup_ledger_ struct ledger *ledger = open_in_boot(1);
 	struct ledger_entry entries[100], own = entry(1);
@@ -327,7 +327,7 @@ static void what_root_records_counts_against_the_owner(void **state)
 	put(ledger, own);
 	for (uint64_t inode = 100; inode < 10000; inode++) {
 		entries[inode % 100] = entry(inode);
-		entries[inode % 100].owner = 1000;
+		entries[inode % 100].key.cgroup_id = 1000;
 		if (inode % 100 == 99)
 			assert_int_equal(ledger_write(ledger, &(struct ledger_batch){.entries = entries,
 			                                                             .n_entries = 100}),
@@ -525,7 +525,7 @@ int main(void)
 		scratch_test(drops_old_rows_and_says_so),
 		scratch_test(age_goes_on_across_a_reboot),
 		scratch_test(a_wrong_wall_clock_at_the_upgrade_costs_no_row),
-		scratch_test(what_root_records_counts_against_the_owner),
+		scratch_test(a_flood_under_roots_recorder_pushes_out_its_own_rows),
 		scratch_test(a_file_that_could_not_be_opened_gets_what_waited),
 		scratch_test(a_flood_pushes_out_its_own_rows),
 		scratch_test(old_gaps_become_one),

@@ -71,8 +71,7 @@ static inline struct build_id id_of(uint8_t name)
 	return id;
 }
 
-/* A file of the user's own, seen by a new recorder. `name` is also its inode, its last byte, and gives its
- * ID. */
+/* A file of the user's own, seen by a new recorder. `name` is its inode and last byte, and gives its ID. */
 static inline struct store_entry entry_of(uint32_t uid, uint8_t name, uint64_t blocks)
 {
 	return (struct store_entry){
@@ -110,8 +109,7 @@ static inline struct content_hash hash_of(const struct store_entry *entry)
 	return hash;
 }
 
-/* Takes the content from `source`, or makes it up for -1. Gives "kept", "reused" or the name of the reason.
- */
+/* Copies `source`, or makes a content up for -1. Gives "kept", "reused" or the name of the reason. */
 static inline const char *keep_from(struct store_entry entry, int source)
 {
 	struct incoming copy;

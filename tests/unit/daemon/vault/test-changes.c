@@ -158,7 +158,8 @@ static void what_waited_for_a_locked_index_is_written(void **state)
 	crash();
 	assert_string_equal(open_by_id(scope_of(ALICE, entry.recorder), VAULT_KIND_BINARY, id_of('z')), "z");
 	assert_string_equal(on_disk(), "bcdefghijz");
-	assert_logged("database is locked\nThe vault can be written again.");
+	assert_logged("database is locked");
+	assert_logged("The vault can be written again.");
 }
 
 static void a_commit_that_finds_the_disk_full_is_made_again(void **state)

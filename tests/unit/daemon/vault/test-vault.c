@@ -156,9 +156,14 @@ static void *fetch_in_thread(void *userdata)
 	                 &(struct vault_recording){
 				 .boot = boot_id_current(), .event_ids = &fetch->event, .n_event_ids = 1},
 	                 &client);
-	reason = fetch->file
-	                 ? vault_open_by_file(client, &fetch->file->key.version.id, fetch->file->path, &fd)
-	                 : vault_open_by_id(client, &fetch->id, &fd);
+	if (fetch->file) {
+		const struct vault_record record = {.file = fetch->file->key.version.id,
+		                                    .path = fetch->file->path};
+
+		reason = vault_open_by_file(client, VAULT_KIND_BINARY, &record, 1, &fd);
+	} else {
+		reason = vault_open_by_id(client, &fetch->id, &fd);
+	}
 	fetch->result = reason_name(reason);
 	if (fd >= 0 && pread(fd, fetch->tail, 1, lseek(fd, 0, SEEK_END) - 1) == 1)
 		fetch->result = fetch->tail;

@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "lib/vault/choose.h"
-#include "lib/vault/versions.h"
 #include "tests/unit/unit.h"
 
 #define ALICE 1000
@@ -120,77 +119,6 @@ static void a_file_without_an_id_needs_one_content(void **state)
 	assert_by_file("file-gone", KEPT('a', .ctime_ns = 1), LOST(.ctime_ns = 2));
 }
 
-#define SEEN(letter, ...) (&(const struct vault_binary){.path = "/a", .id = {1, {letter}}, __VA_ARGS__})
-#define assert_id(expected, record, ...) \
-	do { \
-		const struct vault_binary *all[] = {__VA_ARGS__}; \
-		struct build_id id = {}; \
-		enum reason reason = vault_choose_id(all, ARRAY_SIZE(all), &(record), &id); \
-		assert_string_equal(reason_name(reason) ?: (const char *)id.bytes, expected); \
-	} while (0)
-
-static void a_kernel_record_needs_one_proven_id(void **state)
-{
-	const struct vault_record record = {.path = "/a"};
-
-	assert_id("b", record, SEEN('a', .running = PROOF_GIVEN), SEEN('b', .mapped = PROOF_GIVEN));
-	assert_id("b", record, SEEN('a', .mapped = PROOF_GIVEN, .file.generation = 1),
-	          SEEN('b', .mapped = PROOF_GIVEN));
-	assert_id("version-ambiguous", record, SEEN('a', .mapped = PROOF_GIVEN),
-	          SEEN('b', .mapped = PROOF_GIVEN));
-	assert_id("not-recorded", record, SEEN('a', .mapped = PROOF_GIVEN),
-	          SEEN('a', .mapped = PROOF_LACKING));
-	assert_id("not-recorded", record, SEEN('a', .running = PROOF_GIVEN));
-}
-
-static void a_synthesized_record_needs_one_id_or_its_process(void **state)
-{
-	const struct vault_record record = {.path = "/a", .synthesized = true, .pid = 5};
-
-	assert_id("a", record, SEEN('a', .running = PROOF_GIVEN, .pid = 4));
-	assert_id("a", record, SEEN('a', .running = PROOF_GIVEN, .pid = 5),
-	          SEEN('b', .mapped = PROOF_GIVEN, .pid = 6));
-	assert_id("version-ambiguous", record, SEEN('a', .running = PROOF_GIVEN, .pid = 4),
-	          SEEN('b', .mapped = PROOF_GIVEN, .pid = 5));
-	assert_id("version-ambiguous", record, SEEN('a', .running = PROOF_GIVEN, .pid = 5),
-	          SEEN('b', .mapped = PROOF_GIVEN, .pid = 5));
-	assert_id("not-recorded", record, SEEN('a', .running = PROOF_LACKING, .pid = 5));
-	assert_id("not-recorded", record, SEEN('a', .mapped = PROOF_GIVEN, .pid = 5));
-}
-
-/* Process 1 was the first to map the old version, and 2 the new one. Each digit is a record's process. */
-static bool versions_are_certain(const char *pids)
-{
-	const struct vault_binary *all[] = {SEEN('b', .mapped = PROOF_GIVEN, .ctime_ns = 2, .pid = 2),
-	                                    SEEN('a', .mapped = PROOF_GIVEN, .ctime_ns = 1, .pid = 1)};
-	struct vault_versions versions;
-
-	vault_versions_init(&versions, all, ARRAY_SIZE(all), &(struct file_id){});
-	assert_int_equal(versions.items[0].binary->id.bytes[0], 'a');
-	for (size_t i = 0; pids[i]; i++)
-		vault_versions_add_record(&versions, pids[i] - '0', 0, i + 1);
-	return vault_versions_are_certain(&versions);
-}
-
-static void versions_are_told_apart_only_by_their_own_records(void **state)
-{
-	assert_true(versions_are_certain("12"));
-	assert_false(versions_are_certain("21"));
-	assert_false(versions_are_certain("1"));
-	assert_false(versions_are_certain("2"));
-	assert_false(versions_are_certain("132"));
-	assert_false(versions_are_certain("121"));
-}
-
-static void paths_agree_across_an_unlink(void **state)
-{
-	assert_true(vault_paths_agree("/a/b", "/a/b"));
-	assert_true(vault_paths_agree("/a/b (deleted)", "/a/b"));
-	assert_true(vault_paths_agree("/a/b", "/a/b (deleted)"));
-	assert_false(vault_paths_agree("/a/b", "/a/bc"));
-	assert_false(vault_paths_agree("/a/c", "/a/b (deleted)"));
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -202,10 +130,6 @@ int main(void)
 		cmocka_unit_test(equals_that_differ_cancel_each_other),
 		cmocka_unit_test(a_stranger_does_not_stand_in_for_a_lost_file),
 		cmocka_unit_test(a_file_without_an_id_needs_one_content),
-		cmocka_unit_test(a_kernel_record_needs_one_proven_id),
-		cmocka_unit_test(a_synthesized_record_needs_one_id_or_its_process),
-		cmocka_unit_test(versions_are_told_apart_only_by_their_own_records),
-		cmocka_unit_test(paths_agree_across_an_unlink),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
