@@ -182,9 +182,7 @@ static size_t find_stretches(const struct captured *captured, const struct mappi
 	for (const struct index_entry *span = NULL; (span = next_entry(captured, &key, span));) {
 		const struct captured_file *file = sighted_content(captured, span, mapping);
 
-		if (mapping->had_id
-		            ? !file
-		            : memcmp(&span->sighting.file, &mapping->file, sizeof(mapping->file)) != 0)
+		if (memcmp(&span->sighting.file, &mapping->file, sizeof(mapping->file)) != 0)
 			continue;
 		if (span->from <= span->until &&
 		    (mapping->first_time == 0 ||
@@ -201,27 +199,31 @@ static size_t find_stretches(const struct captured *captured, const struct mappi
 	return count;
 }
 
-/* The device is left aside, since /proc and the kernel's records can differ in it on an overlay. */
-static const struct captured_file *find_listed(const struct captured *captured, const struct mapping *mapping)
+/*
+ * Gives the serial of the version that the record's own process had mapped there, or 0. The device is left
+ * aside, since /proc and the kernel's records can differ in it on an overlay.
+ */
+static uint64_t find_mapped(const struct captured *captured, const struct mapping *mapping,
+                            const struct mmap *record)
 {
 	const struct index_entry key = {
-		.kind = INDEX_MAPPED, .path = index_path_key(mapping->path), .pid = mapping->pid};
-	uint64_t start = captured->scan->counts.first_time;
-	const struct captured_file *found = NULL;
+		.kind = INDEX_MAPPED, .path = index_path_key(mapping->path), .pid = record->pid};
+	uint64_t time = record->trailer.time ?: captured->first_time, serial = 0;
+	uint64_t margin = record->synthesized ? LISTING_MARGIN_NS : STAMP_MARGIN_NS;
 
 	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
 		const struct captured_file *file = sighted_content(captured, entry, mapping);
 
-		if (mapping->start < entry->sighting.start || mapping->start >= entry->sighting.end ||
-		    (start != 0 && distance(entry, start, start) > LISTING_MARGIN_NS))
+		if (record->start < entry->sighting.start || record->start >= entry->sighting.end ||
+		    (time != 0 && distance(entry, time, time) > margin) ||
+		    (!mapping->had_id &&
+		     (uint32_t)entry->sighting.file.inode != (uint32_t)mapping->file.inode))
 			continue;
-		if (!mapping->had_id && (uint32_t)entry->sighting.file.inode != (uint32_t)mapping->file.inode)
-			continue;
-		if (!file || (found && found != file))
-			return NULL;
-		found = file;
+		if (!file || (serial != 0 && find_content(captured, serial) != file))
+			return 0;
+		serial = entry->serial;
 	}
-	return found;
+	return serial;
 }
 
 /* Returns the only content that had the mapping's ID at its path, or NULL, or `contested`. */
@@ -250,24 +252,21 @@ static bool may_be_known(const struct captured *captured, const struct mapping *
 
 const struct captured_file *captured_find_file(const struct captured *captured, const struct mapping *mapping)
 {
-	const struct captured_file *by_id = NULL;
-
 	if (!may_be_known(captured, mapping))
 		return NULL;
 	if (mapping->variant != 0)
 		return find_content(captured, mapping->variant);
 	if (mapping->sorter)
 		return &contested;
-	if (mapping->had_id) {
-		by_id = find_by_id(captured, mapping);
-		if (by_id != &contested)
-			return by_id;
-	}
+	if (mapping->had_id)
+		return find_by_id(captured, mapping);
 	if (mapping->synthesized)
-		return find_listed(captured, mapping) ?: by_id;
+		return find_content(captured, find_mapped(captured, mapping,
+		                                          &(struct mmap){.pid = mapping->pid,
+		                                                         .start = mapping->start,
+		                                                         .synthesized = true}));
 	return stretches_find(captured->stretches, find_stretches(captured, mapping), mapping->first_time,
-	                      mapping->last_time)
-	               ?: by_id;
+	                      mapping->last_time);
 }
 
 static void answer_with(struct mapping *mapping, const struct captured_file *file, enum origin origin)
@@ -305,26 +304,25 @@ static int split(const struct captured *captured, struct mapping *mapping, size_
 	return 0;
 }
 
-/* Gives the serial of the version that the record's own process had mapped there. */
-static uint64_t variant_by_process(const struct mapping *mapping, const struct mmap *record,
-                                   const void *userdata)
+/*
+ * For records whose ID and path stood for several contents. The watcher notes each process once it has met
+ * the second content. Before that, the time tells.
+ */
+static uint64_t find_variant(const struct mapping *mapping, const struct mmap *record, const void *captured)
 {
-	const struct captured *captured = userdata;
-	const struct index_entry key = {
-		.kind = INDEX_MAPPED, .path = index_path_key(mapping->path), .pid = record->pid};
-	uint64_t time = record->trailer.time ?: captured->first_time;
-	uint64_t margin = record->synthesized ? LISTING_MARGIN_NS : STAMP_MARGIN_NS;
-	uint64_t serial = 0;
+	const struct index_entry key = {.kind = INDEX_SPAN, .path = index_path_key(mapping->path)};
+	uint64_t time = record->trailer.time, serial = find_mapped(captured, mapping, record);
 
-	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
-		const struct captured_file *file = sighted_content(captured, entry, mapping);
+	if (serial != 0 || time == 0)
+		return serial;
+	for (const struct index_entry *span = NULL; (span = next_entry(captured, &key, span));) {
+		const struct captured_file *file = sighted_content(captured, span, mapping);
 
-		if (record->start < entry->sighting.start || record->start >= entry->sighting.end ||
-		    (time != 0 && distance(entry, time, time) > margin))
+		if (!file || distance(span, time, time) > STAMP_MARGIN_NS)
 			continue;
-		if (!file || (serial != 0 && find_content(captured, serial) != file))
+		if (serial != 0 && find_content(captured, serial) != file)
 			return 0;
-		serial = entry->serial;
+		serial = span->serial;
 	}
 	return serial;
 }
@@ -337,23 +335,22 @@ static int split_by_content(struct captured *captured)
 	bool sorted = false;
 
 	captured->first_time = scan->counts.first_time;
-	captured->sorter = (struct record_sorter){.variant_of = variant_by_process, .userdata = captured};
+	captured->sorter = (struct record_sorter){.variant_of = find_variant, .userdata = captured};
 	for (size_t i = 0; i < before; i++) {
 		struct mapping *mapping = scan->mappings[i];
-		bool needed = mapping->had_id;
+		bool needed = false;
 		size_t count;
 		int r;
 
-		if (!may_be_known(captured, mapping) ||
-		    (mapping->had_id && find_by_id(captured, mapping) != &contested))
+		if (!may_be_known(captured, mapping))
 			continue;
-		count = mapping->synthesized || mapping->first_time == 0 ? 0
-		                                                         : find_stretches(captured, mapping);
-		if (count == 0 && mapping->had_id) {
+		if (mapping->had_id && find_by_id(captured, mapping) == &contested) {
 			scan_split_by(mapping, &captured->sorter);
 			sorted = true;
-			continue;
 		}
+		if (mapping->had_id || mapping->synthesized || mapping->first_time == 0)
+			continue;
+		count = find_stretches(captured, mapping);
 		for (size_t j = 0; j < count; j++)
 			needed |= captured->stretches[j].file->status != ELFID_FOUND &&
 			          captured->stretches[j].file->status != ELFID_NOT_ELF;

@@ -4,6 +4,7 @@
 #include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/fileid/jit-files.h"
+#include "profile/capture/listing.h"
 
 /* We learn that a part has ended a little after perf has listed the processes for the next. */
 #define LINGER_NS ((uint64_t)NS_PER_SECOND)
@@ -37,19 +38,14 @@ struct watched_process {
 	struct followed_jit *jit;
 };
 
-struct listed_mapping {
-	struct proc_mapping mapping;
-	char *path;
-};
-
 struct process_listing {
 	struct lane_job job;
 	struct watched_processes *processes;
 	struct watched_process *process;
 	uint32_t pid;
 	uint64_t time;
-	struct listed_mapping *mappings;
-	size_t n_mappings, room;
+	struct code_listing code;
+	int error;
 };
 
 static void write_mapped(struct watched_processes *processes, const struct watched_process *process,
@@ -69,7 +65,7 @@ static void remove_mapped(struct watched_processes *processes, struct watched_pr
 {
 	struct mapped_file *mapped = &process->mapped[i];
 
-	if (mapped->slot != 0)
+	if (mapped->slot != 0 || version_has_rival(mapped->sighting->version))
 		write_mapped(processes, process, mapped, time);
 	index_retire(&processes->context->index, &mapped->slot, time);
 	sighting_unref(mapped->sighting, time);
@@ -181,19 +177,8 @@ static void take_mapping(struct watched_processes *processes, struct watched_pro
 static void run_listing(void *userdata)
 {
 	struct process_listing *listing = userdata;
-	_cleanup_maps_reader_ struct maps_reader maps = {};
 
-	(void)maps_reader_open(listing->pid, &maps);
-	while (maps_reader_next(&maps)) {
-		char *path = maps.executable && ARRAY_RESERVE(listing->mappings, listing->room,
-		                                              listing->n_mappings + 1)
-		                     ? strdup(maps.path)
-		                     : NULL;
-
-		if (path)
-			listing->mappings[listing->n_mappings++] =
-				(struct listed_mapping){.mapping = maps.mapping, .path = path};
-	}
+	listing->error = code_listing_read(&listing->code, listing->pid);
 }
 
 static void listing_done(void *userdata)
@@ -202,20 +187,20 @@ static void listing_done(void *userdata)
 	struct watched_process *process = listing->process;
 
 	process->listing = false;
-	for (size_t i = 0; i < listing->n_mappings; i++) {
-		const struct listed_mapping *listed = &listing->mappings[i];
+	for (size_t i = 0; listing->error == 0 && i < listing->code.count; i++) {
+		const struct listed_code *code = &listing->code.items[i];
 
 		take_mapping(listing->processes, process,
 		             &(struct sighting){.pid = process->pid,
-		                                .start = listed->mapping.start,
-		                                .end = listed->mapping.end,
+		                                .start = code->mmap.start,
+		                                .end = code->mmap.start + code->mmap.length,
+		                                .address = code->file_address,
 		                                .time = listing->time,
 		                                .listed = true,
 		                                .wants_copy = process->runs},
-		             &listed->mapping.file, listed->path, listing->job.round);
-		free(listed->path);
+		             &code->mmap.file, code->mmap.path, listing->job.round);
 	}
-	free(listing->mappings);
+	code_listing_done(&listing->code);
 }
 
 static void start_listing(struct watched_processes *processes, struct watched_process *process, uint64_t time)
@@ -357,6 +342,7 @@ void processes_take_record(const struct sideband_record *record, void *userdata)
 		             &(struct sighting){.pid = record->pid,
 		                                .start = record->start,
 		                                .end = record->end,
+		                                .address = record->start,
 		                                .time = record->time,
 		                                .wants_copy = true,
 		                                .epoch = record->epoch},

@@ -121,8 +121,8 @@ static void look_at_batch(void *userdata)
 	{
 		const struct live_record record = {
 			.pid = sighting->pid,
-			.address = sighting->start,
-			.length = sighting->end - sighting->start,
+			.address = sighting->address,
+			.length = sighting->address == sighting->start ? sighting->end - sighting->start : 0,
 			.file = file->key.id,
 			.path = file->path,
 			.mapped_ns = sighting->wall_ns,
@@ -154,7 +154,7 @@ static void copy_from(const struct sighting *sighting, uint32_t pid, int fd, uin
 	              (struct copy_source){.fd = fd,
 	                                   .pid = pid,
 	                                   .device = file->key.id.device,
-	                                   .address = sighting->start,
+	                                   .address = sighting->address,
 	                                   .round = round});
 }
 

@@ -8,8 +8,9 @@
 struct sighting {
 	uint32_t pid;
 	uint64_t start, end;
-	uint64_t time; /* of the record; for a listed one, a time at which the mapping was there */
-	bool listed;   /* it was found in /proc, and no record tells of it */
+	uint64_t address; /* at which the file can be opened; see struct listed_code */
+	uint64_t time;    /* of the record; for a listed one, a time at which the mapping was there */
+	bool listed;      /* it was found in /proc, and no record tells of it */
 	bool wants_copy;
 	uint64_t epoch; /* see struct sideband_record */
 

@@ -27,7 +27,7 @@ struct seen_version {
 
 	size_t references;
 	uint64_t named_until;
-	bool copying, complete;
+	bool copying, complete, has_rival;
 	bool withdrawable; /* we have made the copy, and no finished recording relies on it */
 	unsigned attempts;
 	char path[];
@@ -87,6 +87,16 @@ static struct version_key make_key(const char *path, const struct look *look, ui
 	};
 }
 
+static int mark_rivals(void **slot, void *userdata)
+{
+	struct seen_version *version = *slot, *new = userdata;
+
+	if (version != new && version->key.path == new->key.path &&
+	    build_id_compare(&version->file.id, &new->file.id) == 0)
+		version->has_rival = new->has_rival = true;
+	return true;
+}
+
 struct seen_version *versions_get(struct seen_versions *versions, const char *path, const struct look *look)
 {
 	struct capture_context *context = versions->context;
@@ -120,6 +130,8 @@ struct seen_version *versions_get(struct seen_versions *versions, const char *pa
 	memcpy(version->path, path, path_size);
 	write_version(context, version);
 	*slot = version;
+	if (version->file.status == ELFID_FOUND)
+		htab_traverse_noresize(versions->table, mark_rivals, version);
 	return TAKE_PTR(version);
 }
 
@@ -141,6 +153,11 @@ void version_unref(struct seen_version *version, uint64_t until)
 uint64_t version_serial(const struct seen_version *version)
 {
 	return version ? version->serial : 0;
+}
+
+bool version_has_rival(const struct seen_version *version)
+{
+	return version && version->has_rival;
 }
 
 static void run_withdraw(void *userdata)

@@ -20,10 +20,14 @@ struct seen_versions {
 /* Gives a reference to the version that the look has found at `path`, or NULL when out of memory. */
 struct seen_version *versions_get(struct seen_versions *versions, const char *path, const struct look *look);
 
-/* These three accept NULL. `until` is the end of the last entry in the index that names the version. */
+/* These accept NULL. `until` is the end of the last entry in the index that names the version. */
 struct seen_version *version_ref(struct seen_version *version);
 void version_unref(struct seen_version *version, uint64_t until);
 uint64_t version_serial(const struct seen_version *version);
+
+/* Whether another version has had the same ID at the same path, so that only the process may tell them apart.
+ */
+bool version_has_rival(const struct seen_version *version);
 
 /* Where a copy can be had. */
 struct copy_source {

@@ -111,14 +111,14 @@ static void say_what_is_left(const struct watcher_message *message)
 		         (message->bytes_left + MIB - 1) / MIB);
 }
 
-void watcher_catch_up(struct watcher_handle *watcher, bool jits_too)
+void watcher_catch_up(struct watcher_handle *watcher, bool whole_file)
 {
 	int64_t notice_ns = now_ns(CLOCK_MONOTONIC) + QUIET_NS;
 	struct watcher_message message = {};
 	uint64_t bytes_done = 0;
 	bool told = false;
 
-	watcher_tell(watcher, WATCHER_CATCH_UP, jits_too);
+	watcher_tell(watcher, WATCHER_CATCH_UP, whole_file);
 	while (!watcher->gone && message.type != WATCHER_DONE) {
 		if (!receive(watcher, &message))
 			give_up(watcher);

@@ -30,7 +30,7 @@ void watcher_tell(const struct watcher_handle *watcher, enum watcher_message_typ
  * Waits until the index and the cache have all that was mapped so far. If that takes long after perf has
  * ended, it says so on standard error.
  */
-void watcher_catch_up(struct watcher_handle *watcher, bool jits_too);
+void watcher_catch_up(struct watcher_handle *watcher, bool whole_file);
 
 /* Ends the process. Accepts a handle whose socket is -1. */
 void watcher_stop(struct watcher_handle *watcher);

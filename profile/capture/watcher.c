@@ -150,12 +150,14 @@ static void find_event(struct watcher *watcher)
 		                                           visible ? (pid_t)watcher->processes.perf_pid : 0));
 }
 
-static void catch_up(struct watcher *watcher, bool jits_too)
+static void catch_up(struct watcher *watcher, bool whole_file)
 {
 	drain(watcher);
 	find_event(watcher);
 	leave_room(watcher);
-	jit_maps_refresh(&watcher->processes.jits, jits_too);
+	if (whole_file)
+		processes_mark(&watcher->processes, true);
+	jit_maps_refresh(&watcher->processes.jits, whole_file);
 	seen_files_probe(&watcher->processes.seen);
 	lanes_begin_round(watcher->context.lanes);
 	watcher->catching_up = true;

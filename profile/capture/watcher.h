@@ -30,7 +30,7 @@ enum watcher_message_type {
 	WATCHER_EVENT,        /* `value` is one of its event IDs */
 	WATCHER_PART_ENDED,
 	WATCHER_PERF_ENDED,
-	WATCHER_CATCH_UP, /* with a `value`, the copies of JIT maps too */
+	WATCHER_CATCH_UP, /* `value` is as for watcher_catch_up() */
 	WATCHER_RELEASE,  /* `value` is the last time in a part that is done with */
 	WATCHER_CACHE_TRIMMED,
 	WATCHER_QUIT,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/pipeline/record-carry.h"
 
-#include <inttypes.h>
 #include <signal.h>
 
 #include "lib/array.h"
 #include "lib/fileid/proc.h"
 #include "lib/log.h"
+#include "profile/capture/listing.h"
 #include "profile/recording/perfdata/write-mmap.h"
 #include "profile/recording/replay.h"
 
@@ -98,38 +98,31 @@ static int add_region(struct carried_process *process, struct carried_region reg
 	return 0;
 }
 
-struct leaderless_search {
+struct running_search {
 	struct carry *carry;
 	int error;
 };
 
-static void add_if_leaderless(uint32_t pid, bool named, void *userdata)
+static void add_if_misread(uint32_t pid, bool named, void *userdata)
 {
-	struct leaderless_search *search = userdata;
-	_cleanup_maps_reader_ struct maps_reader maps = {};
+	_cleanup_(code_listing_done) struct code_listing code = {};
+	struct running_search *search = userdata;
 	struct carried_process *process;
 
-	if (search->error < 0 || proc_live_thread(pid) == pid || maps_reader_open(pid, &maps) < 0)
+	search->error = search->error ?: code_listing_read(&code, pid);
+	if (search->error < 0 || (!code.has_moved_text && proc_live_thread(pid) == pid))
 		return;
 	process = add_process(search->carry, pid);
 	search->error = process ? 0 : -ENOMEM;
-	while (search->error >= 0 && maps_reader_next(&maps))
-		if (maps.executable)
-			search->error = add_region(
-				process, (struct carried_region){
-						 .mmap = {.start = maps.mapping.start,
-			                                  .length = maps.mapping.end - maps.mapping.start,
-			                                  .offset = maps.offset,
-			                                  .path = maps.path[0] ? maps.path : "//anon",
-			                                  .file = maps.mapping.file,
-			                                  .shared = strchr(maps.rights, 's')}});
+	for (size_t i = 0; search->error == 0 && i < code.count; i++)
+		search->error = add_region(process, (struct carried_region){.mmap = code.items[i].mmap});
 }
 
-int carry_add_leaderless(struct carry *carry, const struct perf_target *target)
+int carry_add_running(struct carry *carry, const struct perf_target *target)
 {
-	struct leaderless_search search = {.carry = carry};
+	struct running_search search = {.carry = carry};
 
-	perf_target_visit(target, add_if_leaderless, &search);
+	perf_target_visit(target, add_if_misread, &search);
 	sort_processes(carry);
 	return search.error;
 }
@@ -372,24 +365,34 @@ static int compare_region_start(const void *element, const void *start)
 	return mmap->start + mmap->length <= *(const uint64_t *)start ? -1 : 0;
 }
 
-/* Returns whether a record of perf's list has an ID that the file no longer had when the process mapped it.
- */
-static bool correct_id(const struct carry *carry, const struct carried_process *process,
-                       const struct part *part, const struct record *record, struct mmap *ret)
+/* Returns whether perf's list has a stale ID there, or anonymous memory in place of a file's moved text. */
+static bool correct_record(const struct carry *carry, const struct carried_process *process,
+                           const struct part *part, const struct record *record, struct mmap *ret)
 {
 	const struct carried_region *region;
+	const struct mmap *known;
 	size_t at;
 
 	if (!process || record->type != PERF_RECORD_MMAP2 ||
-	    mmap_parse(carry->perfdata, part, record, ret) < 0 || ret->id.size == 0)
+	    mmap_parse(carry->perfdata, part, record, ret) < 0)
 		return false;
 	at = ARRAY_COUNT_BELOW(process->regions, process->n_regions, &ret->start, compare_region_start);
-	region = at < process->n_regions ? &process->regions[at] : NULL;
-	if (!region || !region->certain || region->mmap.start > ret->start ||
-	    !streq(region->mmap.path, ret->path) || build_id_compare(&region->mmap.id, &ret->id) == 0)
+	if (at == process->n_regions || process->regions[at].mmap.start > ret->start)
 		return false;
-	ret->id = region->mmap.id;
-	ret->file = region->mmap.file;
+	region = &process->regions[at];
+	known = &region->mmap;
+
+	if (ret->kind == MMAP_ANONYMOUS && ret->file.inode == 0 &&
+	    (known->file.inode != 0 || known->id.size > 0) && known->start == ret->start &&
+	    known->length == ret->length) {
+		ret->path = known->path;
+		ret->offset = known->offset;
+	} else if (ret->id.size == 0 || !region->certain || !streq(known->path, ret->path) ||
+	           build_id_compare(&known->id, &ret->id) == 0) {
+		return false;
+	}
+	ret->id = known->id;
+	ret->file = known->file;
 	return true;
 }
 
@@ -408,7 +411,7 @@ static int edit(const struct record *record, const struct record_output *output,
 	process = note_listed(carry, record);
 	if (process && process->jit_parent)
 		return 0;
-	if (!correct_id(carry, process, output->part, record, &mmap))
+	if (!correct_record(carry, process, output->part, record, &mmap))
 		return record_output_put(output, record->bytes);
 	mmap_write_new(carry->perfdata, &mmap, bytes);
 	return record_output_put(output, bytes);
@@ -431,7 +434,7 @@ static int read_list(const struct part *part, const struct record *record, void 
 
 	if (follows_list(carry, record))
 		return 1;
-	carry->corrects |= correct_id(carry, note_listed(carry, record), part, record, &mmap);
+	carry->corrects |= correct_record(carry, note_listed(carry, record), part, record, &mmap);
 	return 0;
 }
 

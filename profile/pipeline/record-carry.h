@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The processes that perf leaves out when it lists what runs: in a rotated part, the children of the command,
- * and anywhere, a process whose first thread has ended. We add them as perf would have. perf also remembers
- * the ID that a path and an inode had in an earlier part, and we put that right.
+ * Mends perf's list of the running processes, with which each of its files begins. It lacks the command's
+ * children in a rotated part, and a process whose first thread has ended. It can have the ID that a file had
+ * in an earlier part, and shows text that was moved for huge pages as anonymous memory.
  */
 #pragma once
 
@@ -20,8 +20,8 @@ struct carry {
 	bool added, corrects;
 };
 
-/* Reads those of perf's target whose first thread has ended. */
-int carry_add_leaderless(struct carry *carry, const struct perf_target *target);
+/* Reads those of perf's target which it will list wrongly. */
+int carry_add_running(struct carry *carry, const struct perf_target *target);
 
 /* Replaces the processes by those that run at the end of the scan, which is resolved. Logs its error. */
 int carry_take_over(struct carry *carry, struct scan *scan);

@@ -280,7 +280,7 @@ static int start_perf(struct recorder *recorder)
 	r = work_queue_new(&recorder->queue);
 	if (r < 0)
 		return log_error_errno(r, "Cannot start a thread: %m");
-	if (carry_add_leaderless(&session->carry, &options->arguments->target) < 0)
+	if (carry_add_running(&session->carry, &options->arguments->target) < 0)
 		return log_oom();
 
 	host_list_modules(&session->modules);

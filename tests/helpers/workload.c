@@ -11,6 +11,7 @@
  *     memfd LIBRARY         the same in a copy in memory
  *     jit NAME              spin in anonymous memory from now on; "pid" gives a name of this process's own
  *     map                   name that code in /tmp/perf-PID.map
+ *     move-text             put the code into anonymous memory, as for huge pages
  *     fork N                go on in N children, one after the other
  *     fork-as PID           go on in a child with that pid
  *     daemon                go on in a child that outlives us
@@ -120,6 +121,19 @@ static struct code compile(const char *name)
 	return code;
 }
 
+/* It runs in the text that it replaces, so the copy takes its place in one step. */
+static void move_text(void)
+{
+	extern char text_start[] __asm__("_init"), text_end[] __asm__("_fini");
+	char *start = text_start - (uintptr_t)text_start % (uintptr_t)getpagesize();
+	size_t size = roundup((size_t)(text_end - start), (size_t)getpagesize());
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (copy == MAP_FAILED || mprotect(memcpy(copy, start, size), size, PROT_READ | PROT_EXEC) < 0 ||
+	    mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, start) == MAP_FAILED)
+		err(1, "move-text");
+}
+
 static void write_map(const struct code *code)
 {
 	_cleanup_fclose_ FILE *map = NULL;
@@ -169,6 +183,8 @@ static void *take_steps(void *arguments)
 
 		if (streq(step, "map")) {
 			write_map(&code);
+		} else if (streq(step, "move-text")) {
+			move_text();
 		} else if (streq(step, "daemon")) {
 			if (fork() != 0)
 				exit(0);

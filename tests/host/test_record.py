@@ -42,9 +42,11 @@ class Case(support.TestCase):
         os.environ["PATH"] = f"{os.path.dirname(PERF)}:{os.environ['PATH']}"
         self.deploy("driver", 0)
 
-    def deploy(self, path, version, kind="workload", padding=0):
+    def deploy(self, path, version, kind="workload", padding=0, one_id=False):
         """Writes in place if the file exists."""
-        Path(path).write_bytes((HELPERS / kind).read_bytes().replace(hot(0).encode(), hot(version).encode()) + os.urandom(padding))
+        end = b"\0" if one_id else b""
+        data = (HELPERS / kind).read_bytes().replace(hot(0).encode() + end, hot(version).encode() + end)
+        Path(path).write_bytes(data + os.urandom(padding))
         os.chmod(path, 0o755)
         support.settle()
 
@@ -119,15 +121,27 @@ class Files(Case):
     def test_each_version_of_one_inode_keeps_its_own_names(self):
         for kind in ("workload-no-id", "workload"):
             for version in (1, 2):
-                self.deploy(f"v{version}", version, kind)
-                if kind == "workload":
-                    # Two programs with one ID.
-                    data = Path(f"v{version}").read_bytes().replace(f"{hot(version)}-the".encode(), b"one-ID-for-both-")
-                    Path(f"v{version}").write_bytes(data)
+                self.deploy(f"v{version}", version, kind, one_id=True)
             copied = "until cmp -s app .debug/*content*/$(b2sum -l 256 app | cut -c-64); do ./app spin 10; done"
             run = f"sleep 0.05; ./app spin 100; {copied}"
             self.record("timeout", 100, "sh", "-c", f"cp v1 app; {run}; cp v2 app; {run}; rm app v1 v2")
             self.assert_names("in.data", hot(1), hot(2))
+
+    @needs_containers
+    def test_two_containers_with_one_path_and_one_id(self):
+        for version in (1, 2):
+            self.deploy(f"v{version}", version, one_id=True)
+        run = "cp $0 /tmp/app; for i in 1 2 3; do /tmp/app spin 60; done"
+        self.record("sh", "-c", '"$@" v1 & "$@" v2; wait', "sh", *OWN_TMP, "sh", "-c", run)
+        self.assert_names("in.data", hot(1), hot(2))
+
+    @unittest.skipUnless(os.uname().machine == "x86_64", "only there does a program's text have pages of its own")
+    def test_text_that_was_moved_before_the_recording(self):
+        self.deploy("app", 1, "workload-no-id")
+        target = self.spawn("./app", "move-text", "touch", "ready", "until", "never")
+        self.wait_for_pid("ready")
+        self.record("-p", target.pid, "sleep", 1)
+        self.assert_names("in.data", hot(1))
 
     @needs_containers
     def test_a_container_whose_first_thread_has_ended_keeps_its_debug_file(self):
