@@ -65,8 +65,7 @@ int capture_run_create(struct cache *cache, struct capture_run *run)
 		return 0;
 	if (cache)
 		log_debug_errno(r, "Cannot note in %s what is captured: %m", cache_directory(cache));
-	capture_run_remove(cache, run);
-	capture_run_close(run);
+	capture_run_end(cache, run, false);
 	run->index = memfd_create("buildidctl-index", MFD_CLOEXEC);
 	return run->index < 0 ? -errno : 0;
 }
@@ -91,12 +90,15 @@ int capture_run_find(struct cache *cache, bool (*accept)(const struct index_entr
 	return -ENOENT;
 }
 
-void capture_run_remove(struct cache *cache, const struct capture_run *run)
+void capture_run_end(struct cache *cache, struct capture_run *run, bool keep)
 {
 	_cleanup_close_ int runs = run->directory < 0 ? -1 : cache_open_directory(cache, CACHE_RUNS, false);
 
-	if (runs >= 0)
+	if (runs >= 0 && keep)
+		(void)!ftruncate(run->index, lseek(run->index, 0, SEEK_END));
+	else if (runs >= 0)
 		walk_remove_directory(runs, SD_ID128_TO_STRING(run->id));
+	capture_run_close(run);
 }
 
 void capture_run_close(struct capture_run *run)

@@ -85,7 +85,8 @@ int capture_run_create(struct cache *cache, struct capture_run *run);
 /* Opens the first run whose header is accepted, or gives -ENOENT. */
 int capture_run_find(struct cache *cache, bool (*accept)(const struct index_entry *header, void *userdata),
                      void *userdata, struct capture_run *run);
-void capture_run_remove(struct cache *cache, const struct capture_run *run);
+/* For the run's own `record`. With `keep`, the directory stays for a later repair. */
+void capture_run_end(struct cache *cache, struct capture_run *run, bool keep);
 void capture_run_close(struct capture_run *run);
 
 /* Waits until the writer has made the index consistent. The caller frees the entries. */

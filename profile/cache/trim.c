@@ -67,21 +67,23 @@ static uint64_t forget_content(struct cache *cache, const char *hex)
 	return status.st_nlink == 1 ? (uint64_t)status.st_blocks * BLOCK_BYTES : 0;
 }
 
-/* The files go first, so that the links beside them, which have their hashes, find the contents unused. */
-static uint64_t empty_id_directory(struct cache *cache, int directory)
+/* Each of our files has a link beside it with its hash. What perf or an earlier release has put there stays.
+ */
+static uint64_t remove_own_files(struct cache *cache, int directory)
 {
 	_cleanup_(closedirp) DIR *list = list_directory(directory, ".");
 	uint64_t bytes = 0;
 
-	for (int pass = 0; list && pass < 2; pass++) {
-		rewinddir(list);
-		for (const char *member; (member = next_in_directory(list));) {
-			char hex[CONTENT_HASH_HEX_SIZE] = {};
-			bool is_link = readlinkat(directory, member, hex, sizeof(hex) - 1) > 0;
+	for (const char *link; (link = next_in_directory(list));) {
+		char hex[CONTENT_HASH_HEX_SIZE] = {}, file[NAME_MAX + 1];
+		const char *suffix = strrchr(link, '.');
 
-			if (is_link == (pass == 1) && unlinkat(directory, member, 0) == 0 && is_link)
-				bytes += forget_content(cache, hex);
-		}
+		if (!suffix || readlinkat(directory, link, hex, sizeof(hex) - 1) < 0)
+			continue;
+		snprintf(file, sizeof(file), "%.*s", (int)(suffix - link), link);
+		(void)unlinkat(directory, link, 0);
+		(void)unlinkat(directory, file, 0);
+		bytes += forget_content(cache, hex);
 	}
 	return bytes;
 }
@@ -110,9 +112,10 @@ static uint64_t remove_id(struct cache *cache, const char *hex)
 	    path[1] == '/' || !streq(strrchr(path, '/') + 1, hex))
 		return 0;
 	directory = cache_open_directory(cache, path + 1, false);
-	(void)unlinkat(links, hex + 2, 0);
-	bytes = empty_id_directory(cache, directory);
+	bytes = remove_own_files(cache, directory);
 	remove_empty_directories(cache, path);
+	if (faccessat(links, hex + 2, F_OK, 0) < 0)
+		(void)unlinkat(links, hex + 2, 0);
 	return bytes;
 }
 

@@ -5,8 +5,8 @@
 #include "lib/build-id.h"
 #include "profile/cache/cache.h"
 
-/* Removes all of perf's entries for the ID, and the contents that no other entry has. Returns the bytes
- * freed. */
+/* Removes the entries that we have made for the ID, and the contents that no other entry has. Returns the
+ * bytes freed. */
 uint64_t cache_remove_id(struct cache *cache, const struct build_id *id);
 
 /* Notes that a recording needs the ID now. */

@@ -93,9 +93,6 @@ bool jit_copy_open(struct jit_copy *copy)
 	_cleanup_close_ int map = -1;
 	struct stat status;
 
-	/* The record of its end may still be on its way to us. */
-	if (!runs && copy->ended_ns == 0)
-		copy->ended_ns = now_ns(CLOCK_REALTIME);
 	map = open_map(copy);
 	if (read_own_status(copy, map, &status))
 		replace_descriptor(&copy->files[JIT_FORMAT_MAP].fd, TAKE_FD(map));

@@ -134,8 +134,7 @@ static void start_look(struct followed_jit *jit, uint64_t round)
 		jit->copy.dump_address = jit->dump_address;
 	}
 	jit->last = jit->ended != 0;
-	if (jit->last)
-		jit->copy.ended_ns = context_wall_ns(context, jit->ended);
+	jit->copy.ended_ns = jit->last ? context_wall_ns(context, jit->ended) : 0;
 	jit->may_copy = TAKE_VALUE(jit->urgent, false) || now >= jit->copy_due_ns;
 	jit->look_due_ns = now + MIN((now - jit->followed_ns) / PAUSES_PER_AGE, MAX_PAUSE_NS);
 	jit->busy = true;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/sideband.h"
 
-#include <dirent.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
@@ -16,6 +16,7 @@
 #include "lib/fileid/proc.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "profile/cache/walk.h"
 
 /* Often enough to notice a process before it has many of perf's samples, and too rare to show in them. */
 #define SAMPLE_PERIOD_NS (41 * NS_PER_MS)
@@ -151,15 +152,12 @@ static void add_events(struct sideband *sideband, pid_t pid)
 static void visit_numbered(const char *path, void (*visit)(uint32_t number, bool named, void *userdata),
                            void *userdata)
 {
-	DIR *directory = opendir(path);
+	_cleanup_(closedirp) DIR *list = list_directory(AT_FDCWD, path);
 	uint64_t number;
 
-	if (!directory)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (parse_u64(entry->d_name, 1, INT32_MAX, &number) == 0)
+	for (const char *name; (name = next_in_directory(list));)
+		if (parse_u64(name, 1, INT32_MAX, &number) == 0)
 			visit((uint32_t)number, false, userdata);
-	closedir(directory);
 }
 
 void perf_target_visit(const struct perf_target *target,

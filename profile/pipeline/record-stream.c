@@ -9,6 +9,7 @@
 #include "lib/content-id.h"
 #include "lib/log.h"
 #include "lib/work-queue.h"
+#include "lib/write-all.h"
 #include "profile/cache/entries.h"
 #include "profile/recording/perfdata/write-mmap.h"
 #include "profile/recording/perfdata/write-records.h"
@@ -116,19 +117,6 @@ static int give_id(const struct record *record, const struct record_output *outp
 	stream->stats.fixed++;
 	mmap_write_changed(perfdata->order, record, &mmap, &id, NULL, repaired);
 	return record_output_put(output, repaired);
-}
-
-static int write_all(int fd, const uint8_t *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t count = write(fd, bytes + done, size - done);
-
-		if (count < 0 &&
-		    (errno != EAGAIN || poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1) < 0))
-			return -errno;
-		done += (size_t)MAX(count, 0);
-	}
-	return 0;
 }
 
 static int send_repaired(struct record_stream *stream)

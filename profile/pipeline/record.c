@@ -53,9 +53,7 @@ static void recorder_done(struct recorder *recorder)
 	work_queue_free(recorder->queue);
 	record_stream_free(recorder->stream);
 	watcher_stop(&session->watcher);
-	if (!session->keeps_index)
-		capture_run_remove(session->cache, &session->run);
-	capture_run_close(&session->run);
+	capture_run_end(session->cache, &session->run, session->keeps_index);
 	carry_done(&session->carry);
 	unpacker_done(&session->unpacker);
 	retention_done(&session->retention);

@@ -14,6 +14,7 @@
 #include "lib/fileid/file.h"
 #include "lib/fileid/proc.h"
 #include "lib/libarchive.h"
+#include "lib/write-all.h"
 #include "profile/cache/paths.h"
 #include "profile/recording/perfdata/mmap.h"
 #include "profile/repair/host.h"
@@ -29,13 +30,6 @@
 #define MACHINE_32 EM_386
 #define FLAGS_32 0
 #endif
-
-static int write_all(int fd, const void *bytes, size_t size)
-{
-	ssize_t written = write(fd, bytes, size);
-
-	return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
-}
 
 static int kallsyms_check(const struct build_id *kernel)
 {

@@ -235,10 +235,11 @@ class Parts(Case):
         second = "cp next app; exec ./app touch second until go2 spin 100 touch spun until never"
         target = self.spawn("./app", "touch", "first", "until", "go", "exec", "sh", "-c", second)
         self.wait_for_pid("first")
-        recorder = self.start("--switch-output", *options, "-p", target.pid, "./driver", "touch", "recording", "until", "never")
+        recorder = self.start("--switch-output", "--no-buffering", *options, "-p", target.pid, "./driver", "touch", "recording", "until", "never")
         self.wait_until(lambda: self.cached("**/app/*/elf") and Path("recording").exists())
         self.rotate(recorder)
-        time.sleep(0.2)
+        self.wait_until(lambda: Path("in.data").stat().st_size > 5000)
+        time.sleep(0.3)
         recorder.send_signal(signal.SIGSTOP)
         Path("go").touch()
         self.wait_for_pid("second")

@@ -4,6 +4,7 @@
 
 #include <zstd.h>
 
+#include "lib/write-all.h"
 #include "profile/recording/perfdata/relay.h"
 
 #define BATCH_SIZE ((size_t)256 << 10)
@@ -44,19 +45,6 @@ struct sink {
 	int64_t growth; /* by compression, so most often negative */
 	uint8_t packed[2 * BATCH_SIZE];
 };
-
-static int write_all(int fd, const uint8_t *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t n = write(fd, bytes + done, size - done);
-
-		if (n > 0)
-			done += (size_t)n;
-		else if (n == 0 || errno != EINTR)
-			return n == 0 ? -EIO : -errno;
-	}
-	return 0;
-}
 
 /* As perf does it: one stream, flushed after each chunk and never ended. Returns the size of the record. */
 static int pack_chunk(struct sink *sink, const struct batch *batch, const struct chunk *chunk, uint8_t *to)

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+#include <time.h>
+
 #include "lib/macro.h"
 #include "profile/capture/perf-arguments.h"
 #include "tests/unit/unit.h"
@@ -56,6 +58,7 @@ static void test_arguments(void **state)
 		{"--switch-output true -o f", "", "--switch-output true -o f", .in_parts = true},
 		{"--timestamp-f true", "", "--timestamp-f true", .in_parts = true},
 		{"--timestamp true", "", "--timestamp true"},
+		{"--limit-cache 5 -g true", "--limit-cache 5", "-g true"},
 		{"-g", "", "-g", .everything = true},
 		{"-g -o", "-o", "-g", .everything = true},
 	};
@@ -64,9 +67,29 @@ static void test_arguments(void **state)
 		check(&examples[i]);
 }
 
+static void test_the_clock(void **state)
+{
+	static const struct {
+		char *word;
+		int clock;
+	} examples[] = {{"-g", -1},
+	                {"-kmono", CLOCK_MONOTONIC},
+	                {"-gk1", CLOCK_MONOTONIC},
+	                {"--clockid=CLOCK_BOOTTIME", CLOCK_BOOTTIME}};
+
+	for (size_t i = 0; i < ARRAY_SIZE(examples); i++) {
+		_cleanup_(perf_arguments_done) struct perf_arguments arguments = {};
+
+		assert_int_equal(
+			perf_arguments_parse(2, (char *[]){"record", examples[i].word, NULL}, &arguments), 0);
+		assert_int_equal(arguments.target.clock, examples[i].clock);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(test_arguments)};
+	const struct CMUnitTest tests[] = {cmocka_unit_test(test_arguments),
+	                                   cmocka_unit_test(test_the_clock)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
