@@ -8,6 +8,7 @@
 #include "profile/recording/perfdata/mmap.h"
 #include "profile/recording/perfdata/open.h"
 #include "profile/recording/perfdata/unpacker.h"
+#include "profile/recording/perfdata/walk-series.h"
 #include "profile/recording/progress.h"
 
 #define BATCH_SIZE (128 << 10)
@@ -200,39 +201,14 @@ static int walk_side_by_side(struct perfdata *perfdata, const struct record_walk
 	return r;
 }
 
-static int walk_file_of_series(struct perfdata *perfdata, struct part *part, const struct record_walk *walk)
+static int walk_file_of_series(struct perfdata *perfdata, struct part *part, void *walk)
 {
-	_cleanup_close_ int reopened = -1;
 	struct cursor cursor = {};
-	struct stat status;
 	int r = 0;
 
-	if (part->fd < 0) {
-		reopened = open(part->name, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-		if (reopened < 0 || fstat(reopened, &status) < 0)
-			return perfdata_fail(perfdata, NULL, 0, "cannot open %s again: %m", part->name);
-		if (status.st_ino != part->inode || (uint64_t)status.st_size != part->size)
-			return perfdata_fail(perfdata, NULL, 0, "%s has changed while being read",
-			                     part->name);
-		part->fd = reopened;
-	}
 	while (r == 0 && !cursor.done)
 		r = walk_batch(perfdata, part, &cursor, walk);
 	reader_free(cursor.reader);
-	if (reopened >= 0)
-		part->fd = -1;
-	return r;
-}
-
-static int walk_series(struct perfdata *perfdata, const struct record_walk *walk)
-{
-	_cleanup_(unpacker_done) struct unpacker unpacker = {};
-	int r = 0;
-
-	perfdata->unpacker = &unpacker;
-	for (size_t i = 0; r == 0 && i < perfdata->n_parts; i++)
-		r = walk_file_of_series(perfdata, &perfdata->parts[i], walk);
-	perfdata->unpacker = NULL;
 	return r;
 }
 
@@ -242,7 +218,8 @@ int recording_walk_with(struct recording *recording, const struct record_walk *w
 	int r;
 
 	progress_begin("Reading", recording->quiet ? 0 : perfdata_size(perfdata));
-	r = perfdata->is_series ? walk_series(perfdata, walk) : walk_side_by_side(perfdata, walk);
+	r = perfdata->is_series ? perfdata_walk_series(perfdata, walk_file_of_series, (void *)walk)
+	                        : walk_side_by_side(perfdata, walk);
 	progress_end();
 	if (r < 0)
 		return recording_log_error(recording, r);

@@ -9,7 +9,7 @@
 
 /*
  * `recording` has just been opened from paths[0]. Appends those of the other paths that follow it without a
- * gap. The result can be read, and not written. Returns how many paths it now stands for, or an error that it
- * has logged.
+ * gap. The result can be written only to a new file. Returns how many paths it now stands for, or an error
+ * that it has logged.
  */
 ssize_t series_extend(struct recording *recording, char *const *paths, size_t n_paths);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/repair/write.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -42,8 +43,9 @@ static int write_part(struct write_job *job, struct part *part, int fd, bool in_
 static int stage_part(struct write_job *job, struct part *part, bool in_place, struct staging *staging)
 {
 	const struct location *target = &job->output.location;
-	int r = part->name ? staging_open_at(staging, job->recording->fd, part->name, false)
-	                   : staging_open_at(staging, target->directory, target->name, false);
+	int r = job->perfdata->is_directory
+	                ? staging_open_at(staging, job->recording->fd, part->name, false)
+	                : staging_open_at(staging, target->directory, target->name, false);
 
 	return r < 0 ? r : write_part(job, part, staging->fd, in_place);
 }
@@ -61,7 +63,7 @@ static bool was_overwritten(const struct recording *recording)
 /* Each file of a directory is valid with the old and with the new version of any other. The stats go last. */
 static int replace_parts(struct write_job *job, bool in_place)
 {
-	size_t n = job->perfdata->n_parts;
+	size_t n = job->perfdata->is_series ? 1 : job->perfdata->n_parts;
 	_cleanup_free_ struct staging *stagings = calloc(n, sizeof(*stagings));
 	int r = 0;
 
@@ -164,6 +166,7 @@ static int write_to_output(struct write_job *job, bool is_input)
 {
 	bool in_place = is_input || output_replaces(&job->output, job->recording->fd);
 
+	assert(!job->perfdata->is_series || (!in_place && !job->output.is_stream));
 	if (job->output.is_stream)
 		return perfdata_write_pipe(job->perfdata, &job->rewrite, job->output.fd);
 	if (in_place && !rewrite_changes_anything(&job->rewrite))

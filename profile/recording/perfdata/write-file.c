@@ -5,6 +5,7 @@
 #include "lib/array.h"
 #include "profile/recording/perfdata/feature.h"
 #include "profile/recording/perfdata/table.h"
+#include "profile/recording/perfdata/walk-series.h"
 #include "profile/recording/perfdata/write-records.h"
 
 #define DIR_FORMAT_VERSION 1
@@ -85,7 +86,7 @@ static int write_features(struct writer *writer, uint8_t *header)
 
 	memcpy(present, perfdata->has_feature, sizeof(present));
 	present[FEATURE_CMDLINE] |= writer->rewrite->stats != NULL;
-	present[FEATURE_DIR_FORMAT] |= perfdata->unfinished && perfdata->n_parts > 1;
+	present[FEATURE_DIR_FORMAT] |= perfdata->unfinished && perfdata->n_parts > 1 && !perfdata->is_series;
 	if (writer->rewrite->table)
 		present[FEATURE_BUILD_ID] = table_has_rows(perfdata);
 
@@ -185,10 +186,25 @@ static int write_tail(struct writer *writer)
 	if (r < 0)
 		return r;
 	move_section(writer, header + HEADER_EVENT_TYPES);
-	if (perfdata->unfinished)
+	if (perfdata->unfinished && !perfdata->is_series)
 		write_remainder(writer, perfdata->parts);
 	sink_patch(writer->sink, 0, header, perfdata->header_size);
 	return 0;
+}
+
+/*
+ * A file begins with records that have no time, and perf applies those at once. Two rounds make it deal with
+ * all of the file before first.
+ */
+static int write_file_of_series(struct perfdata *perfdata, struct part *part, void *userdata)
+{
+	struct writer *writer = userdata;
+	uint8_t round[RECORD_HEADER_SIZE];
+
+	store_record_header(perfdata->order, round, RECORD_FINISHED_ROUND, 0, sizeof(round));
+	for (int i = 0; i < 2 && part != perfdata->parts; i++)
+		sink_write(writer->sink, round, sizeof(round));
+	return write_records(writer, part);
 }
 
 int perfdata_write_part(struct perfdata *perfdata, struct part *part, const struct rewrite *rewrite, int fd)
@@ -199,14 +215,18 @@ int perfdata_write_part(struct perfdata *perfdata, struct part *part, const stru
 	r = writer_init(&writer, perfdata, rewrite, fd);
 	if (r < 0)
 		return r;
-	if (!rewrite_changes_anything(rewrite)) {
+	/* The index of a hardware trace is that of the first file alone. */
+	if (perfdata->is_series && perfdata->has_feature[FEATURE_AUXTRACE])
+		return -EOPNOTSUPP;
+	if (!rewrite_changes_anything(rewrite) && !perfdata->is_series) {
 		sink_copy(writer.sink, part, (struct section){0, part->size});
 		return sink_flush(writer.sink);
 	}
 
 	writer.table_due = perfdata->is_pipe && rewrite->table;
 	sink_copy(writer.sink, part, (struct section){0, part->begin});
-	r = write_records(&writer, part);
+	r = perfdata->is_series ? perfdata_walk_series(perfdata, write_file_of_series, &writer)
+	                        : write_records(&writer, part);
 	if (r >= 0 && perfdata->is_pipe)
 		write_remainder(&writer, part);
 	else if (r >= 0 && part == perfdata->parts)

@@ -224,8 +224,10 @@ static int write_record(struct writer *writer, const struct part *part, const st
 int write_records(struct writer *writer, struct part *part)
 {
 	const struct rewrite *rewrite = writer->rewrite;
-	_cleanup_reader_ struct reader *reader = reader_new(
-		writer->perfdata, part, rewrite->editors || rewrite->for_older_perf || writer->flatten);
+	_cleanup_reader_ struct reader *reader =
+		reader_new(writer->perfdata, part,
+	                   rewrite->editors || rewrite->for_older_perf || writer->flatten ||
+	                           writer->perfdata->is_series);
 	uint64_t checked = 0;
 	struct record record;
 	int r;
