@@ -22,6 +22,7 @@ enum {
 struct export_options {
 	struct repair_options repair;
 	struct export_request request;
+	size_t n_after_base; /* words that followed the value of --base */
 	char default_output[PATH_MAX];
 };
 
@@ -64,9 +65,6 @@ static int take_option(struct export_options *options, int option)
 	case 'o':
 		request->output = optarg;
 		return 0;
-	case OPTION_BASE:
-		request->inputs[SIDE_BASE].paths[request->inputs[SIDE_BASE].count++] = optarg;
-		return 0;
 	case OPTION_FORMAT:
 		request->format = export_format_by_name(optarg);
 		return request->format
@@ -95,6 +93,30 @@ static int take_option(struct export_options *options, int option)
 		repair_options_take(&options->repair, option);
 		return 0;
 	}
+}
+
+/* What a shell makes of `--base old.*` must not end up among the inputs. */
+static void take_base(struct export_options *options, int argc, char **argv)
+{
+	struct export_inputs *base = &options->request.inputs[SIDE_BASE];
+
+	base->paths[base->count++] = optarg;
+	for (; optind < argc && argv[optind][0] != '-'; options->n_after_base++)
+		base->paths[base->count++] = argv[optind++];
+}
+
+/* But `--base OLD NEW` can mean only one thing. */
+static int settle_base(struct export_options *options, int argc)
+{
+	struct export_inputs *base = &options->request.inputs[SIDE_BASE];
+
+	if (options->n_after_base == 0 || options->repair.n_inputs > 0 || optind < argc)
+		return 0;
+	if (base->count > 2)
+		return usage_error("Put -i before the files that are not the base");
+	optarg = (char *)base->paths[--base->count];
+	repair_options_take(&options->repair, 'i');
+	return 0;
 }
 
 static int settle_output(struct export_options *options)
@@ -150,10 +172,17 @@ static int parse_options(struct export_options *options, int argc, char **argv)
 	if (!request->inputs[SIDE_BASE].paths || !request->selection.comms)
 		return log_oom();
 	while ((r = verb_getopt(argc, argv, "i:o:v", long_options)) >= 0) {
+		if (r == OPTION_BASE) {
+			take_base(options, argc, argv);
+			continue;
+		}
 		r = take_option(options, r);
 		if (r != 0)
 			return r;
 	}
+	r = settle_base(options, argc);
+	if (r != 0)
+		return r;
 	r = repair_options_finish(&options->repair, argc, argv, CACHE_READ);
 	if (r != 0)
 		return r;
@@ -186,7 +215,7 @@ static int run(int argc, char **argv)
 const struct verb verb_export = {
 	.name = "export",
 	.summary = "Write a flame graph, folded stacks or pprof, with the names in it",
-	.arguments = "[-i FILE...] [-o OUT] [--base=FILE] [OPTIONS]",
+	.arguments = "[-i FILE...] [-o OUT] [--base FILE...] [OPTIONS]",
 	.help = "  -i, --input=FILE     Recordings or bundles, as one profile (perf.data)\n"
 		"  -o, --output=OUT     Ends in .html, .folded or .pb.gz (FILE.html); - is standard output\n"
 		"      --format=FORMAT  html, folded or pprof, whatever the ending\n"
@@ -196,7 +225,7 @@ const struct verb verb_export = {
 		"      --event=NAME     This event, and not the first that has samples\n"
 		"      --since=TIME     Only from this time on, as '2026-03-01 14:30:05' or 14:30\n"
 		"      --until=TIME     Only before this time\n"
-		"      --inline         Show inlined functions, also without --call-graph dwarf\n"
+		"      --inline         Show inlined functions in every stack\n"
 		"      --no-inline      Show none\n" DEBUGINFOD_HELP RESOLVE_HELP,
 	.run = run,
 };

@@ -7,6 +7,7 @@
 #include "lib/clock.h"
 #include "lib/log.h"
 #include "profile/export/locator.h"
+#include "profile/export/stems.h"
 #include "profile/symbols/unwind.h"
 
 #define COMM_LENGTH 15 /* the kernel cuts a name there */
@@ -48,6 +49,16 @@ static bool has_comm(const struct selection *selection, const char *comm)
 	return selection->n_comms == 0;
 }
 
+static int add_comm_stem(struct stacks *stacks, const char *comm)
+{
+	_cleanup_free_ char *stem = strdup(comm);
+
+	if (!stem)
+		return -ENOMEM;
+	stem_of_comm(stem);
+	return stacks_add_text(stacks, stem);
+}
+
 static int find_thread(struct collection *collection, const struct replay_sample *sample)
 {
 	struct recent_thread *recent = &collection->threads[sample->tid % RECENT_THREADS];
@@ -55,6 +66,7 @@ static int find_thread(struct collection *collection, const struct replay_sample
 	const char *comm = sample->comm, *process_comm = sample->process_comm ?: "";
 	struct stack_thread thread = {};
 	char nameless[16];
+	int own_comm;
 
 	if (!comm || !*comm) {
 		snprintf(nameless, sizeof(nameless), ":%" PRId32, (int32_t)sample->tid); /* as perf has it */
@@ -66,14 +78,15 @@ static int find_thread(struct collection *collection, const struct replay_sample
 
 	if (stacks->detailed)
 		thread = (struct stack_thread){.pid = sample->pid, .tid = sample->tid};
-	thread.comm = stacks_add_text(stacks, comm);
+	own_comm = stacks_add_text(stacks, comm);
+	thread.comm = stacks->comparing ? add_comm_stem(stacks, comm) : own_comm;
 	thread.process_comm = stacks_add_text(stacks, process_comm);
-	if (thread.comm < 0 || thread.process_comm < 0)
+	if ((own_comm | thread.comm | thread.process_comm) < 0)
 		return -ENOMEM;
 	*recent = (struct recent_thread){
 		.pid = sample->pid,
 		.tid = sample->tid,
-		.comm = stacks_text(stacks, thread.comm),
+		.comm = stacks_text(stacks, own_comm),
 		.process_comm = stacks_text(stacks, thread.process_comm),
 		.number = interned_add(&stacks->threads, &thread, sizeof(thread)),
 	};
@@ -88,16 +101,17 @@ static int count_stack(struct collection *collection, const struct replay_sample
 	const struct frame *frames;
 	size_t depth = unwind_sample(collection->unwinder, sample, &frames);
 	struct stack_counts *counts;
+	/* Debug information that only one side has would make it look changed. */
+	bool with_inlined = inlining == INLINING_ALWAYS ||
+	                    (inlining == INLINING_UNWOUND && unwinds && !collector->stacks->comparing);
 	int number;
 
 	collection->unread_stacks += sample->user.stack_size > 0 && !unwinds;
 	if (!ARRAY_RESERVE(collection->key, collection->key_room, depth + 1))
 		return -ENOMEM;
 	collection->key[0] = find_thread(collection, sample);
-	if (collection->key[0] < 0 ||
-	    locator_find(collection->locator, frames, depth, sample->time,
-	                 inlining == INLINING_ALWAYS || (inlining == INLINING_UNWOUND && unwinds),
-	                 collection->key + 1) < 0)
+	if (collection->key[0] < 0 || locator_find(collection->locator, frames, depth, sample->time,
+	                                           with_inlined, collection->key + 1) < 0)
 		return -ENOMEM;
 	number = interned_add(&collector->stacks->counted, collection->key,
 	                      (depth + 1) * sizeof(*collection->key));

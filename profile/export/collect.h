@@ -9,7 +9,7 @@
 #include "profile/symbols/symbols.h"
 
 enum inlining {
-	INLINING_UNWOUND, /* only in stacks from `--call-graph dwarf` */
+	INLINING_UNWOUND, /* only in stacks from `--call-graph dwarf`, and not in a comparison */
 	INLINING_ALWAYS,
 	INLINING_NEVER,
 };

@@ -65,6 +65,7 @@ static int add_function(struct stacks *stacks, const char *name, const char *sym
 /* Offsets mean nothing in another build, so a comparison takes all unnamed code of a file together. */
 static int add_unnamed(struct stacks *stacks, const struct frame *frame)
 {
+	uint64_t offset = frame->offset - (frame->mapping->kind == MMAP_KERNEL ? frame->mapping->start : 0);
 	char object[NAME_MAX + 1], name[sizeof(object) + sizeof("+0x") + 16];
 
 	snprintf(object, sizeof(object), "%s", object_name(frame->mapping));
@@ -72,7 +73,7 @@ static int add_unnamed(struct stacks *stacks, const struct frame *frame)
 		stem_of_file_name(object);
 		snprintf(name, sizeof(name), object[0] == '[' ? "%s" : "[%s]", object);
 	} else {
-		snprintf(name, sizeof(name), "%s+0x%" PRIx64, object, frame->offset);
+		snprintf(name, sizeof(name), "%s+0x%" PRIx64, object, offset);
 	}
 	return add_function(stacks, name, NULL, NULL, object, CODE_UNNAMED);
 }

@@ -68,3 +68,15 @@ void stem_of_file_name(char *name)
 	if (remark)
 		*remark = '\0';
 }
+
+void stem_of_comm(char *comm)
+{
+	for (char *at = comm; (at = strpbrk(at, " #-./:_"));) {
+		size_t n_digits = strspn(++at, DIGITS);
+
+		if (n_digits > 0) {
+			*at = '*';
+			memmove(at + 1, at + n_digits, strlen(at + n_digits) + 1);
+		}
+	}
+}

@@ -11,3 +11,6 @@ void stem_of_jit_name(char *name);
 
 /* For the name of a file: a library's version, and the kernel's remark that the file is gone. */
 void stem_of_file_name(char *name);
+
+/* For the name of a thread: each number that stands apart, as in "worker-7", becomes "*". */
+void stem_of_comm(char *comm);

@@ -223,6 +223,16 @@ class Comparison(exported.TestCase):
         self.assertEqual(rows, [("added", 0, 20), ("[app-1]", 10, 0), ("gone", 10, 0)])
         self.assertRegex(self.compare(), r"FUNCTION\n *\+20.00% +0.00% +20.00% +\+20.00% +app-2 +added\n")
 
+    def test_which_files_are_the_base(self):
+        for arguments, samples in {
+            "--base base.data in.data": (20, 40),
+            "--base base.data base.data -i in.data": (40, 40),
+            "in.data in.data --base base.data base.data": (40, 80),
+        }.items():
+            summary = json.loads(self.run_tool("export", "--json", *arguments.split()).stdout)
+            self.assertEqual((summary["base"]["samples"], summary["samples"]), samples, arguments)
+        self.run_tool("export", "--base", "base.data", "base.data", "in.data", status=2)
+
     def test_other_tools_read_it(self):
         self.compare("-o", "out.folded")
         self.assertIn("app;main;hash 10 20\n", Path("out.folded").read_text())

@@ -177,6 +177,11 @@ class Page(exported.TestCase):
         self.assertEqual(page.evaluate("[...document.querySelectorAll('td button')].map(b => b.textContent)"), MARKUP)
         self.assertEqual(page.evaluate("document.querySelectorAll('img, td i').length"), 0)
 
+    def test_no_samples(self):
+        page = self.show(MadeProfile("app", []))
+        page.press("i", "ArrowDown", "Enter")
+        self.assertIn("0 samples", page.text("header"))
+
     def test_comparison(self):
         MadeProfile("old", ["main", "draw", "gone"]).add(["main", "draw"], 1).add(["main", "gone"], 3).write("base.data")
         page = self.show(MadeProfile("new", ["main", "draw"]).add(["main", "draw"], 8), "--base", "base.data")

@@ -152,6 +152,14 @@ class RealStacks(exported.TestCase):
                 self.assertNotIn("inner", {stack[-1] for stack in self.folded()})
                 self.assertIn(("spin", "outer", "inner"), {stack[-3:] for stack in self.folded("in.data", "--inline")})
 
+    def test_debug_information_on_one_side_is_no_change(self):
+        self.build("-g")
+        self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "-N")
+        self.run_tool("archive", "-i", "in.data", "-o", "base.tar")
+        subprocess.run(["strip", "-g", "app"], check=True)
+        self.assertNotIn("inner", {stack[-1] for stack in self.folded()})
+        self.assertIn(b"No function's share has changed", self.run_tool("export", "in.data", "--base", "base.tar").stdout)
+
     def test_lambdas_and_namespaces(self):
         for compiler in ("c++", "clang++"):
             with self.subTest(compiler):

@@ -174,11 +174,11 @@ class Graph {
 		if (!box || text.length > 1000 || context.measureText(text).width <= room)
 			return text;
 		if (text.includes("::")) {
-			for (let shorter; (shorter = text.replace(/(?<=\w)<[^<>]*>/g, "")) !== text;)
+			for (let shorter; (shorter = text.replace(/(\w)<[^<>]*>/g, "$1")) !== text;)
 				text = shorter;
-			return context.measureText(text).width <= room ? text : text.replace(/^.*::(?=[\w~])/, "…");
+			return context.measureText(text).width <= room ? text : text.replace(/^.*::(?=[\w~])/, "");
 		}
-		return box.name?.kind === Kind.user ? text.replace(/^(.*\)|.*\/\w+|runtime)\./, "…") : text;
+		return box.name?.kind === Kind.user ? text.replace(/^(.*\)|.*\/\w+|runtime)\./, "") : text;
 	}
 
 	fit(context, text, room) {

@@ -39,12 +39,19 @@ static void files_lose_their_version(void **state)
 	check(stem_of_file_name, "app (deleted)", "app");
 }
 
+static void threads_lose_their_numbers(void **state)
+{
+	check(stem_of_comm, "pool-12-thread-3", "pool-*-thread-*");
+	check(stem_of_comm, "python3-", "python3-");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(symbols_lose_what_compilers_append),
 		cmocka_unit_test(v8_names_lose_tier_and_position),
 		cmocka_unit_test(files_lose_their_version),
+		cmocka_unit_test(threads_lose_their_numbers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
