@@ -33,8 +33,10 @@ static int write_lines(const struct flames *flames, char *const *frames, bool co
 	for (size_t i = 0; i < flames->n_stacks && !ferror_unlocked(out); i++) {
 		const struct flame_stack *stack = &flames->stacks[i];
 
-		if (!ARRAY_RESERVE(starts, starts_room, stack->depth + 1))
+		if (!ARRAY_RESERVE(starts, starts_room, stack->depth + 1) ||
+		    !ARRAY_RESERVE(line, line_room, 1))
 			return -ENOMEM;
+		assert(starts && line);
 		starts[0] = 0;
 		for (size_t level = flames_shared(flames, i); level < stack->depth; level++) {
 			const char *frame = frames[stack->names[level]];

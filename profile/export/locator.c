@@ -43,7 +43,9 @@ static const char *object_path(const struct mapping *mapping)
 
 static const char *object_name(const struct mapping *mapping)
 {
-	return mapping->kind == MMAP_ANONYMOUS ? "[JIT]" : basename(object_path(mapping));
+	const char *path = object_path(mapping), *name = basename(path);
+
+	return mapping->kind == MMAP_ANONYMOUS ? "[JIT]" : name[0] ? name : path;
 }
 
 static int add_function(struct stacks *stacks, const char *name, const char *symbol, const char *source,

@@ -262,7 +262,7 @@ static int write_pprof(const struct stacks *stacks, FILE *out)
 	assert(stacks->detailed);
 	if (!writer.gzip)
 		return fd < 0 ? -errno : -ENOMEM;
-	fd = -1;
+	(void)TAKE_FD(fd);
 	emit_profile(&writer);
 	free(writer.packed);
 	free(writer.location_ids);

@@ -116,7 +116,7 @@ static int write_stacks(const struct export_format *format, const struct stacks 
 
 	if (!out)
 		return output_log_error(output, errno);
-	fd = -1;
+	(void)TAKE_FD(fd);
 	(void)setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 	r = format->write(stacks, out);
 	if (r >= 0 && (ferror(out) || fflush(out) != 0))

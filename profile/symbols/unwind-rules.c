@@ -205,9 +205,8 @@ static bool evaluate(const struct unwind_rule *rule, const struct unwind_express
 		} else if (n >= 1 && op->atom == DW_OP_deref) {
 			if (!unwind_read_stack(state, operands[n - 1], &operands[n - 1]))
 				return false;
-		} else if (n >= 1 && op->atom == DW_OP_drop) {
-			n--;
-		} else if (n >= 2 && combine(op->atom, &operands[n - 2], operands[n - 1])) {
+		} else if ((n >= 1 && op->atom == DW_OP_drop) ||
+		           (n >= 2 && combine(op->atom, &operands[n - 2], operands[n - 1]))) {
 			n--;
 		} else {
 			return false;

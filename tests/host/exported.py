@@ -72,6 +72,8 @@ def explains(theirs, ours, unwound):
         name == our_name
         # perf does not read Go's table or MiniDebugInfo.
         or name == UNNAMED
+        # It pairs the stubs of a PLT with relocations by their order, and stretches _init over the rest.
+        or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
         for level, ((name, offset, _), our_name) in enumerate(zip(reversed(frames), reversed(ours)))
