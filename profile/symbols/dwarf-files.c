@@ -14,6 +14,9 @@ static bool has_section(Elf *elf, const char *name)
 	return elf_section_named(elf, name, &header) && header.sh_type != SHT_NOBITS;
 }
 
+/* Go up to 1.18 packs them under the second name. */
+#define HAS_DEBUG_SECTION(elf, name) (has_section(elf, ".debug_" name) || has_section(elf, ".zdebug_" name))
+
 /* Returns NULL if it cannot be had. Otherwise `ret_fd` must stay open until stop_reading(). */
 static Elf *start_reading(struct places *places, struct needed_file *needed, enum artifact artifact,
                           int *ret_fd)
@@ -48,9 +51,8 @@ static void read_binary(struct places *places, struct dwarf_file *file)
 	if (elf_layout_read(file->binary, &file->layout) >= 0) {
 		file->eh_frame = dwarf_getcfi_elf(file->binary);
 		file->is_go = has_section(file->binary, ".go.buildinfo");
-		file->has_debug_info =
-			has_section(file->binary, ".debug_info") || has_section(file->binary, ".zdebug_info");
-		file->has_debug_frame = has_section(file->binary, ".debug_frame");
+		file->has_debug_info = HAS_DEBUG_SECTION(file->binary, "info");
+		file->has_debug_frame = HAS_DEBUG_SECTION(file->binary, "frame");
 	}
 	stop_reading(file->binary, fd);
 }
@@ -162,4 +164,21 @@ Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
 		dwarf_debug_done(&file->debug);
 	}
 	return file->debug.dwarf;
+}
+
+/* Few debug files have one, and looking costs far less than unpacking. */
+Dwarf_CFI *dwarf_file_debug_frame(struct dwarf_files *files, struct dwarf_file *file)
+{
+	if (!file->has_debug_frame && !file->debug_frame_sought) {
+		int fd;
+		Elf *debug = start_reading(files->places, file->needed, ARTIFACT_DEBUG, &fd);
+
+		if (debug) {
+			file->has_debug_frame = HAS_DEBUG_SECTION(debug, "frame");
+			stop_reading(debug, fd);
+			elf_end(debug);
+		}
+		file->debug_frame_sought = true;
+	}
+	return file->has_debug_frame ? dwarf_getcfi(dwarf_file_debug(files, file)) : NULL;
 }

@@ -19,6 +19,7 @@ struct dwarf_file {
 	struct elf_layout layout;
 	Dwarf_CFI *eh_frame; /* NULL if it has none */
 	bool is_go, has_debug_info, has_debug_frame;
+	bool debug_frame_sought; /* in the debug file too */
 
 	/* See dwarf_file_debug(). */
 	bool debug_tried;
@@ -38,3 +39,6 @@ struct dwarf_file *dwarf_files_get(struct dwarf_files *files, const struct mappi
 
 /* From the binary or its debug file; NULL if neither has any. The first call may unpack all of it. */
 Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file);
+
+/* The unwind table among the debug information, or NULL. */
+Dwarf_CFI *dwarf_file_debug_frame(struct dwarf_files *files, struct dwarf_file *file);

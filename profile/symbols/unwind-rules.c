@@ -242,7 +242,15 @@ bool unwind_rule_apply(const struct unwind_rule *rule, unsigned sp, struct unwin
 		const struct unwind_expression *expression = &rule->changed[i];
 		uint32_t bit = UINT32_C(1) << expression->target;
 		uint64_t *value = &values[expression->target];
-		bool evaluated = evaluate(rule, expression, state, cfa, value);
+		const struct unwind_operation *op = rule->operations + expression->first;
+		bool evaluated = true;
+
+		/* Nearly all are of this form. */
+		if (expression->count == 2 && op[0].atom == DW_OP_call_frame_cfa &&
+		    op[1].atom == DW_OP_plus_uconst)
+			*value = cfa + op[1].number;
+		else
+			evaluated = evaluate(rule, expression, state, cfa, value);
 
 		if (evaluated && (expression->is_value || unwind_read_stack(state, *value, value)))
 			restored |= bit;

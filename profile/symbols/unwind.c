@@ -97,8 +97,7 @@ static struct unwind_rule *find_rule(struct unwinder *unwinder, const struct unw
 	if (rule && unwind_rule_is_signal(rule))
 		return rule;
 	free(rule);
-	return unwind_rule_find(dwarf_getcfi(dwarf_file_debug(unwinder->files, file)), address,
-	                        machine->n_registers);
+	return unwind_rule_find(dwarf_file_debug_frame(unwinder->files, file), address, machine->n_registers);
 }
 
 /*

@@ -23,7 +23,7 @@ LIMIT = 240  # seconds for one run
 
 def record(command, *options):
     """With a buffer that is large enough to lose nothing."""
-    subprocess.run([PERFS["6.1"], "record", "-q", "-e", "cpu-clock", "-m", "16M", "-o", "in.data", *options, *command], stdout=subprocess.DEVNULL, check=True)
+    subprocess.run([PERFS["6.1"], "record", "-q", "--buildid-all", "-e", "cpu-clock", "-m", "16M", "-o", "in.data", *options, *command], capture_output=True, check=True)
     os.sync()
 
 

@@ -25,7 +25,7 @@ class Programs(exported.TestCase):
         os.chdir(directory)
         run = program.stage(directory, 0.2)
         support.settle()
-        record = [perf, "record", "-q", "-o", "in.data", "-e", "cpu-clock", "-F", "1000", *run.options, "--call-graph", graph]
+        record = [perf, "record", "-q", "--buildid-all", "-o", "in.data", "-e", "cpu-clock", "-F", "1000", *run.options, "--call-graph", graph]
         subprocess.run([*record, *run.command], stdout=subprocess.DEVNULL, check=True)
         script = self.script(perf, "--no-inline")
         pids = set(self.perf(perf, "script", "in.data", "-F", "pid").split())

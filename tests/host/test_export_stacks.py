@@ -93,7 +93,8 @@ class RealStacks(exported.TestCase):
         support.settle()
 
     def record(self, perf, graph, *options, command="./app"):
-        """perf leaves a copy of each file in its cache."""
+        """perf links each file into its cache. That moves libc's ctime under other tests, so each ID is recorded."""
+        options += ("--buildid-mmap" if "--switch-output" in options else "--buildid-all",)
         subprocess.run([perf, "record", "-q", "-F", "2000", "--call-graph", graph, *options, "-o", "in.data", command], check=True)
 
     def assert_whole(self, stacks):
