@@ -66,6 +66,8 @@ def explains(theirs, ours, unwound):
     if unwound:
         # perf stops at code with no unwind table, or takes one more step into nowhere.
         frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED, frames))
+        # 6.1 skips callers in the dynamic loader, which the latest has as we do.
+        frames = frames[max((at for at, frame in enumerate(frames) if "/ld-linux" in frame[2]), default=0) :]
     if theirs[0] != ours[0] or len(frames) >= len(ours) or (not unwound and len(frames) < len(ours) - 1):
         return False
     return all(
