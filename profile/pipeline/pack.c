@@ -19,6 +19,7 @@
 #include "profile/pipeline/keep.h"
 #include "profile/pipeline/older-perf.h"
 #include "profile/pipeline/scrub.h"
+#include "profile/recording/series.h"
 
 #define MAPS_DIRECTORY "tmp"
 #define KALLSYMS_NAME "kallsyms"
@@ -187,20 +188,39 @@ static int write_recording_to_scratch(struct packing *packing, struct analysis *
 	return r;
 }
 
-static int add_recording(struct packing *packing, const struct bundle *input, size_t index)
+/* The index of a hardware trace cannot be joined. */
+static ssize_t open_series(struct recording *recording, char *const *paths, size_t n_paths)
+{
+	int r = recording_open(recording, paths[0]);
+
+	if (r < 0)
+		return r;
+	return recording->perfdata->has_feature[FEATURE_AUXTRACE] ? 1
+	                                                          : series_extend(recording, paths, n_paths);
+}
+
+/*
+ * Takes the first path, and those of the next that continue its recording. A later file of a rotated one
+ * cannot stand alone, so they become one. Returns how many paths it has taken.
+ */
+static ssize_t add_recording(struct packing *packing, const struct bundle *input, char *const *paths,
+                             size_t n_paths)
 {
 	const struct pack_options *options = packing->options;
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	struct packed_recording packed = {.analysis = &analysis, .input = input->name};
+	ssize_t taken = open_series(&analysis.recording, paths, n_paths);
 	size_t number = packing->manifest.n_recordings;
 	char buffer[32];
 	int r;
 
-	r = analysis_run_input(&analysis, input, index, SCAN_SAMPLES_ALL, options->resolve);
-	if (r < 0)
-		return r;
-	r = add_to_manifest(&packing->manifest, input->paths[index],
-	                    options->n_inputs == 1 && input->n_paths == 1);
+	if (taken < 0)
+		return taken;
+	r = add_to_manifest(&packing->manifest, paths[0],
+	                    number == 0 && (size_t)taken == n_paths &&
+	                            (!input->directory || options->n_inputs == 1));
+	if (r >= 0)
+		r = analysis_run_open(&analysis, input->directory, SCAN_SAMPLES_ALL, options->resolve);
 	if (r >= 0)
 		r = analysis_take_stock(&analysis,
 		                        &(struct places_config){.options = options->resolve,
@@ -216,24 +236,27 @@ static int add_recording(struct packing *packing, const struct bundle *input, si
 		r = link_kallsyms(packing, &analysis, packed.kallsyms);
 	}
 	if (r >= 0)
-		r = write_recording_to_scratch(packing, &analysis, input->paths[index],
+		r = write_recording_to_scratch(packing, &analysis, paths[0],
 		                               &packing->manifest.recordings[number]);
 	if (r >= 0)
 		r = analysis_measure(&analysis);
 	if (r < 0)
 		return r;
 	packed.member = &packing->manifest.recordings[number];
-	return options->packed(&packed, options->userdata);
+	return options->packed(&packed, options->userdata) ?: taken;
 }
 
-static int add_input(struct packing *packing, const char *name)
+/* The same for what the user has named, which may be a bundle. */
+static ssize_t add_input(struct packing *packing, char *const *paths, size_t n_paths)
 {
 	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
-	int r = bundle_open(&input, name, cache_directory(packing->options->resolve->cache));
+	ssize_t taken = bundle_open(&input, paths[0], cache_directory(packing->options->resolve->cache));
 
-	for (size_t i = 0; r >= 0 && i < input.n_paths; i++)
-		r = add_recording(packing, &input, i);
-	return r;
+	if (taken >= 0 && !input.directory)
+		return add_recording(packing, &input, paths, n_paths);
+	for (size_t i = 0; taken >= 0 && i < input.n_paths; i += (size_t)taken)
+		taken = add_recording(packing, &input, input.paths + i, input.n_paths - i);
+	return taken < 0 ? taken : 1;
 }
 
 static bool has_entry(int directory, const char *name, struct elf_outline *ret)
@@ -327,6 +350,7 @@ int pack_bundle(const struct pack_options *options, struct bundle_contents *ret)
 	_cleanup_(packing_done) struct packing packing = {
 		.options = options, .output = OUTPUT_INIT, .scratch = STAGING_INIT};
 	_cleanup_(tar_done) struct tar tar = {};
+	ssize_t taken;
 	int r;
 
 	r = open_output(&packing);
@@ -334,10 +358,13 @@ int pack_bundle(const struct pack_options *options, struct bundle_contents *ret)
 		r = tar_open(&tar, packing.output.name, packing.output.fd);
 	if (r >= 0)
 		r = open_scratch(&packing);
-	for (size_t i = 0; i < options->n_inputs && r >= 0; i++)
-		r = add_input(&packing, options->inputs[i]);
 	if (r < 0)
 		return r;
+	for (size_t i = 0; i < options->n_inputs; i += (size_t)taken) {
+		taken = add_input(&packing, (char *const *)options->inputs + i, options->n_inputs - i);
+		if (taken < 0)
+			return (int)taken;
+	}
 
 	count_entries(&packing);
 	*ret = packing.contents;

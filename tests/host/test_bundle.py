@@ -13,7 +13,7 @@ from pathlib import Path
 
 import sampled
 import support
-from perfdata import F_ARCH, IP, PERIOD, SAMPLE, TID, TIME, USER, Parsed, Recording
+from perfdata import COMPRESSED, F_ARCH, IP, PERIOD, SAMPLE, TID, TIME, USER, Parsed, Recording
 from support import ID_A, ID_B, content, identity
 
 REGS_USER, STACK_USER = 1 << 12, 1 << 13
@@ -74,6 +74,20 @@ class Writing(sampled.TestCase):
         self.assertEqual(self.bundled_functions("2-in.data"), ["spin_10", "spin_a0"])
         rows = self.run_tool("report", "--json", "b.tar").stdout.splitlines()
         self.assertEqual([counts(json.loads(row)) for row in rows], [(2, 2), (2, 2)])
+
+    def test_the_files_of_a_rotated_recording_become_one(self):
+        """The second has only a sample. With compression, it goes on with the stream of the first."""
+        for chunk_type in (0, COMPRESSED):
+            first, second = Recording(chunk_type=chunk_type), Recording(chunk_type=chunk_type)
+            first.records = [first.mmap2(self.program(), ID_A), first.mmap2(self.program("other", ID_B), ID_B, pid=8)]
+            first.records.append(first.sample(0x10001 + sampled.hot_offset(ID_A)))
+            sample = second.sample(0x10001 + sampled.hot_offset(ID_B), pid=8, when=3000)
+            block = (len(sample) << 3).to_bytes(3, "little") + sample
+            second.records, second.chunk_type = [second.record(COMPRESSED, 0, block) if chunk_type else sample], 0
+            names = [r.write(f"in.data.202401010000000{i}") for i, r in enumerate((first, second))]
+            self.assertEqual(counts(self.unpack("-o", "b.tar", names[1], source=names[0], bundle="b.tar")), (2, 2))
+            os.unlink("other")
+            self.assertEqual(self.bundled_functions(), ["spin_10", "spin_a0"])
 
     def test_no_path_leads_out(self):
         os.makedirs("a/b/c")
