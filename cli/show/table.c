@@ -26,15 +26,19 @@ struct table *table_new_full(const char *const *headings)
 	for (; *headings; headings++) {
 		bool right = **headings == '>';
 		const char *name = *headings + right;
+		struct libscols_column *column =
+			scols_table_new_column(table->columns, name, 0, right ? SCOLS_FL_RIGHT : 0);
 
-		if (!scols_table_new_column(table->columns, name, 0, right ? SCOLS_FL_RIGHT : 0))
+		if (!column || scols_column_set_safechars(column, "\\") < 0)
 			return NULL;
 		has_heading |= *name != '\0';
 	}
 	scols_table_enable_noheadings(table->columns, !has_heading);
 	scols_table_set_column_separator(table->columns, "  ");
-	/* The cells are escaped already, and a narrow terminal must not cut a path short. */
-	scols_table_enable_noencoding(table->columns, true);
+	/* The cells are escaped already. But on a host with no UTF-8 locale, measuring them would never end.
+	 */
+	scols_table_enable_noencoding(table->columns, MB_CUR_MAX > 1);
+	/* A narrow terminal must not cut a path short. */
 	scols_table_set_termforce(table->columns, SCOLS_TERMFORCE_NEVER);
 	return TAKE_PTR(table);
 }

@@ -5,9 +5,10 @@ import json
 import os
 import pty
 import signal
+import subprocess
 import unittest
 
-from mock_daemon import AILING, STATUS, DaemonTest
+from mock_daemon import AILING, BUILDIDCTL, STATUS, DaemonTest
 
 PAGE_ROWS = 200
 
@@ -156,6 +157,14 @@ class Lists(DaemonTest):
         shown = r"/a\x0ab\x1b[2J\xc2\x9b\xe2\x80\xae\xff\\é"
         self.assertEqual(self.ctl("files", env={"LC_ALL": "C"}).stdout.splitlines()[1].split()[-1], shown)
         self.assertEqual(json.loads(self.ctl("files", "--json").stdout)["files"][0]["path"], shown)
+
+    def test_a_host_without_locales(self):
+        self.reply_with({"files": [{"path": r"/\xff/é", "comm": "é"}], "stack_files": []})
+        command = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /usr/lib/locale && exec "$@"', "-"]
+        if subprocess.run([*command, "true"], check=False).returncode != 0:
+            self.skipTest("no mount namespace can be made here")
+        text = subprocess.check_output([*command, BUILDIDCTL, "--socket", self.socket, "files"], text=True, timeout=60)
+        self.assertEqual(text.split()[-1], r"/\xff/\xc3\xa9")
 
     def test_bad_replies_print_nothing(self):
         for reply, message in (
