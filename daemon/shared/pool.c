@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One worker does it all, unless a file takes long. Then another starts on the files of the other lanes, so
- * that a file system that hangs delays only its own. A lane is one payer's too, since a path can lead from
- * any device to a file system of that user's making.
+ * One worker does it all, a batch from one lane at a time, and the payers take turns. If a batch takes long,
+ * another worker starts on the other lanes, so that a file system that hangs delays only its own files. A
+ * lane is one payer's too, since a path can lead from any device to a file system of that user's making.
  */
 #include "daemon/shared/pool.h"
 
@@ -38,7 +38,7 @@ struct pool_worker {
 	struct worker_client client;
 	struct pool_jobs jobs; /* sent to it */
 	size_t n_jobs;
-	struct pool_request lane; /* the last of them */
+	struct pool_request lane; /* of those, or of the last ones */
 };
 
 struct pool {
@@ -100,90 +100,102 @@ static void enter(struct pool_worker *worker, enum pool_worker_state state, uint
 	worker_client_allow(&worker->client, for_usec);
 }
 
-enum pool_verdict {
-	VERDICT_SEND,
-	VERDICT_PASS_OVER,
-	VERDICT_WAIT, /* and so do all behind it */
-	VERDICT_GIVE_UP,
+enum lane_outlook {
+	LANE_READY,
+	LANE_HELD_UP,
+	LANE_HOPELESS,
 };
 
-static enum pool_verdict choose_worker(struct pool *pool, const struct pool_request *request,
-                                       struct pool_worker **ret)
+static enum lane_outlook outlook_of(const struct pool *pool, const struct pool_request *request)
 {
 	unsigned int slow = 0, stuck = 0, own_slow = 0, own_stuck = 0;
-	struct pool_worker *busy = NULL, *spare = NULL;
 	bool device_is_stuck = false;
 
-	for (struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
+	for (const struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS;
+	     worker++) {
 		const bool is_own = request->payer != 0 && worker->lane.payer == request->payer;
 
-		if (worker->state == WORKER_FREE) {
-			spare = !spare || worker_client_runs(&worker->client) ? worker : spare;
-		} else if (worker->state == WORKER_BUSY) {
-			busy = worker;
-		} else if (same_lane(&worker->lane, request)) {
-			return worker->state == WORKER_SLOW ? VERDICT_PASS_OVER : VERDICT_GIVE_UP;
-		} else if (worker->state == WORKER_SLOW) {
-			slow++;
-			own_slow += is_own;
-		} else {
+		if (worker->state == WORKER_FREE)
+			continue;
+		if (same_lane(&worker->lane, request))
+			return worker->state == WORKER_STUCK ? LANE_HOPELESS : LANE_HELD_UP;
+		if (worker->state == WORKER_STUCK) {
 			stuck++;
 			own_stuck += is_own;
 			device_is_stuck |= worker->lane.device == request->device;
+		} else {
+			slow++;
+			own_slow += is_own;
 		}
 	}
-	/* Neither one user's file systems nor one file system's users may use up the workers. */
+	/* Neither one file system's users nor one user's file systems may use up the workers. */
 	if (device_is_stuck && stuck >= MAX_WORKERS / 2)
-		return VERDICT_GIVE_UP;
+		return LANE_HOPELESS;
 	if (own_slow + own_stuck >= MAX_HELD_UP_BY_USER)
-		return own_slow > 0 ? VERDICT_PASS_OVER : VERDICT_GIVE_UP;
-
-	*ret = busy ?: spare;
-	if (busy)
-		return same_lane(&busy->lane, request) && busy->n_jobs < WORKER_MAX_JOBS ? VERDICT_SEND
-		                                                                         : VERDICT_WAIT;
-	if (!spare)
-		return slow > 0 ? VERDICT_WAIT : VERDICT_GIVE_UP;
-	return worker_client_runs(&spare->client) || now_ns(CLOCK_MONOTONIC) >= pool->no_spawn_before_ns
-	               ? VERDICT_SEND
-	               : VERDICT_GIVE_UP;
+		return own_slow > 0 ? LANE_HELD_UP : LANE_HOPELESS;
+	if (slow + stuck == MAX_WORKERS)
+		return slow > 0 ? LANE_HELD_UP : LANE_HOPELESS;
+	return LANE_READY;
 }
 
-static enum pool_verdict send_job(struct pool_worker *worker, struct pool_job *job)
+/* Sends the job, and those behind it in its lane. Returns false if the worker takes none. */
+static bool send_batch(struct pool_worker *worker, struct pool_job *first)
 {
 	struct pool *pool = worker->pool;
 
-	if (worker_client_send(&worker->client, job->message, job->size, job->request.fds,
-	                       job->request.n_fds) < 0) {
-		if (worker->n_jobs > 0)
-			return VERDICT_WAIT;
-		pool->no_spawn_before_ns = now_ns(CLOCK_MONOTONIC) + RESPAWN_PAUSE_NS;
-		return VERDICT_GIVE_UP;
+	if (!worker_client_runs(&worker->client) && now_ns(CLOCK_MONOTONIC) < pool->no_spawn_before_ns)
+		return false;
+	worker->lane = first->request;
+	for (struct pool_job *job = first, *next; job && worker->n_jobs < WORKER_MAX_JOBS; job = next) {
+		next = TAILQ_NEXT(job, link);
+		if (!same_lane(&job->request, &worker->lane))
+			continue;
+		if (worker_client_send(&worker->client, job->message, job->size, job->request.fds,
+		                       job->request.n_fds) < 0)
+			break;
+		move_job(&pool->queue, job, &worker->jobs);
+		worker->n_jobs++;
 	}
-	move_job(&pool->queue, job, &worker->jobs);
-	worker->lane = job->request;
-	if (worker->n_jobs++ == 0)
+	if (worker->n_jobs > 0)
 		enter(worker, WORKER_BUSY, SLOW_USEC);
-	return VERDICT_SEND;
+	else
+		pool->no_spawn_before_ns = now_ns(CLOCK_MONOTONIC) + RESPAWN_PAUSE_NS;
+	return worker->n_jobs > 0;
 }
 
 static void dispatch(struct pool *pool)
 {
 	struct pool_jobs hopeless = TAILQ_HEAD_INITIALIZER(hopeless);
-	enum pool_verdict verdict = VERDICT_SEND;
+	struct pool_worker *spare = NULL;
 
-	for (struct pool_job *job = TAILQ_FIRST(&pool->queue), *next; job && verdict != VERDICT_WAIT;
-	     job = next) {
-		struct pool_worker *worker = NULL;
+	for (struct pool_worker *worker = pool->workers; worker < pool->workers + MAX_WORKERS; worker++) {
+		if (worker->state == WORKER_BUSY)
+			return;
+		if (worker->state == WORKER_FREE && (!spare || worker_client_runs(&worker->client)))
+			spare = worker;
+	}
+	for (struct pool_job *job = TAILQ_FIRST(&pool->queue), *next; job; job = next) {
+		enum lane_outlook outlook = outlook_of(pool, &job->request);
 
 		next = TAILQ_NEXT(job, link);
-		verdict = choose_worker(pool, &job->request, &worker);
-		if (verdict == VERDICT_SEND)
-			verdict = send_job(worker, job);
-		if (verdict == VERDICT_GIVE_UP)
+		if (outlook == LANE_READY && spare && send_batch(spare, job))
+			break;
+		if (outlook != LANE_HELD_UP)
 			move_job(&pool->queue, job, &hopeless);
 	}
 	give_up(pool, &hopeless);
+}
+
+static void end_turn(struct pool *pool, uint32_t payer)
+{
+	struct pool_jobs own = TAILQ_HEAD_INITIALIZER(own);
+
+	for (struct pool_job *job = TAILQ_FIRST(&pool->queue), *next; job; job = next) {
+		next = TAILQ_NEXT(job, link);
+		if (job->request.payer == payer)
+			move_job(&pool->queue, job, &own);
+	}
+	TAILQ_CONCAT(&pool->queue, &own, link);
 }
 
 /* The first job takes the blame, and the others go back into the queue. */
@@ -216,10 +228,12 @@ static int on_reply(void *userdata, const void *message, size_t size, int fds[MA
 	    reply->result.reason < COUNTED_REASONS_BEGIN || reply->result.reason >= COUNTED_REASONS_END ||
 	    reply->result.id.size > BUILD_ID_MAX)
 		return -EBADMSG;
-	if (--worker->n_jobs > 0)
-		enter(worker, WORKER_BUSY, SLOW_USEC);
-	else
+	if (--worker->n_jobs == 0) {
 		enter(worker, WORKER_FREE, IDLE_USEC);
+		end_turn(worker->pool, worker->lane.payer);
+	} else if (worker->state == WORKER_SLOW) {
+		enter(worker, WORKER_SLOW, worker->pool->config.timeout_usec);
+	}
 	finish(worker->pool, take_out(&worker->jobs, TAILQ_FIRST(&worker->jobs)), reply, fds);
 	dispatch(worker->pool);
 	return 0;

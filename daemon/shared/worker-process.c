@@ -188,7 +188,7 @@ static int watch(struct worker_client *client, int socket)
 	return r < 0 ? r : sd_event_source_set_priority(client->timer, SD_EVENT_PRIORITY_NORMAL + 1);
 }
 
-int worker_client_start(struct worker_client *client)
+static int start(struct worker_client *client)
 {
 	int r;
 
@@ -211,7 +211,7 @@ int worker_client_start(struct worker_client *client)
 int worker_client_send(struct worker_client *client, const void *message, size_t size, const int *fds,
                        size_t n_fds)
 {
-	int r = worker_client_start(client);
+	int r = start(client);
 
 	if (r < 0)
 		return r;

@@ -39,9 +39,6 @@ static inline bool worker_client_runs(const struct worker_client *client)
 	return client->socket;
 }
 
-/* Does nothing if it runs. Returns 0, or an error that it has logged. */
-int worker_client_start(struct worker_client *client);
-
 /* Starts it if need be. The descriptors stay the caller's. Returns 0, -EAGAIN or another negative errno. */
 int worker_client_send(struct worker_client *client, const void *message, size_t size, const int *fds,
                        size_t n_fds);
