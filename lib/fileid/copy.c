@@ -160,18 +160,17 @@ static int copy_and_hash(int from, int to, uint64_t size, const struct file_copy
 static int transfer(int from, int to, uint64_t size, const struct file_copy_options *options,
                     struct content_hash *ret)
 {
-	_cleanup_close_ int clone = -1;
-	int r;
-
 	/* A clone shares blocks, but unlike a hard link it keeps its content when the original is written. */
-	if (to >= 0 && !options->may_grow && ioctl(to, FICLONE, from) == 0) {
-		/* The hash must be the copy's, whatever is done to the original meanwhile. */
-		clone = file_reopen_regular(to);
-		r = clone < 0 ? clone : copy_and_hash(clone, -1, size, options, true, ret);
-	} else {
-		r = copy_and_hash(from, to, size, options, true, ret);
-	}
-	return r == 0 && to >= 0 && ftruncate(to, (off_t)size) < 0 ? -errno : r;
+	const bool cloned = to >= 0 && !options->may_grow && ioctl(to, FICLONE, from) == 0;
+	_cleanup_close_ int clone = -1;
+
+	if (to >= 0 && ftruncate(to, (off_t)size) < 0)
+		return -errno;
+	if (!cloned)
+		return copy_and_hash(from, to, size, options, true, ret);
+	/* The hash must be the copy's, whatever is done to the original meanwhile. */
+	clone = file_reopen_regular(to);
+	return clone < 0 ? clone : copy_and_hash(clone, -1, size, options, true, ret);
 }
 
 enum file_change {
