@@ -212,11 +212,7 @@ static int run(int argc, char **argv)
 
 	input = options.inputs[0];
 	if (!output) {
-		int length = (int)strlen(input);
-
-		while (length > 1 && input[length - 1] == '/')
-			length--;
-		if (streq(input, "-") || format_path(default_output, "%.*s.tar.zst", length, input) < 0)
+		if (!output_name_after(input, ".tar.zst", default_output))
 			return usage_error("Name the bundle with -o");
 		output = default_output;
 	}

@@ -4,7 +4,6 @@
 #include "lib/array.h"
 #include "lib/log.h"
 #include "lib/output.h"
-#include "profile/cache/paths.h"
 #include "profile/pipeline/export.h"
 
 enum {
@@ -123,7 +122,6 @@ static int settle_output(struct export_options *options)
 {
 	struct export_request *request = &options->request;
 	const char *input = request->inputs[SIDE_INPUT].paths[0];
-	int length = (int)strlen(input);
 
 	if (!request->format && request->output)
 		request->format = output_is_stdout(request->output)
@@ -135,10 +133,7 @@ static int settle_output(struct export_options *options)
 	request->format = request->format ?: &export_format_html;
 
 	if (!request->output) {
-		while (length > 1 && input[length - 1] == '/')
-			length--;
-		if (streq(input, "-") || format_path(options->default_output, "%.*s%s", length, input,
-		                                     request->format->ending) < 0)
+		if (!output_name_after(input, request->format->ending, options->default_output))
 			return usage_error("Name the output with -o");
 		request->output = options->default_output;
 	}

@@ -46,6 +46,29 @@ bool output_replaces(const struct output *output, int fd)
 	return !output->is_stream && status_is_of(&output->location.status, fd);
 }
 
+int output_spare_inputs(const struct output *output, const char *const *inputs, size_t n_inputs)
+{
+	for (size_t i = 0; i < n_inputs; i++) {
+		_cleanup_close_ int fd =
+			streq(inputs[i], "-") ? dup(STDIN_FILENO) : open(inputs[i], O_PATH | O_CLOEXEC);
+
+		if (fd >= 0 && output_replaces(output, fd))
+			return log_error_errno(EEXIST,
+			                       "%s is the recording itself. Give the output another name.",
+			                       output->name);
+	}
+	return 0;
+}
+
+bool output_name_after(const char *input, const char *ending, char ret[static PATH_MAX])
+{
+	int length = (int)strlen(input);
+
+	while (length > 1 && input[length - 1] == '/')
+		length--;
+	return !streq(input, "-") && snprintf(ret, PATH_MAX, "%.*s%s", length, input, ending) < PATH_MAX;
+}
+
 static int open_stream(const struct location *location)
 {
 	int flags = O_WRONLY | O_CLOEXEC | O_NOCTTY | (location->proc_link ? O_TRUNC : O_NOFOLLOW);

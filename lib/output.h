@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <limits.h>
+
 #include "lib/staging.h"
 
 struct output {
@@ -28,6 +30,13 @@ int output_find(struct output *output, const char *path);
 
 /* Whether writing would replace the open file `fd`. */
 bool output_replaces(const struct output *output, int fd);
+
+/* Fails if writing would replace one of these, of which "-" is standard input. */
+int output_spare_inputs(const struct output *output, const char *const *inputs, size_t n_inputs);
+
+/* The input's name with `ending` after it. Returns false, silently, for standard input or a name that is too
+ * long. */
+bool output_name_after(const char *input, const char *ending, char ret[static PATH_MAX]);
 
 /* Sets `fd`. A new file is for its owner alone, until the caller changes its mode. */
 int output_open(struct output *output);

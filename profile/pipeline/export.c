@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/pipeline/export.h"
 
-#include <fcntl.h>
-
 #include "lib/log.h"
 #include "lib/output.h"
 #include "profile/pipeline/analysis.h"
@@ -91,21 +89,6 @@ static int collect_side(const struct export_request *request, struct stacks *sta
 	return collector_finish(&collector);
 }
 
-static int spare_inputs(const struct output *output, const struct export_inputs *inputs)
-{
-	for (size_t i = 0; i < inputs->count; i++) {
-		_cleanup_close_ int fd = streq(inputs->paths[i], "-")
-		                                 ? dup(STDIN_FILENO)
-		                                 : open(inputs->paths[i], O_PATH | O_CLOEXEC);
-
-		if (fd >= 0 && output_replaces(output, fd))
-			return log_error_errno(EEXIST,
-			                       "%s is the recording itself. Give the output another name.",
-			                       output->name);
-	}
-	return 0;
-}
-
 static int write_stacks(const struct export_format *format, const struct stacks *stacks,
                         struct output *output)
 {
@@ -136,7 +119,7 @@ int export_run(const struct export_request *request, struct stacks *stacks)
 		return log_oom();
 	r = output_find(&output, request->output);
 	for (int side = 0; r >= 0 && side < SIDE_COUNT; side++)
-		r = spare_inputs(&output, &request->inputs[side]);
+		r = output_spare_inputs(&output, request->inputs[side].paths, request->inputs[side].count);
 	if (r >= 0)
 		r = output_open(&output);
 	if (r >= 0)

@@ -331,16 +331,9 @@ static int open_output(struct packing *packing)
 	r = output_find(&packing->output, output_is_stdout(options->output) ? "-" : options->output);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < options->n_inputs; i++) {
-		const char *input = options->inputs[i];
-		_cleanup_close_ int fd =
-			streq(input, "-") ? dup(STDIN_FILENO) : open(input, O_PATH | O_CLOEXEC);
-
-		if (fd >= 0 && output_replaces(&packing->output, fd))
-			return log_error_errno(EEXIST,
-			                       "%s is the recording itself. Give the bundle another name.",
-			                       options->output);
-	}
+	r = output_spare_inputs(&packing->output, options->inputs, options->n_inputs);
+	if (r < 0)
+		return r;
 	/* It has what its maker could read, the kernel's addresses too, so it stays for the maker alone. */
 	return output_open(&packing->output);
 }
