@@ -16,11 +16,11 @@ static bool fills_gap(const struct mmap *before, const struct mmap *code, const 
 int code_listing_read(struct code_listing *listing, uint32_t pid)
 {
 	_cleanup_maps_reader_ struct maps_reader maps = {};
-	struct mmap before = {}, last = {}; /* the two lines above, whose paths are stale */
+	struct mmap before = {}, last = {}; /* the two lines above, without their paths */
+	struct listed_code *code = NULL;    /* the last of them, if it is code */
 
 	(void)maps_reader_open(pid, &maps);
 	while (maps_reader_next(&maps)) {
-		struct listed_code *code = listing->count > 0 ? &listing->items[listing->count - 1] : NULL;
 		struct mmap line = {
 			.start = maps.mapping.start,
 			.length = maps.mapping.end - maps.mapping.start,
@@ -29,7 +29,7 @@ int code_listing_read(struct code_listing *listing, uint32_t pid)
 			.shared = strchr(maps.rights, 's'),
 		};
 
-		if (code && code->mmap.start == last.start && fills_gap(&before, &last, &line)) {
+		if (code && fills_gap(&before, &last, &line)) {
 			free((char *)TAKE_VALUE(code->mmap.path, strdup(maps.path)));
 			if (!code->mmap.path)
 				return -ENOMEM;
@@ -39,13 +39,14 @@ int code_listing_read(struct code_listing *listing, uint32_t pid)
 			listing->has_moved_text = true;
 		}
 		before = TAKE_VALUE(last, line);
+		code = NULL;
 		if (!maps.executable)
 			continue;
 		if (!ARRAY_RESERVE(listing->items, listing->room, listing->count + 1) ||
 		    !(line.path = strdup(maps.path[0] ? maps.path : "//anon")))
 			return -ENOMEM;
-		listing->items[listing->count++] =
-			(struct listed_code){.mmap = line, .file_address = line.start};
+		code = &listing->items[listing->count++];
+		*code = (struct listed_code){.mmap = line, .file_address = line.start};
 	}
 	return 0;
 }
