@@ -3,12 +3,9 @@
 
 #include "lib/array.h"
 #include "lib/clock.h"
-#include "lib/location.h"
 #include "lib/log.h"
-#include "profile/cache/stretches.h"
+#include "profile/cache/captured-entries.h"
 
-/* How far perf's listing of the running processes may lie from the first record that has a time. */
-#define LISTING_MARGIN_NS ((uint64_t)(2 * NS_PER_SECOND))
 /* Each record of a file has to walk past the pieces of its mapping. */
 #define MAX_PIECES 4096
 
@@ -16,22 +13,6 @@ struct captured_version {
 	uint64_t serial;
 	struct captured_file file;
 	const struct captured_file *content; /* the first version that is equal to this one */
-};
-
-struct captured {
-	struct cache *cache;
-	struct scan *scan;
-	struct capture_run own_run;
-	const struct capture_run *run;
-	struct index_entry header;
-	uint64_t first_time; /* of the recording; a new scan counts it afresh */
-
-	struct index_entry *entries; /* sorted by kind, path and pid */
-	size_t n_entries;
-	struct captured_version *versions; /* sorted by serial */
-	size_t n_versions;
-	struct stretch *stretches; /* room for one mapping's */
-	struct record_sorter sorter;
 };
 
 static const struct captured_file contested = {.contested = true};
@@ -62,9 +43,8 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(a->kind, b->kind) ?: COMPARE(a->path, b->path) ?: COMPARE(a->pid, b->pid);
 }
 
-/* Returns the first entry that sorts as `key` does, or the next one after `previous`, or NULL. */
-static const struct index_entry *next_entry(const struct captured *captured, const struct index_entry *key,
-                                            const struct index_entry *previous)
+const struct index_entry *captured_next_entry(const struct captured *captured, const struct index_entry *key,
+                                              const struct index_entry *previous)
 {
 	size_t at = previous
 	                    ? (size_t)(previous - captured->entries) + 1
@@ -179,7 +159,7 @@ static size_t find_stretches(const struct captured *captured, const struct mappi
 	const struct index_entry key = {.kind = INDEX_SPAN, .path = index_path_key(mapping->path)};
 	size_t count = 0;
 
-	for (const struct index_entry *span = NULL; (span = next_entry(captured, &key, span));) {
+	for (const struct index_entry *span = NULL; (span = captured_next_entry(captured, &key, span));) {
 		const struct captured_file *file = sighted_content(captured, span, mapping);
 
 		if (memcmp(&span->sighting.file, &mapping->file, sizeof(mapping->file)) != 0)
@@ -211,7 +191,7 @@ static uint64_t find_mapped(const struct captured *captured, const struct mappin
 	uint64_t time = record->trailer.time ?: captured->first_time, serial = 0;
 	uint64_t margin = record->synthesized ? LISTING_MARGIN_NS : STAMP_MARGIN_NS;
 
-	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+	for (const struct index_entry *entry = NULL; (entry = captured_next_entry(captured, &key, entry));) {
 		const struct captured_file *file = sighted_content(captured, entry, mapping);
 
 		if (record->start < entry->sighting.start || record->start >= entry->sighting.end ||
@@ -232,7 +212,7 @@ static const struct captured_file *find_by_id(const struct captured *captured, c
 	const struct index_entry key = {.kind = INDEX_VERSION, .path = index_path_key(mapping->path)};
 	const struct captured_file *found = NULL;
 
-	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
+	for (const struct index_entry *entry = NULL; (entry = captured_next_entry(captured, &key, entry));) {
 		const struct captured_file *file = find_content(captured, entry->serial);
 
 		if (!is_copy_with_id(file, &mapping->id))
@@ -315,7 +295,7 @@ static uint64_t find_variant(const struct mapping *mapping, const struct mmap *r
 
 	if (serial != 0 || time == 0)
 		return serial;
-	for (const struct index_entry *span = NULL; (span = next_entry(captured, &key, span));) {
+	for (const struct index_entry *span = NULL; (span = captured_next_entry(captured, &key, span));) {
 		const struct captured_file *file = sighted_content(captured, span, mapping);
 
 		if (!file || distance(span, time, time) > STAMP_MARGIN_NS)
@@ -386,7 +366,7 @@ bool captured_is_unreachable(const struct captured *captured, const struct mappi
 {
 	const struct index_entry key = {.kind = INDEX_UNREACHABLE, .path = index_path_key(mapping->path)};
 
-	return captured && next_entry(captured, &key, NULL);
+	return captured && captured_next_entry(captured, &key, NULL);
 }
 
 int captured_open(struct cache *cache, const struct capture_run *run, struct scan *scan,
@@ -427,89 +407,4 @@ void captured_free(struct captured *captured)
 	free(captured->versions);
 	free(captured->stretches);
 	free(captured);
-}
-
-static bool may_be_process(const struct index_entry *entry, const struct jit *jit, uint64_t start)
-{
-	/* We saw the same fork or exec, unless we found the process running. */
-	if (jit->began != 0 && entry->from != 0)
-		return MAX(entry->from, jit->began) - MIN(entry->from, jit->began) <= STAMP_MARGIN_NS;
-	if (jit->began != 0)
-		return entry->until > jit->began;
-	return start == 0 ||
-	       (entry->until >= start - STAMP_MARGIN_NS && entry->from <= start + LISTING_MARGIN_NS &&
-	        (jit->ended == 0 || entry->from < jit->ended - MIN(jit->ended, NS_PER_MS)));
-}
-
-/* An entry lasts while a child uses the code, so several may fit. The one that began nearest is right. */
-static const struct index_entry *find_jit(const struct captured *captured, const struct mapping *mapping)
-{
-	const struct index_entry key = {.kind = INDEX_JIT, .pid = mapping->pid}, *best = NULL;
-	const struct jit *jit = mapping->jit ?: &(const struct jit){};
-	uint64_t start = captured->scan->counts.first_time, time = jit->began ?: start, least = UINT64_MAX;
-
-	for (const struct index_entry *entry = NULL; (entry = next_entry(captured, &key, entry));) {
-		uint64_t gap = MAX(entry->from, time) - MIN(entry->from, time);
-
-		if (gap < least && may_be_process(entry, jit, start)) {
-			best = entry;
-			least = gap;
-		}
-	}
-	return best;
-}
-
-static int open_jit_in_run(const struct captured *captured, const struct mapping *mapping,
-                           enum jit_format format, struct jit_owner *ret_owner)
-{
-	const struct index_entry *entry = find_jit(captured, mapping);
-	char name[JIT_NAME_SIZE];
-	int fd = -ENOENT;
-
-	if (!entry)
-		return -ENOENT;
-	*ret_owner = (struct jit_owner){.boot = captured->header.header.boot,
-	                                .pid = entry->pid,
-	                                .start_ticks = entry->jit.start_ticks};
-	if (captured->run->directory >= 0)
-		fd = cache_open_file(captured->run->directory, jit_name_in_run(entry->serial, format, name));
-	return fd == -ENOENT && entry->jit.errors[format] < 0 ? entry->jit.errors[format] : fd;
-}
-
-int captured_open_jit(const struct captured *captured, const struct mapping *mapping, enum jit_format format,
-                      struct jit_owner *ret_owner)
-{
-	struct jit_owner owner = {.pid = mapping->pid};
-	int fd;
-
-	if (!captured)
-		return -ENOENT;
-	fd = open_jit_in_run(captured, mapping, format, &owner);
-	fd = jit_choose_newer(fd, jit_store_open(captured->cache, &owner, format));
-	fd = jit_choose_newer(fd,
-	                      jit_store_open_kept(captured->cache, captured->scan, mapping, format, &owner));
-	if (ret_owner)
-		*ret_owner = owner;
-	return fd;
-}
-
-int captured_keep_jit(const struct captured *captured, const struct mapping *mapping, enum jit_format format,
-                      const struct jit_owner *owner, int fd)
-{
-	struct jit_owner in_run = {};
-	_cleanup_close_ int copy = captured ? open_jit_in_run(captured, mapping, format, &in_run) : -1;
-	struct stat status;
-
-	if (!captured || !captured->cache)
-		return -ENOENT;
-	return jit_store_keep(captured->cache, captured->scan, mapping, format,
-	                      in_run.start_ticks != 0 ? &in_run : owner, fd,
-	                      fstat(fd, &status) == 0 && status_is_of(&status, copy));
-}
-
-bool captured_followed_jit(const struct captured *captured, const struct mapping *mapping)
-{
-	return captured && captured->n_entries > 0 && captured->run->directory >= 0 &&
-	       !captured->header.header.lossy && mapping->jit && mapping->jit->began != 0 &&
-	       mapping->jit->ended != 0 && !find_jit(captured, mapping);
 }

@@ -132,7 +132,7 @@ void watcher_catch_up(struct watcher_handle *watcher, bool whole_file)
 		say_what_is_left(&message);
 		if (!TAKE_VALUE(told, true))
 			log_info(
-				"Stopping now loses the names in those that are deleted before you run 'buildidctl fix --cache'. The recording and the finished copies are safe.");
+				"Stopping now loses the names in uncopied files that are deleted before you run 'buildidctl fix --cache'. The recording and the finished copies are safe.");
 		bytes_done = message.bytes_done;
 		progress_begin("Copying", message.bytes_left);
 		if (!isatty(STDERR_FILENO))

@@ -9,6 +9,34 @@
 #include "profile/capture/sideband.h"
 #include "profile/recording/perfdata/writer.h"
 #include "profile/recording/scan.h"
+#include "profile/recording/spaces.h"
+
+struct carried_region {
+	struct mmap mmap; /* owns its path */
+	bool inherited;   /* a JIT's memory that comes with the fork */
+	bool certain;     /* the ID, or that there is none */
+};
+
+struct carried_thread {
+	uint32_t tid;
+	char comm[COMM_SIZE];
+};
+
+struct carried_process {
+	uint32_t pid;
+	struct carried_region *regions;
+	size_t n_regions, regions_room;
+	struct carried_thread *threads;
+	size_t n_threads, threads_room;
+
+	/* The process whose map names the code that this one has inherited, or 0. Only a FORK record tells
+	 * perf. */
+	uint32_t jit_parent;
+	bool parent_ended;
+	bool was_gone; /* already when it was taken over, so the next part has all of its samples */
+
+	bool listed, written; /* by perf, and by us */
+};
 
 /* Zero it to begin. Errors are returned silently, unless a function says otherwise. */
 struct carry {
@@ -31,5 +59,8 @@ int carry_is_needed(struct carry *carry, struct recording *recording);
 
 /* The editor adds the processes after perf's own list. It sets `added`, unless nothing follows that list. */
 struct record_editor carry_make_editor(struct carry *carry, struct perfdata *perfdata);
+
+/* Returns NULL if the process is not carried. */
+struct carried_process *carry_find(const struct carry *carry, uint32_t pid);
 
 void carry_done(struct carry *carry);
