@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <sys/xattr.h>
 
+#include "lib/nameless.h"
+
 #define ACCESS_ACL "system.posix_acl_access"
 
 static int choose_name(struct staging *staging)
@@ -28,16 +30,6 @@ static int remove_one(const char *path, const struct stat *status, int type, str
 {
 	(void)remove(path);
 	return 0;
-}
-
-static void remove_temporary(int directory, const char *name)
-{
-	char path[64];
-
-	if (unlinkat(directory, name, 0) == 0 || errno == ENOENT)
-		return;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d/%s", directory, name);
-	(void)nftw(path, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
 /* What has a name would outlive a kill. A process of its own removes it, however we end. */
@@ -57,11 +49,12 @@ static int start_janitor(struct staging *staging)
 
 	setsid();
 	dup2(ends[0], STDIN_FILENO);
-	dup2(staging->directory, STDOUT_FILENO);
-	closefrom(STDERR_FILENO);
+	if (fchdir(staging->directory) < 0)
+		_exit(1);
+	closefrom(STDOUT_FILENO);
 	while (read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR)
 		;
-	remove_temporary(STDOUT_FILENO, staging->temporary);
+	(void)nftw(staging->temporary, remove_one, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	_exit(0);
 }
 
@@ -74,9 +67,9 @@ int staging_open_at(struct staging *staging, int directory, const char *target, 
 	if (snprintf(staging->target, sizeof(staging->target), "%s", target) > NAME_MAX)
 		return -ENAMETOOLONG;
 	if (!is_directory) {
-		staging->fd = openat(directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-		if (staging->fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
-			return staging->fd < 0 ? -errno : 0;
+		staging->fd = nameless_open(directory);
+		if (staging->fd != -EOPNOTSUPP)
+			return MIN(staging->fd, 0);
 	}
 
 	r = choose_name(staging);
@@ -101,12 +94,6 @@ int staging_open(struct staging *staging, const char *target, bool is_directory)
 		return r;
 	staging->owns_directory = true;
 	return staging_open_at(staging, TAKE_FD(location.directory), location.name, is_directory);
-}
-
-const char *staging_path(const struct staging *staging, char path[static STAGING_PATH_SIZE])
-{
-	snprintf(path, STAGING_PATH_SIZE, "/proc/self/fd/%d", staging->fd);
-	return path;
 }
 
 static bool name_is_file(int directory, const char *name, int fd)
@@ -144,14 +131,9 @@ static int link_and_rename(struct staging *staging, int original)
 	int r;
 
 	if (!staging->temporary[0]) {
-		char link[STAGING_PATH_SIZE];
-
-		r = choose_name(staging);
+		r = choose_name(staging) ?: fd_link(staging->fd, staging->directory, staging->temporary);
 		if (r < 0)
 			return r;
-		if (linkat(AT_FDCWD, staging_path(staging, link), staging->directory, staging->temporary,
-		           AT_SYMLINK_FOLLOW) < 0)
-			return -errno;
 	}
 	/* Network file systems report a failed write only here. */
 	if (close(TAKE_FD(staging->fd)) < 0)
@@ -198,7 +180,7 @@ void staging_close(struct staging *staging)
 	if (staging->janitor > 0)
 		waitpid(staging->janitor, NULL, 0);
 	if (staging->temporary[0])
-		remove_temporary(staging->directory, staging->temporary);
+		(void)unlinkat(staging->directory, staging->temporary, 0);
 	if (staging->owns_directory)
 		closep(&staging->directory);
 }

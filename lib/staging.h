@@ -28,10 +28,6 @@ int staging_open(struct staging *staging, const char *target, bool is_directory)
 /* The same for a name in `directory`, which must stay open. */
 int staging_open_at(struct staging *staging, int directory, const char *target, bool is_directory);
 
-/* A path by which this process reaches what is staged. */
-#define STAGING_PATH_SIZE 32
-const char *staging_path(const struct staging *staging, char path[static STAGING_PATH_SIZE]);
-
 /* With `durable`, the content is on the disk before the name is. */
 int staging_commit(struct staging *staging, bool durable);
 

@@ -11,17 +11,18 @@
 
 #include "lib/clock.h"
 #include "lib/fileid/proc.h"
+#include "lib/location.h"
 #include "lib/macro.h"
+#include "lib/nameless.h"
 
 /* Below the program and its libraries, so that its line comes first however many mappings we have. */
 #define LOW_ADDRESS ((void *)0x100000)
 
 static int reopen(int fd, int flags)
 {
-	char link[32];
+	char link[FD_PATH_SIZE];
 
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-	fd = open(link, flags | O_CLOEXEC);
+	fd = open(fd_path(fd, link), flags | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
@@ -43,11 +44,27 @@ int file_reopen_regular(int path_fd)
 	return reopen(path_fd, O_RDONLY | O_NONBLOCK);
 }
 
+int file_open_regular_at(int directory, const char *path, int flags)
+{
+	_cleanup_close_ int path_fd = openat(directory, path, O_PATH | O_CLOEXEC | flags), fd = -1;
+	struct stat status;
+
+	if (path_fd < 0)
+		return -errno;
+	fd = file_reopen_regular(path_fd);
+	if (fd != -ENOENT)
+		return TAKE_FD(fd);
+
+	/* There is no /proc. What has taken the name meanwhile is opened, but never read. */
+	fd = openat(directory, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+	if (fd < 0 || fstat(path_fd, &status) < 0)
+		return -errno;
+	return status_is_of(&status, fd) ? TAKE_FD(fd) : -ESTALE;
+}
+
 int file_open_regular(const char *path)
 {
-	_cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
-
-	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+	return file_open_regular_at(AT_FDCWD, path, 0);
 }
 
 /* /proc/PID/maps names a file as perf does, on every kernel. The page is never touched. */
@@ -171,19 +188,22 @@ enum reason reason_from_errno(int error)
 	}
 }
 
+static enum reason open_file_adopt(struct open_file *file, int fd)
+{
+	file->fd = fd;
+	if (fd < 0)
+		return reason_from_errno(fd);
+	return file_identify(fd, &file->state) < 0 ? REASON_UNREADABLE : REASON_NONE;
+}
+
 enum reason open_file_from(struct open_file *file, int path_fd)
 {
-	file->fd = path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
-	if (file->fd < 0)
-		return reason_from_errno(file->fd);
-	return file_identify(file->fd, &file->state) < 0 ? REASON_UNREADABLE : REASON_NONE;
+	return open_file_adopt(file, path_fd < 0 ? path_fd : file_reopen_regular(path_fd));
 }
 
 enum reason open_file_at(struct open_file *file, const char *path)
 {
-	_cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
-
-	return open_file_from(file, path_fd < 0 ? -errno : path_fd);
+	return open_file_adopt(file, file_open_regular(path));
 }
 
 enum reason open_file_read_id(const struct open_file *file, struct build_id *ret)

@@ -24,8 +24,9 @@ struct file_state {
 
 /* Returns a descriptor for reading. Anything but a regular file gives -EBADFD and is never opened. */
 int file_open_regular(const char *path);
+int file_open_regular_at(int directory, const char *path, int flags);
 
-/* The same for a descriptor that was opened with O_PATH. */
+/* The same for a descriptor that was opened with O_PATH. It needs /proc. */
 int file_reopen_regular(int path_fd);
 
 /* The other way: returns an O_PATH descriptor. */

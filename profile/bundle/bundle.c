@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "lib/log.h"
+#include "lib/nameless.h"
 #include "profile/bundle/unpack.h"
 #include "profile/cache/cache.h"
 #include "profile/cache/paths.h"
@@ -14,15 +15,16 @@
 
 #define MAX_MANIFEST_BYTES (4 << 20)
 
-int bundle_scratch_open(struct staging *scratch)
+int bundle_scratch_open(struct staging *scratch, char (*ret)[PATH_MAX])
 {
-	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
-	char path[PATH_MAX];
+	const char *directory = temporary_directory();
 	int r;
 
-	r = format_path(path, "%s/bundle", directory);
+	r = format_path(*ret, "%s/bundle", directory);
 	if (r >= 0)
-		r = staging_open(scratch, path, true);
+		r = staging_open(scratch, *ret, true);
+	if (r >= 0)
+		r = format_path(*ret, "%s/%s", directory, scratch->temporary);
 	return r < 0 ? log_error_errno(r, "Cannot create a temporary directory in %s: %m", directory) : 0;
 }
 
@@ -105,17 +107,16 @@ static bool is_top_of_bundle(int directory)
 /* Returns 1, or 0 if it is no tar file. Whoever packs an unpacked bundle again puts a directory around it. */
 static int open_packed(struct bundle *bundle, int fd)
 {
-	char scratch[STAGING_PATH_SIZE], path[PATH_MAX];
+	char scratch[PATH_MAX], path[PATH_MAX];
 	_cleanup_(closedirp) DIR *top = NULL, *inner = NULL;
 	const char *only;
 	int r;
 
-	r = bundle_scratch_open(&bundle->scratch);
+	r = bundle_scratch_open(&bundle->scratch, &scratch);
 	if (r >= 0)
 		r = tar_unpack(fd, bundle->name, bundle->scratch.fd);
 	if (r <= 0)
 		return r;
-	staging_path(&bundle->scratch, scratch);
 
 	top = is_top_of_bundle(bundle->scratch.fd) ? NULL : list_directory(bundle->scratch.fd, ".");
 	only = next_in_directory(top) ?: ".";

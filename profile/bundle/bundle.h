@@ -30,5 +30,6 @@ int bundle_open(struct bundle *bundle, const char *name, const char *cache);
 void bundle_close(struct bundle *bundle);
 #define _cleanup_bundle_ _cleanup_(bundle_close)
 
-/* Makes an empty directory in $TMPDIR, which goes however we end. Returns 0, or logs its error. */
-int bundle_scratch_open(struct staging *scratch);
+/* Makes an empty temporary directory, which goes however we end, and gives its path. Returns 0, or logs its
+ * error. */
+int bundle_scratch_open(struct staging *scratch, char (*ret)[PATH_MAX]);

@@ -13,6 +13,7 @@
 #include "lib/content-id.h"
 #include "lib/fileid/in-root.h"
 #include "lib/hash-table.h"
+#include "lib/nameless.h"
 #include "profile/cache/paths.h"
 #include "profile/cache/walk.h"
 
@@ -129,9 +130,7 @@ int cache_open_directory(struct cache *cache, const char *relative, bool create)
 
 int cache_open_file(int directory, const char *name)
 {
-	_cleanup_close_ int path_fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-
-	return path_fd < 0 ? -errno : file_reopen_regular(path_fd);
+	return file_open_regular_at(directory, name, O_NOFOLLOW);
 }
 
 void cache_leave_room(struct cache *cache, const char *path, uint64_t bytes)
@@ -300,10 +299,11 @@ static void new_copy_done(struct new_copy *copy)
 
 static int new_copy_open(struct new_copy *copy)
 {
-	copy->fd = openat(copy->directory, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-	if (copy->fd < 0 && errno == EOPNOTSUPP)
-		copy->fd = openat(copy->directory, temporary_name(copy->temporary),
-		                  O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	copy->fd = nameless_open(copy->directory);
+	if (copy->fd != -EOPNOTSUPP)
+		return MIN(copy->fd, 0);
+	copy->fd = openat(copy->directory, temporary_name(copy->temporary),
+	                  O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
 	return copy->fd < 0 ? -errno : 0;
 }
 
@@ -331,8 +331,9 @@ static bool is_stored(struct cache *cache, const struct content_hash *hash)
 static int new_copy_commit(struct cache *cache, struct new_copy *copy, bool public,
                            const struct content_hash *hash)
 {
-	char name[CONTENT_HASH_HEX_SIZE], self[32];
+	char name[CONTENT_HASH_HEX_SIZE];
 	struct stat status;
+	int r;
 
 	if (fstat(copy->fd, &status) < 0)
 		return -errno;
@@ -344,19 +345,12 @@ static int new_copy_commit(struct cache *cache, struct new_copy *copy, bool publ
 	                                              .tv_nsec = seal_of(hash, &status)}});
 	remember_hash(cache, &status, hash);
 
-	content_hash_format(hash, name);
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", copy->fd);
-	if (linkat(AT_FDCWD, self, copy->directory, name, AT_SYMLINK_FOLLOW) == 0)
+	if (fd_link(copy->fd, copy->directory, content_hash_format(hash, name)) == 0 ||
+	    is_stored(cache, hash))
 		return 0;
-	/* A file system that has no hard links has no nameless files either. */
-	if (errno != EEXIST && !copy->temporary[0])
-		return -errno;
-	if (is_stored(cache, hash))
-		return 0;
-	if (!copy->temporary[0] &&
-	    linkat(AT_FDCWD, self, copy->directory, temporary_name(copy->temporary), AT_SYMLINK_FOLLOW) < 0)
-		return -errno;
-	return rename_temporary(copy->directory, copy->temporary, name);
+	/* It replaces a bad copy, or has had a name all along. */
+	r = copy->temporary[0] ? 0 : fd_link(copy->fd, copy->directory, temporary_name(copy->temporary));
+	return r < 0 ? r : rename_temporary(copy->directory, copy->temporary, name);
 }
 
 /*

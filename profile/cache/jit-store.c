@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "lib/clock.h"
+#include "lib/nameless.h"
 #include "lib/staging.h"
 #include "profile/cache/walk.h"
 
@@ -142,12 +143,11 @@ static int keep_as(struct cache *cache, int fd, bool is_copy, enum jit_format fo
                    const char *name)
 {
 	_cleanup_close_ int kept = cache_open_file(directory, name);
-	char self[32], temporary[TEMPORARY_NAME_SIZE];
+	char temporary[TEMPORARY_NAME_SIZE];
 
 	if (!is_newer(fd, kept))
 		return 0;
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
-	if (is_copy && linkat(AT_FDCWD, self, directory, temporary_name(temporary), AT_SYMLINK_FOLLOW) == 0)
+	if (is_copy && fd_link(fd, directory, temporary_name(temporary)) == 0)
 		return rename_temporary(directory, temporary, name);
 	return jit_store_copy(cache, fd, format, (struct file_copy_options){}, directory, name);
 }

@@ -2,12 +2,14 @@
 #include "profile/cache/paths.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "lib/fileid/file.h"
 #include "lib/fileid/in-root.h"
 #include "lib/fileid/proc.h"
+#include "lib/nameless.h"
 
 /* This leaves room for the cache's own directory and for the ID. */
 #define MAX_TAME_LENGTH (PATH_MAX / 2)
@@ -57,11 +59,10 @@ static bool grants_all(const char *path, mode_t bits, struct stat *ret)
 
 bool file_is_public(int fd)
 {
-	char self[32], path[PATH_MAX] = {};
+	char self[FD_PATH_SIZE], path[PATH_MAX] = {};
 	struct stat status, named;
 
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
-	if (fstat(fd, &status) < 0 || readlink(self, path, sizeof(path) - 1) < 0 ||
+	if (fstat(fd, &status) < 0 || readlink(fd_path(fd, self), path, sizeof(path) - 1) < 0 ||
 	    !grants_all(path, S_IRGRP | S_IROTH, &named) || named.st_dev != status.st_dev ||
 	    named.st_ino != status.st_ino)
 		return false;
@@ -103,9 +104,16 @@ bool file_contents_equal(int a, int b)
 
 int open_in_root(int root_fd, const char *path)
 {
-	_cleanup_close_ int path_fd = path_open_in_root(root_fd, path, LINKS_FOLLOWED);
+	_cleanup_close_ int path_fd = path_open_in_root(root_fd, path, LINKS_FOLLOWED), parent = -1;
+	_cleanup_free_ char *copy = NULL;
 
-	return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+	if (path_fd < 0 || proc_is_mounted())
+		return path_fd < 0 ? path_fd : file_reopen_regular(path_fd);
+	copy = strdup(path);
+	parent = copy ? path_open_in_root(root_fd, dirname(copy), LINKS_FOLLOWED) : -ENOMEM;
+	return parent < 0 ? parent
+	                  : file_open_regular_at(parent, strrchr(path, '/') ? strrchr(path, '/') + 1 : path,
+	                                         O_NOFOLLOW);
 }
 
 int open_as_mapped(uint32_t pid, uint64_t address, const char *path)

@@ -28,7 +28,7 @@ struct packing {
 	const struct pack_options *options;
 	struct output output;
 	struct staging scratch;
-	char *directory; /* of the scratch */
+	char directory[PATH_MAX]; /* of the scratch */
 	struct cache *cache;
 	struct manifest manifest;
 	struct bundle_contents contents;
@@ -38,7 +38,6 @@ static void packing_done(struct packing *packing)
 {
 	manifest_done(&packing->manifest);
 	cache_free(packing->cache);
-	free(packing->directory);
 	staging_close(&packing->scratch);
 	output_done(&packing->output);
 }
@@ -53,12 +52,9 @@ static int open_scratch(struct packing *packing)
 	char path[PATH_MAX];
 	int r;
 
-	r = bundle_scratch_open(&packing->scratch);
+	r = bundle_scratch_open(&packing->scratch, &packing->directory);
 	if (r < 0)
 		return r;
-	packing->directory = realpath(staging_path(&packing->scratch, path), NULL);
-	if (!packing->directory)
-		return log_error_errno(errno, "Cannot find the temporary directory: %m");
 	r = format_path(path, "%s/" BUNDLE_CACHE, packing->directory);
 	if (r >= 0)
 		r = cache_new(path, CACHE_CHECK_CHANGED, &packing->cache);
@@ -133,21 +129,13 @@ static int add_jit_maps(struct packing *packing, struct analysis *analysis)
 /* With --symfs, perf reads the kernel's symbols only from a file that it is given. Each boot has its own. */
 static int link_kallsyms(struct packing *packing, const struct analysis *analysis, const char *name)
 {
-	struct cache_key key = {.role = CACHE_KALLSYMS};
-	_cleanup_close_ int fd = -1;
-	struct cache_entry entry;
-	char self[32];
-	int r;
+	char hex[BUILD_ID_HEX_SIZE] = "", entry[PATH_MAX];
 
 	for (size_t i = 0; i < analysis->inventory.n_files; i++)
 		if (analysis->inventory.files[i].kind == MMAP_KERNEL && analysis->inventory.files[i].kept)
-			key.id = analysis->inventory.files[i].id;
-	r = cache_entry_open(packing->cache, &key, &entry);
-	if (r < 0)
-		return log_scratch_error(packing, name, r);
-	fd = entry.fd;
-	snprintf(self, sizeof(self), "/proc/self/fd/%d", fd);
-	if (linkat(AT_FDCWD, self, packing->scratch.fd, name, AT_SYMLINK_FOLLOW) < 0)
+			build_id_format(&analysis->inventory.files[i].id, hex);
+	snprintf(entry, sizeof(entry), BUNDLE_CACHE "/[kernel.kallsyms]/%s/kallsyms", hex);
+	if (linkat(packing->scratch.fd, entry, packing->scratch.fd, name, 0) < 0)
 		return log_scratch_error(packing, name, errno);
 	packing->contents.kallsyms = true;
 	return 0;

@@ -28,7 +28,7 @@ int downloader_new(struct downloader **ret)
 	static const char *const names[] = {FUNCTIONS(ON_DEMAND_NAME) NULL};
 	_cleanup_(downloader_freep) struct downloader *downloader = malloc(sizeof(*downloader));
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-	char path[STAGING_PATH_SIZE];
+	char path[PATH_MAX];
 	int r;
 
 	if (!downloader)
@@ -38,7 +38,7 @@ int downloader_new(struct downloader **ret)
 		return log_error_errno(EINVAL,
 		                       "--debuginfod needs the servers' addresses in $DEBUGINFOD_URLS");
 	r = on_demand_load("libdebuginfod.so.1", names, &downloader->library)
-	            ?: bundle_scratch_open(&downloader->scratch);
+	            ?: bundle_scratch_open(&downloader->scratch, &path);
 	if (r < 0)
 		return r;
 	/*
@@ -46,7 +46,7 @@ int downloader_new(struct downloader **ret)
 	 * time, and remember a miss for ten minutes. Made by root in another user's home, it would also shut
 	 * that user out.
 	 */
-	if (setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, staging_path(&downloader->scratch, path), 1) < 0)
+	if (setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, path, 1) < 0)
 		return log_oom();
 	downloader->client = downloader->library.debuginfod_begin();
 	if (!downloader->client)

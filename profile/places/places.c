@@ -7,6 +7,7 @@
 #include "lib/fileid/debug-file.h"
 #include "lib/fileid/jit-files.h"
 #include "lib/log.h"
+#include "lib/nameless.h"
 #include "profile/bundle/manifest.h"
 #include "profile/cache/entries.h"
 #include "profile/places/search.h"
@@ -78,6 +79,10 @@ int places_new(const struct places_config *config, struct places **ret)
 		.bundle_fd = -1,
 		.last.found.fd = -1,
 	};
+	if (!config->bundle && !proc_is_mounted())
+		log_warning(
+			"/proc is not mounted. Without it the kernel's symbols and running processes are out of reach, "
+			"and on some file systems a file with no ID cannot be recognized.");
 	r = config->bundle ? open_bundle(places) : list_jitdumps(places);
 	if (r < 0)
 		return r;

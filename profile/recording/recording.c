@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "lib/log.h"
+#include "lib/nameless.h"
 #include "profile/recording/perfdata/mmap.h"
 #include "profile/recording/perfdata/open.h"
 #include "profile/recording/perfdata/unpacker.h"
@@ -34,7 +35,7 @@ void recording_log_warning(const struct recording *recording)
 
 int spool_open(void)
 {
-	const char *directory = getenv("TMPDIR") ?: "/var/tmp";
+	const char *directory = temporary_directory();
 	_cleanup_free_ char *path = NULL;
 	int fd;
 

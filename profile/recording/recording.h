@@ -27,7 +27,7 @@ int recording_open(struct recording *recording, const char *path);
 int recording_adopt(struct recording *recording, int fd, const char *name);
 void recording_close(struct recording *recording);
 
-/* A nameless file in $TMPDIR or /var/tmp. */
+/* A nameless file in temporary_directory(). */
 int spool_open(void);
 
 /* Returns a negative errno silently, or 1 to end the walk. */

@@ -9,6 +9,7 @@ import shutil
 import struct
 import subprocess
 import tarfile
+import unittest
 from pathlib import Path
 
 import sampled
@@ -138,6 +139,24 @@ class Writing(sampled.TestCase):
         bundle = self.run_tool("archive", "-i", "-", "-o", "-", input=content("in.data")).stdout
         self.assertIn(b"perf.data\n", subprocess.check_output(["tar", "--zstd", "-t"], input=bundle))
         self.assertEqual(counts(json.loads(self.run_tool("report", "--json", "-i", "-", input=bundle).stdout)), (1, 1))
+
+    @unittest.skipUnless(os.geteuid() == 0, "it needs to be root")
+    def test_with_no_proc_and_no_directory_for_temporary_files(self):
+        if subprocess.call(["unshare", "-m", "true"]) or b"__asan" in content(support.BUILDIDCTL):
+            self.skipTest("mounting is not allowed here, or the sanitizer needs /proc")
+        self.record((self.program(), ID_A, 2))
+        script = """mount -t tmpfs none /proc; mount --bind . /mnt; cd /mnt; cp "$0" .
+            for place in /tmp /var/tmp; do mount -t tmpfs -o ro none $place; done
+            ./buildidctl fix --cache -i in.data -o out.data --symfs root >&2; rm -r root
+            ./buildidctl archive out.data -o b.tar >&2; cat b.tar | ./buildidctl report --json -i -"""
+        os.renames("app", f"root{self.home}/app")
+        command = ["env", "-u", "HOME", "-u", "TMPDIR", "unshare", "-m", "sh", "-ec", script, support.BUILDIDCTL]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("/proc is not mounted", result.stderr)
+        self.assertEqual(counts(json.loads(result.stdout)), (2, 2))
+        self.assertEqual(sorted(os.listdir()), [".debug", "b.tar", "buildidctl", "in.data", "out.data"])
+        self.assertEqual(self.functions("out.data"), ["spin_a0"] * 2)
 
     def test_its_libraries_are_not_loaded_at_the_start(self):
         needed = subprocess.check_output(["readelf", "-d", support.BUILDIDCTL], text=True)
