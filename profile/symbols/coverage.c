@@ -62,24 +62,43 @@ static uint64_t *stray_count(struct measurement *measurement, const struct repla
 	return sample->frames->in_kernel ? &measurement->stray_kernel : &measurement->stray_user;
 }
 
-/* The symbols have a cache too. Without the names this one is a quarter of its size, and takes half the time.
- */
-static inline enum naming find_naming(struct measurement *measurement, const struct frame *frame,
-                                      uint64_t time, size_t file_index)
+static inline uint64_t key_of(const struct frame *frame, uint64_t file_key)
 {
-	uint64_t position = (frame->offset - frame->is_return) & (UINT64_MAX >> (64 - POSITION_BITS));
-	uint64_t key = (uint64_t)(file_index + 1) << POSITION_BITS | position;
-	uint64_t *slot = &measurement->named[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAMED_BITS)];
-	const struct symbol *symbol;
-	enum naming naming;
+	return file_key | ((frame->offset - frame->is_return) & (UINT64_MAX >> (64 - POSITION_BITS)));
+}
 
-	if (*slot == key)
-		return NAMING_NAMED;
-	naming = symbols_lookup(measurement->symbols, frame, time, &symbol);
+static inline uint64_t *named_slot(struct measurement *measurement, uint64_t key)
+{
+	return &measurement->named[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - NAMED_BITS)];
+}
+
+/*
+ * Takes the frames from `frame` on that lie in its mapping and fare alike, and returns their end. Nearly all
+ * have been seen before. The symbols have a cache too, but without the names this one is much smaller.
+ */
+static inline const struct frame *take_alike(struct measurement *measurement, const struct frame *frame,
+                                             const struct frame *end, uint64_t time, enum naming *ret)
+{
+	const struct mapping *mapping = frame->mapping;
+	const struct frame *first = frame;
+	uint64_t file_key = (uint64_t)(mapping->needed - measurement->inventory->files + 1) << POSITION_BITS,
+		 key = 0;
+	const struct symbol *symbol;
+
+	for (; frame < end && frame->mapping == mapping; frame++) {
+		key = key_of(frame, file_key);
+		if (*named_slot(measurement, key) != key)
+			break;
+	}
+	*ret = NAMING_NAMED;
+	if (frame > first)
+		return frame;
+
+	*ret = symbols_lookup(measurement->symbols, frame, time, &symbol);
 	/* A JIT's names depend on the time. */
-	if (naming == NAMING_NAMED && !frame->mapping->jit)
-		*slot = key;
-	return naming;
+	if (*ret == NAMING_NAMED && !mapping->jit)
+		*named_slot(measurement, key) = key;
+	return frame + 1;
 }
 
 static int on_sample(const struct replay_sample *sample, void *userdata)
@@ -87,33 +106,29 @@ static int on_sample(const struct replay_sample *sample, void *userdata)
 	struct measurement *measurement = userdata;
 	const struct frame *frames;
 	size_t n_frames = unwind_sample(measurement->unwinder, sample, &frames);
-	const struct mapping *mapping = NULL;
-	struct file_tally *file = NULL;
 	bool kept = frames->mapping && frames->mapping->needed;
 
 	if (measurement->counts_hits)
 		hits_add_sample(measurement->scan, sample);
 	if (!kept)
 		++*stray_count(measurement, sample);
-	for (size_t i = 0; i < n_frames; i++) {
-		const struct frame *frame = &frames[i];
+	for (const struct frame *frame = frames, *end = frames + n_frames, *next; frame < end; frame = next) {
+		struct file_tally *file;
 		enum naming naming;
 
-		if (frame->mapping != mapping) {
-			mapping = frame->mapping;
-			file = mapping && mapping->needed ? tally_of(measurement, mapping->needed) : NULL;
-			if (mapping)
-				hits_add_mapping(sample, frame->mapping);
-		}
-		if (!file)
+		next = frame + 1;
+		if (!frame->mapping || !frame->mapping->needed)
 			continue;
-		naming = find_naming(measurement, frame, sample->time, (size_t)(file - measurement->files));
-		file->by_naming[naming].frames++;
+		hits_add_mapping(sample, frame->mapping);
+		file = tally_of(measurement, frame->mapping->needed);
+		next = take_alike(measurement, frame, end, sample->time, &naming);
+		file->by_naming[naming].frames += (uint64_t)(next - frame);
 		if (!kept || (naming == NAMING_NAMED && file->held))
 			continue;
-		if (i == 0 || naming == NAMING_NAMED || (naming == NAMING_FILE_LOST && file->is_lost)) {
+		if (frame == frames || naming == NAMING_NAMED ||
+		    (naming == NAMING_FILE_LOST && file->is_lost)) {
 			file->by_naming[naming].samples++;
-			file->by_naming[naming].as_caller += i > 0;
+			file->by_naming[naming].as_caller += frame > frames;
 			kept = false;
 		}
 	}
