@@ -48,7 +48,7 @@ int jit_history_init(struct jit_history *history, struct symbol_table *table, un
 {
 	_cleanup_free_ struct symbol_claim *reused = NULL;
 	_cleanup_free_ uint64_t *fresh = NULL;
-	size_t reused_room = 0, reuses_room = 0;
+	size_t room = 0;
 	uint64_t offset = FIRST_REUSE_OFFSET + n_ancestors * MAX_FUNCTION_SIZE * SYMBOL_TABLE_MAX_CLAIMS;
 
 	assert(n_ancestors <= JIT_MAX_ANCESTORS);
@@ -59,7 +59,8 @@ int jit_history_init(struct jit_history *history, struct symbol_table *table, un
 		return 0;
 	qsort(table->claims, table->n_claims, sizeof(*table->claims), compare_times);
 	fresh = count_fresh_bytes(table);
-	if (!fresh)
+	reused = calloc(table->n_claims, sizeof(*reused));
+	if (!fresh || !reused)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < table->n_claims; i++) {
@@ -67,8 +68,7 @@ int jit_history_init(struct jit_history *history, struct symbol_table *table, un
 
 		if (fresh[i] == claim->size)
 			continue;
-		if (!ARRAY_RESERVE(reused, reused_room, history->n_reuses + 1) ||
-		    !ARRAY_RESERVE(history->reuses, reuses_room, history->n_reuses + 1))
+		if (!ARRAY_RESERVE(history->reuses, room, history->n_reuses + 1))
 			return -ENOMEM;
 		reused[history->n_reuses] = *claim;
 		history->reuses[history->n_reuses++] = (struct jit_reuse){

@@ -41,6 +41,14 @@ static char *make_doubling_name(const char *prefix, int depth)
 	return name;
 }
 
+static char *fill(char name[static DEMANGLE_MAX_NAME], const char *start, char letter)
+{
+	size_t length = (size_t)snprintf(name, DEMANGLE_MAX_NAME, "%s", start);
+
+	memset(name + length, letter, DEMANGLE_MAX_NAME - 1 - length);
+	return name;
+}
+
 static void hostile_names_stay_as_they_are(void **state)
 {
 	_cleanup_free_ char *small = make_doubling_name("", 1), *large = make_doubling_name("", 60);
@@ -51,12 +59,8 @@ static void hostile_names_stay_as_they_are(void **state)
 	assert_demangles(large, "-");
 	assert_demangles(pack, "-");
 
-	memset(name, 'P', sizeof(name) - 1);
-	memcpy(name, "_Z1fIDp", 7);
-	assert_demangles(name, "-");
-	memset(name, 'I', sizeof(name) - 1);
-	memcpy(name, "_R", 2);
-	assert_demangles(name, "-");
+	assert_demangles(fill(name, "_Z1fIDp", 'P'), "-");
+	assert_demangles(fill(name, "_R", 'I'), "-");
 }
 
 int main(void)
