@@ -20,7 +20,7 @@ static int method_get_status(struct varlink_call *call, json_object *parameters,
 		return r;
 	json_set_string(reply, "version", PROJECT_VERSION);
 	json_set_text(reply, "kernel", service->system.release);
-	json_set_string(reply, "boot_id", SD_ID128_TO_STRING(boot_id_current()));
+	json_set_string(reply, "boot_id", ID128_TO_HEX(boot_id_current()));
 	json_set_string(reply, "source", source_name(state->info.source));
 	json_set_string(reply, "source_reason", state->info.source_reason.text);
 	json_set_bool(reply, "cgroup_v1_only", surroundings_lack_cgroup_v2());

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-only
-plumbing = declare_dependency(include_directories: top, dependencies: [json_c, libiberty, libsystemd, threads])
+plumbing = declare_dependency(include_directories: top, dependencies: [json_c, libiberty, libuuid, threads])
 base = declare_dependency(
   link_with: static_library(
     'base',
-    'hash-table.c', 'interned.c', 'json.c', 'location.c', 'log.c', 'output.c', 'reason.c', 'ring.c', 'staging.c', 'text.c', 'work-queue.c',
+    'boot.c', 'hash-table.c', 'interned.c', 'json.c', 'location.c', 'log.c', 'output.c', 'reason.c', 'ring.c', 'staging.c', 'text.c', 'work-queue.c',
     dependencies: [libxxhash_headers, plumbing],
   ),
   dependencies: [plumbing],

@@ -17,7 +17,7 @@ struct ledger_config {
 	const char *directory; /* NULL keeps it in memory */
 	uint64_t max_bytes;
 	uint64_t max_age_seconds;
-	sd_id128_t boot;
+	struct id128 boot;
 };
 
 /* Entries with the same key are merged: what one does not know, it leaves at 0. */

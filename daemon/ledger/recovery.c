@@ -2,6 +2,7 @@
 #include "daemon/ledger/recovery.h"
 
 #include "daemon/ledger/result-cache.h"
+#include "lib/boot.h"
 #include "lib/clock.h"
 #include "lib/log.h"
 
@@ -138,9 +139,9 @@ int recovery_new(sd_event *event, const struct recovery_config *config, const st
 	recovery->counting_since_ns = config->counting_since_ns;
 	TAILQ_INIT(&recovery->questions.waiting);
 
-	r = sd_id128_get_boot(&ledger.boot);
-	if (r < 0)
-		return log_error_errno(r, "Cannot read the boot ID. Is /proc mounted? %m");
+	ledger.boot = boot_id_current();
+	if (id128_is_null(ledger.boot))
+		return log_error_errno(ENOENT, "Cannot read the boot ID. Is /proc mounted?");
 
 	r = ledger_thread_new(event, &ledger, &recovery->thread);
 	if (r >= 0)

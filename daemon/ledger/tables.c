@@ -89,7 +89,7 @@ static uint64_t checksum(const struct file_id *file, const struct build_id *id)
 	return (uint32_t)(sum ^ sum >> 32);
 }
 
-static int put_sighting(struct database *database, sd_id128_t boot, const struct ledger_entry *entry)
+static int put_sighting(struct database *database, struct id128 boot, const struct ledger_entry *entry)
 {
 	const struct file_version *version = &entry->key.version;
 	const struct ledger_row *row = &entry->row;
@@ -113,7 +113,7 @@ static int put_sighting(struct database *database, sd_id128_t boot, const struct
 		SQL_INT(cgroup, entry->key.cgroup_id));
 }
 
-static int put_span(struct database *database, sd_id128_t boot, const struct ledger_span *span)
+static int put_span(struct database *database, struct id128 boot, const struct ledger_span *span)
 {
 	int r = database_run(database, put_span_sql, SQL_OBJECT(boot, boot),
 	                     SQL_INT(complete, span->complete), SQL_INT(from_ns, span->from_ns),

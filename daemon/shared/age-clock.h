@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <systemd/sd-id128.h>
+#include "lib/id128.h"
 
 #include "daemon/shared/database.h"
 #include "lib/clock.h"
@@ -21,7 +21,7 @@
 	" (WHERE " column " * " usec " <= (unixepoch() + 1) * 1000000), max(" column "), 0) FROM " table ";"
 
 struct age_clock {
-	sd_id128_t boot;
+	struct id128 boot;
 	int64_t offset_usec; /* from CLOCK_BOOTTIME */
 };
 
@@ -30,7 +30,7 @@ static inline int64_t age_clock_now(const struct age_clock *clock)
 	return now_ns(CLOCK_BOOTTIME) / NS_PER_USEC + clock->offset_usec;
 }
 
-static inline int age_clock_load(struct database *database, sd_id128_t boot, struct age_clock *ret)
+static inline int age_clock_load(struct database *database, struct id128 boot, struct age_clock *ret)
 {
 	*ret = (struct age_clock){.boot = boot};
 	return database_ask(

@@ -18,7 +18,7 @@
 #define FILE_NAME "vault-backlog"
 
 struct backlog_header {
-	sd_id128_t boot;
+	struct id128 boot;
 	uint32_t layout;
 	uint16_t event_size, binary_size;
 };

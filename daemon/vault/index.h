@@ -19,7 +19,7 @@ enum retry {
 
 /* The `version` column. */
 struct stored_version {
-	sd_id128_t boot;
+	struct id128 boot;
 	struct version_key key;
 	uint64_t doubt;
 };

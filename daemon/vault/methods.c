@@ -143,7 +143,7 @@ static const char *get_scope(json_object *parameters, struct vault_scope *scope)
 	if (!get_events(parameters, scope))
 		return "events";
 	if (json_get_string(parameters, "boot_id", &boot) == -EINVAL ||
-	    (boot && sd_id128_from_string(boot, &scope->boot) < 0))
+	    (boot && id128_parse(boot, &scope->boot) < 0))
 		return "boot_id";
 	return NULL;
 }

@@ -58,7 +58,7 @@ static int find_recorders(struct store *store, const struct vault_scope *scope)
 			" AND :uid IN (0, uid) AND boot = ifnull(:boot, boot)",
 			SQL_INT(event, scope->events[i]), SQL_INT(run, STORE_MAX_RUN),
 			SQL_INT(uid, scope->uid),
-			SQL_BYTES(boot, sd_id128_is_null(scope->boot) ? NULL : &scope->boot,
+			SQL_BYTES(boot, id128_is_null(scope->boot) ? NULL : &scope->boot,
 		                  sizeof(scope->boot)));
 	return r;
 }
@@ -72,7 +72,7 @@ static int select_by_events(struct store *store, const struct vault_listing *lis
 	int64_t is_complete = 0;
 	int r = find_recorders(store, &listing->scope);
 
-	if (r >= 0 && !sd_id128_is_null(listing->scope.boot))
+	if (r >= 0 && !id128_is_null(listing->scope.boot))
 		r = database_ask(store->index, &is_complete,
 		                 "SELECT count(*) = 1 AND (ended OR :until BETWEEN 1 AND vouched_ns)"
 		                 " FROM asked JOIN recorders ON id = recorder",
@@ -131,7 +131,7 @@ static int list(struct store *store, const struct vault_listing *listing, struct
 		if (r < 0)
 			return r;
 		if (listing->scope.by_events)
-			read_tie(rows, !sd_id128_is_null(listing->scope.boot), binary);
+			read_tie(rows, !id128_is_null(listing->scope.boot), binary);
 		page->count++;
 		path_bytes += strlen(binary->path);
 		page->next = row_number(rows, "id");

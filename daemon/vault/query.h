@@ -12,7 +12,7 @@ struct vault_scope {
 	bool by_events;
 	uint64_t events[VAULT_MAX_EVENTS];
 	size_t n_events;
-	sd_id128_t boot; /* SD_ID128_NULL for any */
+	struct id128 boot; /* ID128_NULL for any */
 };
 
 struct vault_listing {

@@ -22,7 +22,7 @@
 
 struct store_config {
 	const char *directory;
-	sd_id128_t boot;
+	struct id128 boot;
 	uint64_t max_bytes;
 	uint64_t max_age_seconds;
 	struct disk_reserve keep_free;

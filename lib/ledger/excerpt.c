@@ -43,14 +43,14 @@ int excerpt_add_span(struct excerpt *excerpt, json_object *object)
 	return 0;
 }
 
-bool excerpt_is_complete(const struct excerpt *excerpt, sd_id128_t boot, uint64_t from_ns, uint64_t to_ns)
+bool excerpt_is_complete(const struct excerpt *excerpt, struct id128 boot, uint64_t from_ns, uint64_t to_ns)
 {
 	bool complete = false;
 
 	for (size_t i = 0; i < excerpt->n_spans; i++) {
 		const struct ledger_span *span = &excerpt->spans[i];
 
-		if (!sd_id128_equal(span->boot, boot))
+		if (!id128_equal(span->boot, boot))
 			continue;
 		if (span->complete)
 			complete |= span->from_ns <= from_ns && to_ns <= span->to_ns;

@@ -21,4 +21,4 @@ int excerpt_add_row(struct excerpt *excerpt, json_object *object);
 int excerpt_add_span(struct excerpt *excerpt, json_object *object);
 
 /* Whether the ledger has every row of this stretch of CLOCK_MONOTONIC. */
-bool excerpt_is_complete(const struct excerpt *excerpt, sd_id128_t boot, uint64_t from_ns, uint64_t to_ns);
+bool excerpt_is_complete(const struct excerpt *excerpt, struct id128 boot, uint64_t from_ns, uint64_t to_ns);

@@ -20,7 +20,7 @@ json_object *ledger_row_to_json(const struct ledger_row *row)
 	json_object *object = json_new_object();
 	char hex[BUILD_ID_HEX_SIZE];
 
-	json_set_string(object, "boot_id", SD_ID128_TO_UUID_STRING(row->boot));
+	json_set_string(object, "boot_id", ID128_TO_UUID(row->boot));
 	json_set_u64(object, "event", row->event_id);
 	json_set_file(object, &row->file, row->ctime_ns);
 	json_set_u64(object, "records", row->records);
@@ -47,7 +47,7 @@ json_object *ledger_span_to_json(const struct ledger_span *span)
 {
 	json_object *object = json_new_object();
 
-	json_set_string(object, "boot_id", SD_ID128_TO_UUID_STRING(span->boot));
+	json_set_string(object, "boot_id", ID128_TO_UUID(span->boot));
 	json_set_u64(object, "from_ns", span->from_ns);
 	json_set_u64(object, "to_ns", span->to_ns);
 	json_set_bool(object, "complete", span->complete);
@@ -77,11 +77,11 @@ static bool get_first_record(json_object *object, struct first_record *ret)
 	       get_time(record, "time_ns", &ret->time_ns);
 }
 
-static bool get_boot(json_object *object, sd_id128_t *ret)
+static bool get_boot(json_object *object, struct id128 *ret)
 {
 	const char *text;
 
-	return json_get_string(object, "boot_id", &text) >= 0 && sd_id128_from_string(text, ret) >= 0;
+	return json_get_string(object, "boot_id", &text) >= 0 && id128_parse(text, ret) >= 0;
 }
 
 static bool get_result(json_object *object, struct id_result *ret)

@@ -11,7 +11,7 @@
 struct ledger_row {
 	struct file_id file;
 	int64_t ctime_ns;
-	sd_id128_t boot;
+	struct id128 boot;
 	uint64_t event_id; /* the records are of some events from this one to the last */
 	uint64_t last_event_id;
 	uint64_t records;
@@ -40,7 +40,7 @@ struct ledger_span {
 	uint64_t from_ns;
 	uint64_t to_ns;
 	bool complete;
-	sd_id128_t boot;
+	struct id128 boot;
 };
 
 json_object *ledger_row_to_json(const struct ledger_row *row);

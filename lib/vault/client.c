@@ -96,8 +96,8 @@ static json_object *scope_to_json(const struct vault_recording *recording)
 	for (size_t i = 0; i < recording->n_event_ids; i += howmany(recording->n_event_ids, VAULT_MAX_EVENTS))
 		if (recording->event_ids[i] <= INT64_MAX)
 			json_append(events, json_object_new_uint64(recording->event_ids[i]));
-	if (!sd_id128_is_null(recording->boot))
-		json_set_string(scope, "boot_id", SD_ID128_TO_UUID_STRING(recording->boot));
+	if (!id128_is_null(recording->boot))
+		json_set_string(scope, "boot_id", ID128_TO_UUID(recording->boot));
 	return scope;
 }
 

@@ -9,7 +9,7 @@
 struct vault_client;
 
 struct vault_recording {
-	sd_id128_t boot;           /* SD_ID128_NULL if it is not known */
+	struct id128 boot;         /* ID128_NULL if it is not known */
 	const uint64_t *event_ids; /* as in PERF_FORMAT_ID */
 	size_t n_event_ids;
 	uint64_t from_ns; /* it did not begin before this time on CLOCK_MONOTONIC; may be 0 */

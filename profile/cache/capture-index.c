@@ -33,11 +33,11 @@ uint64_t index_path_key(const char *path)
 	return hash;
 }
 
-static int open_run_directory(struct cache *cache, sd_id128_t id, bool create)
+static int open_run_directory(struct cache *cache, struct id128 id, bool create)
 {
-	char path[sizeof(CACHE_RUNS "/") + SD_ID128_STRING_MAX];
+	char path[sizeof(CACHE_RUNS "/") + ID128_HEX_SIZE];
 
-	snprintf(path, sizeof(path), CACHE_RUNS "/" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(id));
+	snprintf(path, sizeof(path), CACHE_RUNS "/%s", ID128_TO_HEX(id));
 	return cache_open_directory(cache, path, create);
 }
 
@@ -56,10 +56,9 @@ static int create_on_disk(struct cache *cache, struct capture_run *run)
 
 int capture_run_create(struct cache *cache, struct capture_run *run)
 {
-	int r = sd_id128_randomize(&run->id);
+	int r;
 
-	if (r < 0)
-		return r;
+	uuid_generate_random(run->id.bytes);
 	r = create_on_disk(cache, run);
 	if (r >= 0)
 		return 0;
@@ -78,7 +77,7 @@ int capture_run_find(struct cache *cache, bool (*accept)(const struct index_entr
 	struct index_entry header;
 
 	for (const char *name; (name = next_in_directory(list));) {
-		if (sd_id128_from_string(name, &run->id) < 0)
+		if (id128_parse(name, &run->id) < 0)
 			continue;
 		run->directory = open_run_directory(cache, run->id, false);
 		run->index = cache_open_file(run->directory, INDEX_NAME);
@@ -97,7 +96,7 @@ void capture_run_end(struct cache *cache, struct capture_run *run, bool keep)
 	if (runs >= 0 && keep)
 		(void)!ftruncate(run->index, lseek(run->index, 0, SEEK_END));
 	else if (runs >= 0)
-		walk_remove_directory(runs, SD_ID128_TO_STRING(run->id));
+		walk_remove_directory(runs, ID128_TO_HEX(run->id));
 	capture_run_close(run);
 }
 

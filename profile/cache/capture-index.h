@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <systemd/sd-id128.h>
+#include "lib/id128.h"
 
 #include "include/file-id.h"
 #include "lib/content-hash.h"
@@ -43,7 +43,7 @@ struct index_entry {
 		struct {
 			uint32_t format;
 			int32_t clock; /* -1 for perf's own */
-			sd_id128_t boot;
+			struct id128 boot;
 			uint64_t
 				event; /* one of perf's event IDs, by which a recording finds its run; or 0 */
 			uint8_t lossy; /* some mappings were not seen */
@@ -70,7 +70,7 @@ uint64_t index_path_key(const char *path);
 
 /* Where a run has its index and its copies of JIT files. */
 struct capture_run {
-	sd_id128_t id;
+	struct id128 id;
 	int directory; /* -1 if the index is only in memory */
 	int index;
 };

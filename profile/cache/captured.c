@@ -25,13 +25,13 @@ static bool is_run_of(const struct index_entry *header, void *userdata)
 {
 	const struct scan *scan = userdata;
 	struct perfdata *perfdata = scan->recording->perfdata;
-	sd_id128_t boot = perfdata->stats.boot;
+	struct id128 boot = perfdata->stats.boot;
 
 	if (header->header.event == 0 || !events_have_id(&perfdata->events, header->header.event) ||
 	    (scan->counts.first_time != 0 && scan->counts.first_time + LISTING_MARGIN_NS < header->from))
 		return false;
-	if (!sd_id128_is_null(boot))
-		return sd_id128_equal(boot, header->header.boot);
+	if (!id128_is_null(boot))
+		return id128_equal(boot, header->header.boot);
 	return boot_id_is_current(header->header.boot) ==
 	       (statx_ns(scan->recording->status.stx_mtime) >= boot_time_ns());
 }

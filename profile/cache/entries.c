@@ -45,9 +45,9 @@ static const char *name_of(const struct cache_key *key, char buffer[static ENTRY
 		[CACHE_VDSO] = "vdso", [CACHE_KALLSYMS] = "kallsyms",
 	};
 
-	if (key->role != CACHE_KALLSYMS || sd_id128_is_null(key->boot))
+	if (key->role != CACHE_KALLSYMS || id128_is_null(key->boot))
 		return names[key->role];
-	snprintf(buffer, ENTRY_NAME_SIZE, "kallsyms-" SD_ID128_FORMAT_STR, SD_ID128_FORMAT_VAL(key->boot));
+	snprintf(buffer, ENTRY_NAME_SIZE, "kallsyms-%s", ID128_TO_HEX(key->boot));
 	return buffer;
 }
 
@@ -291,7 +291,7 @@ static int link_entry(struct cache *cache, const struct cache_key *key, const st
 		r = link_named(cache, directory, name_of(key, buffer), hash);
 	if (r >= 0 && key->role == CACHE_DEBUG)
 		remove_named(directory, DISPLACED_DEBUG_NAME);
-	if (r >= 0 && key->role == CACHE_KALLSYMS && !sd_id128_is_null(key->boot))
+	if (r >= 0 && key->role == CACHE_KALLSYMS && !id128_is_null(key->boot))
 		r = link_named(cache, directory, "kallsyms", hash);
 	return r;
 }

@@ -27,8 +27,8 @@ enum cache_role {
 struct cache_key {
 	struct build_id id;
 	enum cache_role role;
-	const char *path; /* where the binary was, which may be anything. Only a new entry needs it. */
-	sd_id128_t boot;  /* of kallsyms. SD_ID128_NULL opens the one that perf reads, of whichever boot. */
+	const char *path;  /* where the binary was, which may be anything. Only a new entry needs it. */
+	struct id128 boot; /* of kallsyms. ID128_NULL opens the one that perf reads, of whichever boot. */
 };
 
 struct cache_entry {

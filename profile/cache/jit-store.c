@@ -29,17 +29,17 @@ const char *jit_name_in_run(uint64_t serial, enum jit_format format, char name[s
 static const char *name_by_owner(const struct jit_owner *owner, enum jit_format format,
                                  char name[static JIT_NAME_SIZE])
 {
-	snprintf(name, JIT_NAME_SIZE, SD_ID128_FORMAT_STR "-%" PRIu32 "-%" PRIu64 ".%s",
-	         SD_ID128_FORMAT_VAL(owner->boot), owner->pid, owner->start_ticks, formats[format].suffix);
+	snprintf(name, JIT_NAME_SIZE, "%s-%" PRIu32 "-%" PRIu64 ".%s", ID128_TO_HEX(owner->boot), owner->pid,
+	         owner->start_ticks, formats[format].suffix);
 	return name;
 }
 
 static bool parse_owner(const char *name, struct jit_owner *ret)
 {
-	char boot[SD_ID128_STRING_MAX];
+	char boot[ID128_HEX_SIZE];
 
 	return sscanf(name, "%32[0-9a-f]-%" SCNu32 "-%" SCNu64, boot, &ret->pid, &ret->start_ticks) == 3 &&
-	       sd_id128_from_string(boot, &ret->boot) >= 0;
+	       id128_parse(boot, &ret->boot) >= 0;
 }
 
 static const char *name_in_recording(const struct mapping *mapping, enum jit_format format,
@@ -114,7 +114,7 @@ int jit_choose_newer(int a, int b)
 
 static bool is_known(const struct jit_owner *owner)
 {
-	return owner && owner->start_ticks != 0 && !sd_id128_is_null(owner->boot);
+	return owner && owner->start_ticks != 0 && !id128_is_null(owner->boot);
 }
 
 int jit_store_open(struct cache *cache, const struct jit_owner *owner, enum jit_format format)

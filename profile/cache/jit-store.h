@@ -18,7 +18,7 @@
 
 /* The process that wrote a map or a jitdump. */
 struct jit_owner {
-	sd_id128_t boot;
+	struct id128 boot;
 	uint32_t pid;
 	uint64_t start_ticks; /* as in /proc/PID/stat; 0 if it had ended before anyone looked */
 };

@@ -222,7 +222,7 @@ static bool keep_kallsyms(struct keeping *keeping)
 	if (places_open(analysis->places, keeping->file, ARTIFACT_KALLSYMS, &found) < 0)
 		return false;
 	fd = found.fd;
-	keeping->key.boot = found.other_boot ? SD_ID128_NULL : places_boot(analysis->places);
+	keeping->key.boot = found.other_boot ? ID128_NULL : places_boot(analysis->places);
 	analysis->kept.kallsyms = note_result(keeping, put(keeping, CACHE_KALLSYMS, fd));
 	return analysis->kept.kallsyms;
 }

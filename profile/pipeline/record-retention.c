@@ -98,13 +98,13 @@ void retention_remove(struct retention *retention, const char *path)
 	retained_part_free(part);
 }
 
-bool retention_trim(struct retention *retention, sd_id128_t run, int64_t ended_ns)
+bool retention_trim(struct retention *retention, struct id128 run, int64_t ended_ns)
 {
 	struct cache_trimmed trimmed;
 
 	if (!retention->cache || retention->max_bytes == 0)
 		return false;
-	trimmed = cache_trim(retention->cache, retention->max_bytes, ended_ns, SD_ID128_TO_STRING(run));
+	trimmed = cache_trim(retention->cache, retention->max_bytes, ended_ns, ID128_TO_HEX(run));
 	if (trimmed.n_removed > 0)
 		log_info("Removed %zu of the longest unneeded files from the cache, %" PRIu64
 		         " KiB in all, to keep its limit.",

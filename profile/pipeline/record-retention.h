@@ -25,6 +25,6 @@ void retention_remove(struct retention *retention, const char *path);
  * Holds the cache to its limit. It spares what was copied or needed after `ended_ns`, when the last part that
  * was added ended. Returns whether it removed anything.
  */
-bool retention_trim(struct retention *retention, sd_id128_t run, int64_t ended_ns);
+bool retention_trim(struct retention *retention, struct id128 run, int64_t ended_ns);
 
 void retention_done(struct retention *retention);

@@ -13,7 +13,7 @@
 #define COPY_TIME_SLACK_NS (2 * NS_PER_SECOND)
 
 static struct offer open_entry(const struct search *search, struct cache *cache, enum cache_role role,
-                               sd_id128_t boot)
+                               struct id128 boot)
 {
 	const struct build_id *id =
 		search->artifact == ARTIFACT_DEBUG_ALT ? &search->alt_id : &search->file->id;
@@ -36,10 +36,10 @@ static void offer_kallsyms(struct search *search, struct cache *cache)
 	struct offer offer = {.fd = -ENOENT};
 	struct stat status;
 
-	if (!sd_id128_is_null(places->boot))
+	if (!id128_is_null(places->boot))
 		offer = open_entry(search, cache, CACHE_KALLSYMS, places->boot);
 	if (offer.fd < 0) {
-		search_offer(search, open_entry(search, cache, CACHE_KALLSYMS, SD_ID128_NULL));
+		search_offer(search, open_entry(search, cache, CACHE_KALLSYMS, ID128_NULL));
 		return;
 	}
 	offer.certainty = CERTAINTY_PROOF;
@@ -56,12 +56,12 @@ static void offer_entries(struct search *search, struct cache *cache)
 	if (search->artifact == ARTIFACT_KALLSYMS)
 		offer_kallsyms(search, cache);
 	if (search->artifact == ARTIFACT_SYMBOL_FILE)
-		search_offer(search, open_entry(search, cache, CACHE_SYMBOL_FILE, SD_ID128_NULL));
+		search_offer(search, open_entry(search, cache, CACHE_SYMBOL_FILE, ID128_NULL));
 	if (search_is_for_debug(search))
-		search_offer(search, open_entry(search, cache, CACHE_DEBUG, SD_ID128_NULL));
+		search_offer(search, open_entry(search, cache, CACHE_DEBUG, ID128_NULL));
 	/* For a debug file, a richer twin will do. */
 	if (search->artifact == ARTIFACT_BINARY || search->artifact == ARTIFACT_DEBUG)
-		search_offer(search, open_entry(search, cache, binary, SD_ID128_NULL));
+		search_offer(search, open_entry(search, cache, binary, ID128_NULL));
 }
 
 static void offer_copy(struct search *search, int fd, enum certainty certainty)

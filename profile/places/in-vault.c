@@ -27,8 +27,7 @@ static enum reason open_by_inode(const struct search *search, enum vault_kind ki
 	struct places *places = search->places;
 	_cleanup_free_ struct vault_record *records = NULL;
 
-	if (!mapping_has_identity(file->mappings[0]) || sd_id128_is_null(places->boot) ||
-	    !connect_once(places))
+	if (!mapping_has_identity(file->mappings[0]) || id128_is_null(places->boot) || !connect_once(places))
 		return REASON_NOT_RECORDED;
 	records = calloc(file->n_mappings, sizeof(*records));
 	if (!records)
@@ -66,7 +65,7 @@ static void offer_jit_file(struct search *search)
 	int fd = -1;
 
 	/* After an exec, the newest state is that of the next program. */
-	if (!mapping->jit || sd_id128_is_null(places->boot) ||
+	if (!mapping->jit || id128_is_null(places->boot) ||
 	    (mapping->jit->superseded && mapping->jit->superseded == mapping->jit->ended))
 		return;
 	if (boot_ns > 0) {

@@ -61,7 +61,7 @@ static int list_jitdumps(struct places *places)
 int places_new(const struct places_config *config, struct places **ret)
 {
 	_cleanup_(places_freep) struct places *places = malloc(sizeof(*places));
-	sd_id128_t boot;
+	struct id128 boot;
 	int r;
 
 	assert(config->scan && config->start && config->options);
@@ -69,13 +69,13 @@ int places_new(const struct places_config *config, struct places **ret)
 	if (!places)
 		return log_oom();
 	boot = config->scan->recording->perfdata->stats.boot;
-	if (sd_id128_is_null(boot) && config->start->this_boot && !config->bundle)
+	if (id128_is_null(boot) && config->start->this_boot && !config->bundle)
 		boot = boot_id_current();
 	*places = (struct places){
 		.config = *config,
 		.boot = boot,
 		.other_pids =
-			config->start->other_host || (!sd_id128_is_null(boot) && !boot_id_is_current(boot)),
+			config->start->other_host || (!id128_is_null(boot) && !boot_id_is_current(boot)),
 		.bundle_fd = -1,
 		.last.found.fd = -1,
 	};
@@ -102,7 +102,7 @@ void places_free(struct places *places)
 	free(places);
 }
 
-sd_id128_t places_boot(const struct places *places)
+struct id128 places_boot(const struct places *places)
 {
 	return places->boot;
 }

@@ -55,8 +55,8 @@ int places_new(const struct places_config *config, struct places **ret);
 void places_free(struct places *places);
 DEFINE_CLEANUP(struct places *, places_free)
 
-/* The recording's boot, or SD_ID128_NULL if nothing shows it. */
-sd_id128_t places_boot(const struct places *places);
+/* The recording's boot, or ID128_NULL if nothing shows it. */
+struct id128 places_boot(const struct places *places);
 
 /* Whether perf has made a hard link to the binary in its cache, in place of a copy. */
 bool places_have_hard_link(const struct places *places, const struct needed_file *file);

@@ -8,8 +8,8 @@
 
 struct places {
 	struct places_config config;
-	sd_id128_t boot; /* of the recording; null if not known */
-	bool other_pids; /* its pids mean nothing here */
+	struct id128 boot; /* of the recording; null if not known */
+	bool other_pids;   /* its pids mean nothing here */
 
 	int bundle_fd;
 	struct cache *bundle_cache;

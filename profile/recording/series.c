@@ -68,8 +68,8 @@ static bool same_run(struct perfdata *first, struct perfdata *next)
 	    first->order != next->order || a->n_events != b->n_events || a->n_ids != b->n_ids ||
 	    a->n_ids == 0)
 		return false;
-	if (!sd_id128_is_null(first->stats.boot) && !sd_id128_is_null(next->stats.boot) &&
-	    !sd_id128_equal(first->stats.boot, next->stats.boot))
+	if (!id128_is_null(first->stats.boot) && !id128_is_null(next->stats.boot) &&
+	    !id128_equal(first->stats.boot, next->stats.boot))
 		return false;
 	events_sort(a);
 	events_sort(b);

@@ -35,16 +35,16 @@ static int excerpt_init(struct excerpt *excerpt, const struct id_query *query)
 static int match(struct id_query *query, struct excerpt *excerpt, enum origin origin)
 {
 	const struct events *events = &query->perfdata->events;
-	sd_id128_t boot = query->perfdata->stats.boot;
+	struct id128 boot = query->perfdata->stats.boot;
 	struct match_options options = {
 		.origin = origin,
 		.is_still_there = is_still_there,
 		.clock = events->use_clock_id ? (uint32_t)events->clock_id + 1 : 0,
 	};
 
-	if (sd_id128_is_null(boot) && query->start->this_boot)
+	if (id128_is_null(boot) && query->start->this_boot)
 		boot = boot_id_current();
-	options.boot = sd_id128_is_null(boot) ? NULL : &boot;
+	options.boot = id128_is_null(boot) ? NULL : &boot;
 	for (size_t i = 0; i < query->n_mappings; i++)
 		query->mappings[i]->reason = REASON_NOT_RECORDED;
 	return match_ledger(query, excerpt, &options);

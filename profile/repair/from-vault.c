@@ -69,11 +69,11 @@ static int tell_versions_apart(struct id_query *query, const struct vault_view *
 int from_vault(struct id_query *query)
 {
 	_cleanup_(vault_view_done) struct vault_view vault = {};
-	sd_id128_t boot = query->perfdata->stats.boot;
+	struct id128 boot = query->perfdata->stats.boot;
 
-	if (sd_id128_is_null(boot) && query->start->this_boot)
+	if (id128_is_null(boot) && query->start->this_boot)
 		boot = boot_id_current();
-	if (sd_id128_is_null(boot) || query->perfdata->events.n_ids == 0) {
+	if (id128_is_null(boot) || query->perfdata->events.n_ids == 0) {
 		log_debug("Origin 'vault' declined: the recording's boot or its event IDs are not known");
 		return 0;
 	}

@@ -105,7 +105,7 @@ static bool has_times(const struct match_group *group, const struct ledger_row *
 
 /* Event IDs start afresh with each boot. Returns 1 if exactly one boot's rows have records in the recording.
  */
-static int find_boot(struct matcher *matcher, sd_id128_t *ret)
+static int find_boot(struct matcher *matcher, struct id128 *ret)
 {
 	int r = need_records(matcher), found = 0;
 
@@ -122,7 +122,7 @@ static int find_boot(struct matcher *matcher, sd_id128_t *ret)
 			                                    !has_record_at(group, row->times.last)
 			                          : !find_first_record(group, sorted, row))
 				continue;
-			if (found && !sd_id128_equal(*ret, row->boot))
+			if (found && !id128_equal(*ret, row->boot))
 				return 0;
 			*ret = row->boot;
 			found = 1;
@@ -132,7 +132,7 @@ static int find_boot(struct matcher *matcher, sd_id128_t *ret)
 }
 
 /* Leaves the rows that can be this recording's. Returns whether some of them can be matched by time. */
-static bool narrow(const struct matcher *matcher, struct match_group *group, sd_id128_t boot)
+static bool narrow(const struct matcher *matcher, struct match_group *group, struct id128 boot)
 {
 	bool timed = false;
 	size_t kept = 0;
@@ -140,7 +140,7 @@ static bool narrow(const struct matcher *matcher, struct match_group *group, sd_
 	for (size_t i = 0; i < group->n_rows; i++) {
 		const struct ledger_row *row = &group->rows[i];
 
-		if (!sd_id128_equal(row->boot, boot) ||
+		if (!id128_equal(row->boot, boot) ||
 		    (row->times.first != 0 && row->times.clock != matcher->options->clock))
 			continue;
 		timed |= has_times(group, row);
@@ -224,7 +224,7 @@ static int settle(const struct matcher *matcher, struct match_group *group)
 int match_ledger(struct id_query *query, struct excerpt *excerpt, const struct match_options *options)
 {
 	_cleanup_(matcher_done) struct matcher matcher = {query, excerpt, options};
-	sd_id128_t boot = options->boot ? *options->boot : SD_ID128_NULL;
+	struct id128 boot = options->boot ? *options->boot : ID128_NULL;
 	int r;
 
 	if (query->n_mappings == 0 || excerpt->n_rows == 0)

@@ -7,7 +7,7 @@
 
 struct match_options {
 	enum origin origin;
-	const sd_id128_t *boot; /* the recording's, if it is known */
+	const struct id128 *boot; /* the recording's, if it is known */
 	/* Does the file at `path` have this ctime? Then a later source may read what the daemon did not. */
 	bool (*is_still_there)(const char *path, int64_t ctime_ns);
 	uint32_t clock; /* the recording's, as in struct sighting_key */

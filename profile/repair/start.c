@@ -191,7 +191,7 @@ static struct start stored_start(const struct scan *scan, bool this_boot, int64_
 	} else if (this_boot) {
 		compare_clocks(&start, &perfdata->events, scan->counts.first_time);
 		start.epoch_ns = boot;
-	} else if (!sd_id128_is_null(stats->boot)) {
+	} else if (!id128_is_null(stats->boot)) {
 		/* An earlier boot ended before this one began, whatever the clock says. */
 		set_back(&start, start.ns - boot);
 	}
@@ -235,7 +235,7 @@ struct start start_find(const struct scan *scan)
 		return stored_start(scan, this_boot, boot);
 	if (plausible(perfdata->clock_start_ns) && perfdata->clock_start_ns < MAX_TIME / 2 && span < MAX_TIME)
 		return clock_data_start(scan, same_kernel, boot);
-	return infer(scan, same_kernel && (this_boot || sd_id128_is_null(stats->boot)), boot);
+	return infer(scan, same_kernel && (this_boot || id128_is_null(stats->boot)), boot);
 }
 
 /* Waits for the next tick of the clock that stamps files: all changes so far are then before the start. */

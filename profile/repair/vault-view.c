@@ -37,7 +37,7 @@ static uint64_t bound(const struct vault_view *view, uint64_t time, int directio
 }
 
 void vault_view_open(struct vault_view *view, const char *socket_path, const struct scan *scan,
-                     sd_id128_t boot)
+                     struct id128 boot)
 {
 	const struct events *events = &scan->recording->perfdata->events;
 	_cleanup_free_ uint64_t *ids = calloc(events->n_ids + 1, sizeof(*ids));
@@ -49,7 +49,7 @@ void vault_view_open(struct vault_view *view, const char *socket_path, const str
 		return;
 	}
 	/* Events are numbered anew in each boot, so without the boot their IDs may be another recorder's. */
-	for (size_t i = 0; i < events->n_ids && !sd_id128_is_null(boot); i++)
+	for (size_t i = 0; i < events->n_ids && !id128_is_null(boot); i++)
 		ids[recording.n_event_ids++] = events->ids[i].id;
 	/* Reading perf's clock can take long, and most hosts have no daemon. */
 	if (boot_id_is_current(boot) && access(socket_path, F_OK) == 0)

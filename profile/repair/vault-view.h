@@ -13,9 +13,9 @@ struct vault_view {
 	int64_t offset_ns, suspended_ns, now_ns;
 };
 
-/* `boot` is the recording's, or SD_ID128_NULL. A vault that cannot be asked is logged, and is no error. */
+/* `boot` is the recording's, or ID128_NULL. A vault that cannot be asked is logged, and is no error. */
 void vault_view_open(struct vault_view *view, const char *socket_path, const struct scan *scan,
-                     sd_id128_t boot);
+                     struct id128 boot);
 void vault_view_done(struct vault_view *view);
 
 /* The result points into `mapping`. */

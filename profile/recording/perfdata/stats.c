@@ -49,7 +49,7 @@ static int parse_field(struct stats *stats, const char *key, const char *value)
 	if (streq(key, "kernel"))
 		return build_id_parse(value, &stats->kernel);
 	if (streq(key, "boot"))
-		return sd_id128_from_string(value, &stats->boot);
+		return id128_parse(value, &stats->boot);
 	return 1;
 }
 
@@ -99,8 +99,8 @@ char *stats_format(const struct stats *stats)
 		fprintf(out, " start=%" PRId64, stats->start_ns);
 	if (stats->end_ns > 0)
 		fprintf(out, " end=%" PRId64, stats->end_ns);
-	if (!sd_id128_is_null(stats->boot))
-		fprintf(out, " boot=%s", SD_ID128_TO_UUID_STRING(stats->boot));
+	if (!id128_is_null(stats->boot))
+		fprintf(out, " boot=%s", ID128_TO_UUID(stats->boot));
 	if (stats->epoch_ns > 0)
 		fprintf(out, " epoch=%" PRId64, stats->epoch_ns);
 	if (stats->clock_zero_ns > 0)

@@ -14,7 +14,7 @@ struct stats {
 	int64_t start_ns, end_ns; /* wall clock; 0 if not known */
 	int64_t epoch_ns;         /* when the boot was, by the clock that gave those two; 0 if not known */
 	int64_t clock_zero_ns;    /* when the clock of the records read 0, by the same; 0 if not known */
-	sd_id128_t boot;          /* null if not known */
+	struct id128 boot;        /* null if not known */
 	struct build_id kernel;
 	char *other; /* modules, content IDs and the keys of later releases, each with a space in front */
 };

@@ -51,7 +51,7 @@ static void record(void)
 static void reboot(void)
 {
 	store_commit(&store);
-	store.config.boot.qwords[0]++;
+	store.config.boot.bytes[0]++;
 	crash();
 }
 

@@ -111,7 +111,7 @@ static void an_id_is_proven_only_for_the_time_that_is_vouched_for(void **state)
 	store_vouch(&store, recorder, 200, true);
 	assert_proof(PROOF_GIVEN, recorder, 'r');
 
-	any_boot.scope.boot = SD_ID128_NULL;
+	any_boot.scope.boot = ID128_NULL;
 	assert_int_equal(proof_in(any_boot, 'r'), PROOF_LACKING);
 	store_add_events(&store, recorder, 5000, 5001);
 	assert_proof(PROOF_LACKING, recorder, 'r');

@@ -103,7 +103,7 @@ static const char *outcome(void)
 	static char text[MAX_RECORDS + 1];
 	struct mapping *first = &world.mappings[0];
 	struct id_query query = {.mappings = &first, .n_mappings = 1};
-	struct match_options options = {ORIGIN_DAEMON, world.boot_is_known ? &(sd_id128_t){} : NULL,
+	struct match_options options = {ORIGIN_DAEMON, world.boot_is_known ? &(struct id128){} : NULL,
 	                                is_still_there};
 
 	first->path = "/app";
