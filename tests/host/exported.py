@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """What the tests of export share: reading its results, folding perf's, and recordings of made-up stacks."""
 
+import functools
 import itertools
 import re
 import subprocess
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import perfdata as pd
@@ -60,7 +61,18 @@ def names_of(script):
     return rename(script, lambda stack: (stack[0], *(name for name, _, _ in stack[1:])))
 
 
-def explains(theirs, ours, unwound):
+@functools.cache
+def addresses_in(file):
+    """Of each name in the file, or in its debug package."""
+    script = r"""nm "$0" $(readelf -n "$0" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p') | c++filt -pi"""
+    symbols = subprocess.run(["sh", "-c", script, file], capture_output=True, text=True, check=False).stdout
+    addresses = defaultdict(set)
+    for address, name in re.findall(r"^(\w+) \w (.*)$", symbols, re.MULTILINE):
+        addresses[name].add(address)
+    return addresses
+
+
+def explains(theirs, ours, unwound, aliases):
     """Whether perf's stack is ours, but for what perf is known to get wrong or to leave out."""
     frames = theirs[1:]
     if unwound:
@@ -78,7 +90,9 @@ def explains(theirs, ours, unwound):
         or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
-        for level, ((name, offset, _), our_name) in enumerate(zip(reversed(frames), reversed(ours)))
+        # Identical functions share one address, and any of their names is right.
+        or (aliases and addresses_in(file)[name] & addresses_in(file)[our_name])
+        for level, ((name, offset, file), our_name) in enumerate(zip(reversed(frames), reversed(ours)))
     )
 
 
@@ -90,12 +104,17 @@ def unexplained(ours, script, unwound=False):
         same = min(samples, ours[names])
         ours[names] -= same
         theirs[stack] = samples - same
-    ours, theirs, offered = +ours, +theirs, Counter()
-    for their_stack, our_stack in itertools.product(theirs, ours):
-        if explains(their_stack, our_stack, unwound):
-            offered[their_stack] += ours[our_stack]
-            offered[our_stack] += theirs[their_stack]
-    return list(ours + theirs - offered)
+    ours, theirs = +ours, +theirs
+    # Reading the symbols is slow, and seldom needed.
+    for aliases in (False, True):
+        offered = Counter()
+        for their_stack, our_stack in itertools.product(theirs, ours):
+            if explains(their_stack, our_stack, unwound, aliases):
+                offered[their_stack] += ours[our_stack]
+                offered[our_stack] += theirs[their_stack]
+        if not (rest := ours + theirs - offered):
+            break
+    return list(rest)
 
 
 def assemble(path, names):
