@@ -181,8 +181,8 @@ PROGRAMS = [
     Program("The newest Go's gofmt, stripped", gofmt, CONDA, "go/printer."),
     Program("conda-forge's Lua, with no ID", lua_from_conda, CONDA, "luaV_execute"),
     Program("conda-forge's ninja: C++, with no ID", ninja, CONDA, "Lexer"),
-    Program("node with a map", node, shutil.which("node"), "collatz"),
-    Program("node with a jitdump", node_with_jitdump, shutil.which("node"), "collatz"),
+    Program("node with a map", node, shutil.which("node"), "work.js"),
+    Program("node with a jitdump", node_with_jitdump, shutil.which("node"), "work.js"),
     Program("Java with a map", java, shutil.which("javac"), "Work."),
     Program("conda-forge's Python with `-X perf`", python, CONDA, "py::fibonacci"),
 ]
