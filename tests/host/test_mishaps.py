@@ -185,7 +185,7 @@ class Mishaps(support.AppTestCase):
         self.large("in.data")
         os.mkdir("dir")
         self.good().write("dir/data")
-        os.link("in.data", "dir/other")
+        Path("dir/other").write_bytes(b"no holes" * (16 << 20))
         before = os.stat("in.data")
         for options in (("-i", "in.data"), ("-i", "in.data", "-o", "out"), ("-i", "dir", "-o", "out")):
             with subprocess.Popen(self.command("fix", *options)) as fix:
