@@ -96,7 +96,7 @@ static void write_backlog(struct ledger *ledger, struct backlog *backlog)
 		};
 
 		if (ledger_write(ledger, &batch) < 0) {
-			if (done > 0)
+			if (done > 0 && left > 0)
 				memmove(backlog->entries, batch.entries, left * sizeof(*batch.entries));
 			backlog->n_entries = left;
 			return;

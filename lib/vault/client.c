@@ -304,7 +304,7 @@ enum reason vault_open_by_file(struct vault_client *client, enum vault_kind kind
 			return reason;
 		chosen = binary;
 	}
-	if (reason == REASON_NONE && kind == VAULT_KIND_DEBUG)
+	if (chosen && kind == VAULT_KIND_DEBUG)
 		reason = choose_debug_file(client, chosen, &chosen);
 	return reason ?: open_chosen(client, chosen, ret_fd);
 }
