@@ -6,11 +6,13 @@
 #include <linux/fs.h>
 #include <sodium.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
 #include "lib/clock.h"
 #include "lib/fileid/rule.h"
+#include "lib/nameless.h"
 
 #define PIECE_BYTES (256 << 10)
 #define HOLE_BYTES 4096
@@ -22,6 +24,7 @@ struct file_reader {
 	int fd;
 	int direct; /* the same file with O_DIRECT, or an error */
 	bool tried_direct;
+	bool is_cold;
 	uint8_t *piece;
 };
 
@@ -31,12 +34,24 @@ static void file_reader_done(struct file_reader *reader)
 	free(reader->piece);
 }
 
-static int read_cached(const struct file_reader *reader, uint64_t offset, size_t size)
+static long blocks_read(void)
 {
-	ssize_t count =
-		preadv2(reader->fd, &(struct iovec){reader->piece, size}, 1, (off_t)offset, RWF_NOWAIT);
+	struct rusage usage = {};
 
-	return count < 0 ? -errno : count == (ssize_t)size ? 0 : -ENODATA;
+	(void)getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_inblock;
+}
+
+/* RWF_NOWAIT still starts to fetch what it misses, and to read ahead. A fast disk hides that from the result.
+ */
+static bool read_cached(struct file_reader *reader, uint64_t offset, size_t size)
+{
+	const long before = blocks_read();
+	bool whole = preadv2(reader->fd, &(struct iovec){reader->piece, size}, 1, (off_t)offset,
+	                     RWF_NOWAIT) == (ssize_t)size;
+
+	reader->is_cold = !whole || blocks_read() != before;
+	return whole;
 }
 
 static bool read_direct(struct file_reader *reader, uint64_t offset, size_t size)
@@ -52,23 +67,13 @@ static bool read_direct(struct file_reader *reader, uint64_t offset, size_t size
 }
 
 /*
- * Dropping pages after a plain read would also drop those that were cached before. So a cold piece is read
- * past the cache. The kernel fetches what RWF_NOWAIT misses, and that is why one byte is tried first. Its
- * page is dropped again, or the next copy would take the piece for a cached one.
+ * Dropping pages after a plain read would also drop those that were cached before. So from the first cold
+ * piece on, the file is read past the cache.
  */
 static int read_piece(struct file_reader *reader, uint64_t offset, size_t size)
 {
-	const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), last = offset + size - 1;
-	int r = read_cached(reader, last, 1);
-
-	if (r == 0 && read_cached(reader, offset, size) == 0)
+	if ((!reader->is_cold && read_cached(reader, offset, size)) || read_direct(reader, offset, size))
 		return 0;
-	if (read_direct(reader, offset, size)) {
-		if (r == -EAGAIN)
-			(void)posix_fadvise(reader->fd, (off_t)(last / page * page), (off_t)page,
-			                    POSIX_FADV_DONTNEED);
-		return 0;
-	}
 
 	for (size_t done = 0; done < size;) {
 		ssize_t count = pread(reader->fd, reader->piece + done, size - done, (off_t)(offset + done));
@@ -161,7 +166,8 @@ static int transfer(int from, int to, uint64_t size, const struct file_copy_opti
                     struct content_hash *ret)
 {
 	/* A clone shares blocks, but unlike a hard link it keeps its content when the original is written. */
-	const bool cloned = to >= 0 && !options->may_grow && ioctl(to, FICLONE, from) == 0;
+	const bool cloned =
+		to >= 0 && !options->may_grow && proc_is_mounted() && ioctl(to, FICLONE, from) == 0;
 	_cleanup_close_ int clone = -1;
 
 	if (to >= 0 && ftruncate(to, (off_t)size) < 0)

@@ -75,9 +75,9 @@ bool jit_looks_like_dump(int fd)
 
 bool jit_path_is_dump(const char *path)
 {
-	const char *name = strrchr(path, '/');
+	const char *name = strrchr(path, '/') ?: "";
 	int end = 0;
 
-	(void)sscanf(name ?: "", "/jit-%*[0-9].dump%n", &end);
+	(void)sscanf(name, "/jit-%*[0-9].dump%n", &end);
 	return end > 0 && (!name[end] || streq(name + end, " (deleted)"));
 }

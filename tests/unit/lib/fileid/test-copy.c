@@ -93,21 +93,23 @@ static void holes_stay_holes(void **state)
 
 static void the_page_cache_stays_as_it_was(void **state)
 {
-	const off_t size = 48 * MIB, hot = 2 * MIB;
+	const off_t size = 96 * MIB, hot = 64 << 10;
 	_cleanup_free_ char *bytes = malloc(hot);
 	struct content_hash hash;
+	off_t before;
 
 	begin(size);
 	assert_int_equal(fsync(from) | posix_fadvise(from, 0, 0, POSIX_FADV_DONTNEED), 0);
 	if (cached_bytes(from, size) > 0)
 		skip(); /* a file system in memory */
-	assert_int_equal(posix_fadvise(from, 0, 0, POSIX_FADV_RANDOM), 0);
+	/* This leaves a page whose next reader sets off more reading ahead. */
 	assert_int_equal(pread(from, bytes, hot, 0), hot);
+	before = cached_bytes(from, size);
 
 	assert_int_equal(file_copy(from, to, NULL, &hash), 0);
 	assert_int_equal(file_copy(from, -1, NULL, NULL), 0);
 	assert_int_equal(cached_bytes(from, hot), hot);
-	assert_in_range(cached_bytes(from, size), hot, hot + 4 * MIB);
+	assert_in_range(cached_bytes(from, size), before, before + 8 * MIB);
 	assert_in_range(cached_bytes(to, size), 0, 8 * MIB);
 	assert_copied(&hash);
 }
