@@ -49,7 +49,7 @@ struct binary_job {
 	struct vault_binary_note *note; /* allocated up to the end of its path */
 };
 
-/* A public file in /usr that is in the store, and had no debug file. Every recorder sees the same ones. */
+/* A settled, public file that is in the store, and had no debug file. Every recorder sees the same ones. */
 struct recent_binary {
 	struct version_key key;
 	struct build_id id;
@@ -211,6 +211,12 @@ static void take_id(struct binary_job *job, const struct build_id *id, bool is_p
 		*proof = PROOF_GIVEN;
 }
 
+/* A file that was just built or deployed may get its debug file at any moment. */
+static bool is_settled(const struct vault_binary *binary)
+{
+	return strncmp(binary->path, "/usr/", strlen("/usr/")) == 0 || binary->ctime_ns < boot_time_ns();
+}
+
 static void on_opened(void *userdata, const struct worker_reply *reply, int fds[MAX_PASSED_FDS])
 {
 	struct binary_job *job = userdata;
@@ -224,7 +230,7 @@ static void on_opened(void *userdata, const struct worker_reply *reply, int fds[
 		        reply->result.proven && reply->result.reason != REASON_ID_TOO_LONG);
 		vault_copy_prepare(&job->copy, reply);
 		job->copy.request.pid = job->note->sighting.pid;
-		job->may_be_recent = binary->public && strncmp(binary->path, "/usr/", strlen("/usr/")) == 0;
+		job->may_be_recent = binary->public && is_settled(binary);
 		/* The debug file's entry is made from the note. */
 		job->note->id_size = binary->id.size;
 		memcpy(job->note->id, binary->id.bytes, binary->id.size);
