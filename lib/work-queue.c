@@ -3,7 +3,6 @@
 
 #include <assert.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/eventfd.h>
 
 #include "lib/clock.h"
@@ -19,26 +18,18 @@ struct work_lane {
 	struct work_items items;
 };
 
-struct work_runner {
-	struct work_queue *queue;
-	pthread_t thread;
-	/* Set while an item runs. Whoever clears it decides whether the item is abandoned. */
-	atomic_bool undecided;
-};
-
 struct work_queue {
 	int finished_fd;
+	pthread_t thread;
+	bool has_thread;
 	size_t backlog; /* the owner's */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t has_work;
-	struct work_runner *runner;
 	LIST_HEAD(, work_lane) lanes;
 	struct work_lane lane_zero;
 	int64_t turn_ns; /* what the lane that ran last had spent before. A new lane starts there. */
 	uint64_t last_number;
-	struct work_item *running;
-	int64_t running_since_ns;
 	struct work_items finished;
 	bool stopping;
 };
@@ -94,14 +85,13 @@ static void leave_lane(struct work_item *item)
 
 static void *run_items(void *userdata)
 {
-	struct work_runner *runner = userdata;
-	struct work_queue *queue = runner->queue;
+	struct work_queue *queue = userdata;
 
 	pthread_mutex_lock(&queue->lock);
-	/* A runner that was started in vain finds another in its place. */
-	while (queue->runner == runner) {
+	for (;;) {
 		struct work_lane *lane = choose_lane(queue);
 		struct work_item *item;
+		int64_t began_ns;
 
 		if (!lane && queue->stopping)
 			break;
@@ -109,53 +99,22 @@ static void *run_items(void *userdata)
 			pthread_cond_wait(&queue->has_work, &queue->lock);
 			continue;
 		}
-		item = queue->running = TAILQ_FIRST(&lane->items);
+		item = TAILQ_FIRST(&lane->items);
 		leave_lane(item);
 		queue->turn_ns = MAX(queue->turn_ns, lane->spent_ns);
-		queue->running_since_ns = now_ns(CLOCK_MONOTONIC);
-		atomic_store(&runner->undecided, true);
+		began_ns = now_ns(CLOCK_MONOTONIC);
 		pthread_mutex_unlock(&queue->lock);
 
 		item->run(item->userdata);
-		if (!atomic_exchange(&runner->undecided, false)) {
-			pthread_detach(pthread_self());
-			item->discard(item->userdata);
-			free(runner);
-			return NULL;
-		}
 
 		pthread_mutex_lock(&queue->lock);
-		lane->spent_ns += now_ns(CLOCK_MONOTONIC) - queue->running_since_ns;
-		queue->running = NULL;
+		lane->spent_ns += now_ns(CLOCK_MONOTONIC) - began_ns;
 		if (TAILQ_EMPTY(&queue->finished))
 			eventfd_write(queue->finished_fd, 1);
 		TAILQ_INSERT_TAIL(&queue->finished, item, link);
 	}
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
-}
-
-/* Wants the lock held. The thread takes items only once it is the queue's `runner`. */
-static int start_runner(struct work_queue *queue, struct work_runner **ret)
-{
-	_cleanup_free_ struct work_runner *runner = calloc(1, sizeof(*runner));
-	int r;
-
-	if (!runner)
-		return -ENOMEM;
-	runner->queue = queue;
-	r = thread_start(&runner->thread, run_items, runner);
-	if (r != 0)
-		return -r;
-	*ret = TAKE_PTR(runner);
-	return 0;
-}
-
-static void join_runner(struct work_runner *runner)
-{
-	if (runner)
-		pthread_join(runner->thread, NULL);
-	free(runner);
 }
 
 int work_queue_new(struct work_queue **ret)
@@ -176,11 +135,10 @@ int work_queue_new(struct work_queue **ret)
 		return -errno;
 	LIST_INSERT_HEAD(&queue->lanes, &queue->lane_zero, link);
 
-	pthread_mutex_lock(&queue->lock);
-	r = start_runner(queue, &queue->runner);
-	pthread_mutex_unlock(&queue->lock);
-	if (r < 0)
-		return r;
+	r = thread_start(&queue->thread, run_items, queue);
+	if (r != 0)
+		return -r;
+	queue->has_thread = true;
 	*ret = TAKE_PTR(queue);
 	return 0;
 }
@@ -196,7 +154,8 @@ void work_queue_free(struct work_queue *queue)
 	queue->stopping = true;
 	pthread_cond_signal(&queue->has_work);
 	pthread_mutex_unlock(&queue->lock);
-	join_runner(queue->runner);
+	if (queue->has_thread)
+		pthread_join(queue->thread, NULL);
 	closep(&queue->finished_fd);
 	free(queue);
 }
@@ -257,36 +216,4 @@ void work_queue_collect(struct work_queue *queue, int timeout_ms)
 		queue->backlog--;
 		item->done(item->userdata);
 	}
-}
-
-struct work_item *work_queue_running(struct work_queue *queue, int64_t *ret_since_ns)
-{
-	struct work_item *item;
-
-	pthread_mutex_lock(&queue->lock);
-	item = queue->running;
-	*ret_since_ns = queue->running_since_ns;
-	pthread_mutex_unlock(&queue->lock);
-	return item;
-}
-
-int work_queue_abandon(struct work_queue *queue, struct work_item *item)
-{
-	struct work_runner *successor = NULL;
-	int r = 0;
-
-	assert(item->discard);
-
-	pthread_mutex_lock(&queue->lock);
-	if (queue->running == item)
-		r = start_runner(queue, &successor);
-	if (successor && atomic_exchange(&queue->runner->undecided, false)) {
-		queue->runner = TAKE_PTR(successor);
-		queue->running = NULL;
-		queue->backlog--;
-		r = 1;
-	}
-	pthread_mutex_unlock(&queue->lock);
-	join_runner(successor);
-	return r;
 }

@@ -16,9 +16,8 @@
 struct work_queue;
 
 struct work_item {
-	void (*run)(void *userdata);     /* in the queue's thread */
-	void (*done)(void *userdata);    /* afterwards, in the owner's. It may free or add the item. */
-	void (*discard)(void *userdata); /* only for work_queue_abandon() */
+	void (*run)(void *userdata);  /* in the queue's thread */
+	void (*done)(void *userdata); /* afterwards, in the owner's. It may free or add the item. */
 	void *userdata;
 
 	/*
@@ -53,14 +52,3 @@ int work_queue_fd(const struct work_queue *queue);
 
 /* Waits up to `timeout_ms`, as poll() does, for an item to finish. Calls `done` for all that have. */
 void work_queue_collect(struct work_queue *queue, int timeout_ms);
-
-/* Gives the item that runs, and since when on CLOCK_MONOTONIC, or NULL. */
-struct work_item *work_queue_running(struct work_queue *queue, int64_t *ret_since_ns);
-
-/*
- * Gives up on an item that hangs, and goes on with the others in a new thread. The old thread keeps the item:
- * should `run` ever return, it calls `discard` and ends. That may be after the queue is freed.
- *
- * Returns 1; 0 if the item is not running, so that `done` will come; or a negative errno, likewise.
- */
-int work_queue_abandon(struct work_queue *queue, struct work_item *item);

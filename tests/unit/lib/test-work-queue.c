@@ -12,7 +12,7 @@ struct step {
 	struct work_item item;
 	char letter;
 	bool blocks;
-	sem_t began, may_end, discarded;
+	sem_t began, may_end;
 };
 
 static void run_step(void *userdata)
@@ -29,26 +29,16 @@ static void note_step(void *userdata)
 	order[strlen(order)] = ((struct step *)userdata)->letter;
 }
 
-static void discard_step(void *userdata)
-{
-	sem_post(&((struct step *)userdata)->discarded);
-}
-
 /* A capital letter blocks the thread until it is let go. */
 static void add_step(struct work_queue *queue, struct step *step, char letter, uint32_t account)
 {
 	*step = (struct step){
-		.item = {.run = run_step,
-	                 .done = note_step,
-	                 .discard = discard_step,
-	                 .userdata = step,
-	                 .account = account},
+		.item = {.run = run_step, .done = note_step, .userdata = step, .account = account},
 		.letter = letter,
 		.blocks = letter < 'a',
 	};
 	sem_init(&step->began, 0, 0);
 	sem_init(&step->may_end, 0, 0);
-	sem_init(&step->discarded, 0, 0);
 	work_queue_add(queue, &step->item);
 	if (step->blocks)
 		sem_wait(&step->began);
@@ -122,24 +112,6 @@ static void test_nothing_overtakes_account_zero(void **state)
 	assert_string_equal(order, "Abx");
 }
 
-static void test_an_item_that_hangs_can_be_left_behind(void **state)
-{
-	struct work_queue *queue = new_queue();
-	struct step hung, next;
-	int64_t since_ns;
-
-	add_step(queue, &hung, 'A', 0);
-	add_step(queue, &next, 'b', 0);
-	assert_ptr_equal(work_queue_running(queue, &since_ns), &hung.item);
-	assert_int_equal(work_queue_abandon(queue, &next.item), 0);
-	assert_int_equal(work_queue_abandon(queue, &hung.item), 1);
-	work_queue_free(queue);
-
-	sem_post(&hung.may_end);
-	sem_wait(&hung.discarded);
-	assert_string_equal(order, "b");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -147,7 +119,6 @@ int main(void)
 		cmocka_unit_test(test_only_an_item_that_waits_can_be_cancelled),
 		cmocka_unit_test(test_the_account_that_has_used_the_least_goes_first),
 		cmocka_unit_test(test_nothing_overtakes_account_zero),
-		cmocka_unit_test(test_an_item_that_hangs_can_be_left_behind),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
