@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "lib/fileid/elf-file.h"
+#include "lib/fileid/elf-notes.h"
 #include "lib/fileid/twins.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -92,19 +93,16 @@ static size_t read_long_id(const struct elf_file *file, const void **ret)
 	GElf_Phdr segment;
 
 	for (int i = 0; i < file->header.e_phnum && gelf_getphdr(file->elf, i, &segment); i++) {
-		size_t at = 0, owner_at, id_at;
 		Elf_Data *data = NULL;
-		GElf_Nhdr note;
+		size_t at = 0, size;
 
 		if (segment.p_type == PT_NOTE)
 			data = elf_getdata_rawchunk(file->elf, (int64_t)segment.p_offset,
 			                            MIN(segment.p_filesz, PATH_MAX),
 			                            segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-		while (data && (at = gelf_getnote(data, at, &note, &owner_at, &id_at)) > 0) {
-			*ret = (const char *)data->d_buf + id_at;
-			if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz > BUILD_ID_MAX)
-				return note.n_descsz;
-		}
+		while ((*ret = build_id_note_next(data, &at, &size)))
+			if (size > BUILD_ID_MAX)
+				return size;
 	}
 	return 0;
 }
@@ -171,7 +169,7 @@ static struct build_id read_alt_link(int fd, char path[static PATH_MAX])
 	GElf_Shdr section;
 	size_t length;
 
-	if (elf_file_open(fd, &file) < 0 || !elf_file_find_section(&file, ".gnu_debugaltlink", &section) ||
+	if (elf_file_open(fd, &file) < 0 || !elf_section_named(file.elf, ".gnu_debugaltlink", &section) ||
 	    section.sh_size > PATH_MAX ||
 	    pread(fd, path, section.sh_size, (off_t)section.sh_offset) != (ssize_t)section.sh_size)
 		return (struct build_id){};

@@ -52,13 +52,28 @@ static inline const char *elf_file_section_name(const struct elf_file *file, con
 	return elf_strptr(file->elf, file->header.e_shstrndx, section->sh_name) ?: "";
 }
 
-static inline Elf_Scn *elf_file_find_section(const struct elf_file *file, const char *name, GElf_Shdr *ret)
+/* These give the first such section, or NULL. */
+static inline Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *ret)
 {
-	Elf_Scn *at = NULL;
+	Elf_Scn *section = NULL;
+	size_t names;
 
-	while ((at = elf_file_next_section(file, at, ret)) && !streq(elf_file_section_name(file, ret), name))
-		;
-	return at;
+	if (elf_getshdrstrndx(elf, &names) < 0)
+		return NULL;
+	while ((section = elf_nextscn(elf, section)))
+		if (gelf_getshdr(section, ret) && streq(elf_strptr(elf, names, ret->sh_name) ?: "", name))
+			break;
+	return section;
+}
+
+static inline Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *ret)
+{
+	Elf_Scn *section = NULL;
+
+	while ((section = elf_nextscn(elf, section)))
+		if (gelf_getshdr(section, ret) && ret->sh_type == type)
+			break;
+	return section;
 }
 
 static inline bool elf_file_holds(const struct elf_file *file, uint64_t offset, uint64_t size)

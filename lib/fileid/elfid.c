@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "lib/fileid/elf-notes.h"
 #include "lib/macro.h"
 
 /* libelf allocates by what the file claims. These bound it to about a megabyte each. */
@@ -49,8 +50,7 @@ static bool has_too_many_headers(const union header *header)
 /* Like the kernel, takes the first ID that fits, even after one that does not. */
 static int search_notes(struct note_search *search, uint64_t offset, uint64_t size, uint64_t alignment)
 {
-	size_t at = 0, name_at, id_at;
-	GElf_Nhdr note;
+	size_t at = 0, id_size;
 	Elf_Data *data;
 
 	if (offset >= search->file_size || size == 0)
@@ -68,20 +68,15 @@ static int search_notes(struct note_search *search, uint64_t offset, uint64_t si
 	if (!data)
 		return libelf_failure();
 
-	while ((at = gelf_getnote(data, at, &note, &name_at, &id_at)) > 0) {
-		const char *bytes = data->d_buf;
-		bool fits = note.n_descsz <= BUILD_ID_MAX;
+	for (const void *id; (id = build_id_note_next(data, &at, &id_size));) {
+		bool fits = id_size <= BUILD_ID_MAX;
 
-		if (note.n_type != NT_GNU_BUILD_ID || note.n_descsz == 0 ||
-		    note.n_namesz != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(bytes + name_at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0)
-			continue;
-		if (!fits && search->found.status == ELFID_TOO_LONG)
+		if (id_size == 0 || (!fits && search->found.status == ELFID_TOO_LONG))
 			continue;
 
 		search->found = (struct elfid){
 			.status = fits ? ELFID_FOUND : ELFID_TOO_LONG,
-			.id = build_id_make(bytes + id_at, note.n_descsz),
+			.id = build_id_make(id, id_size),
 		};
 
 		if (fits)

@@ -176,12 +176,10 @@ static int compare_functions(const void *left, const void *right)
 static int read_functions(const struct elf_file *file, struct function_symbols *ret)
 {
 	GElf_Shdr table, strings;
-	Elf_Scn *at = NULL;
+	Elf_Scn *at = elf_section_of_type(file->elf, SHT_SYMTAB, &table);
 	Elf_Data *data;
 	GElf_Sym symbol;
 
-	while ((at = elf_file_next_section(file, at, &table)) && table.sh_type != SHT_SYMTAB)
-		;
 	if (!at || !gelf_getshdr(elf_getscn(file->elf, table.sh_link), &strings))
 		return 0;
 	if (table.sh_size > MAX_TABLE_BYTES || strings.sh_size > MAX_TABLE_BYTES ||

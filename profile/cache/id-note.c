@@ -2,35 +2,27 @@
 #include "profile/cache/id-note.h"
 
 #include "lib/fileid/elf-file.h"
+#include "lib/fileid/elf-notes.h"
 
-#define NOTE_SECTION ".note.gnu.build-id"
 #define MAX_SECTION_BYTES (1 << 20)
-
-struct build_id_note {
-	Elf32_Nhdr header; /* the same in both classes */
-	char owner[sizeof(ELF_NOTE_GNU)];
-	uint8_t id[BUILD_ID_MAX];
-};
 
 struct build_id id_note_read(int fd)
 {
+	static const char *const names[] = {BUILD_ID_SECTION, ".notes", ".note"};
 	_cleanup_elf_file_ struct elf_file file = {};
-	size_t at = 0, owner_at, id_at;
+	Elf_Scn *section = NULL;
+	size_t at = 0, size;
 	GElf_Shdr header;
-	Elf_Scn *section;
-	GElf_Nhdr note;
-	Elf_Data *data;
+	const void *id;
 
 	if (elf_file_open(fd, &file) < 0)
 		return (struct build_id){};
-	section = elf_file_find_section(&file, NOTE_SECTION, &header)
-	                  ?: elf_file_find_section(&file, ".notes", &header) ?: elf_file_find_section(&file, ".note", &header);
-	data = section && header.sh_size <= MAX_SECTION_BYTES ? elf_getdata(section, NULL) : NULL;
-	while (data && (at = gelf_getnote(data, at, &note, &owner_at, &id_at)) > 0)
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
-		    memcmp((char *)data->d_buf + owner_at, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) == 0)
-			return build_id_make((char *)data->d_buf + id_at, note.n_descsz);
-	return (struct build_id){};
+	for (size_t i = 0; i < ARRAY_SIZE(names) && !section; i++)
+		section = elf_section_named(file.elf, names[i], &header);
+	if (!section || header.sh_size > MAX_SECTION_BYTES)
+		return (struct build_id){};
+	id = build_id_note_next(elf_getdata(section, NULL), &at, &size);
+	return id ? build_id_make(id, size) : (struct build_id){};
 }
 
 bool id_note_matches(int fd, const struct build_id *id)
@@ -104,7 +96,7 @@ static int write_section_table(struct elf_file *file, GElf_Shdr note, GElf_Shdr 
 			has_names = true;
 			section.sh_offset = names.sh_offset;
 			section.sh_size = names.sh_size;
-		} else if (streq(elf_file_section_name(file, &section), NOTE_SECTION)) {
+		} else if (streq(elf_file_section_name(file, &section), BUILD_ID_SECTION)) {
 			has_note = true;
 			section = note;
 		}
@@ -127,11 +119,8 @@ static int write_section_table(struct elf_file *file, GElf_Shdr note, GElf_Shdr 
 
 int id_note_add(int fd, const struct build_id *id)
 {
-	char added_names[] = "\0" NOTE_SECTION "\0.shstrtab";
-	struct build_id_note content = {
-		.header = {.n_namesz = sizeof(ELF_NOTE_GNU), .n_descsz = id->size, .n_type = NT_GNU_BUILD_ID},
-		.owner = ELF_NOTE_GNU,
-	};
+	char added_names[] = "\0" BUILD_ID_SECTION "\0.shstrtab";
+	struct build_id_note content;
 	GElf_Shdr note = {.sh_type = SHT_NOTE, .sh_addralign = 4}, names = {};
 	_cleanup_elf_file_ struct elf_file file = {};
 	const Elf_Data *old_names = NULL;
@@ -148,16 +137,15 @@ int id_note_add(int fd, const struct build_id *id)
 	if (names_section && (!old_names || !old_names->d_buf))
 		return -ENOEXEC;
 
-	memcpy(content.id, id->bytes, sizeof(content.id));
 	offset = note.sh_offset = roundup(file.size, 8);
-	note.sh_size = offsetof(struct build_id_note, id) + roundup(id->size, 4U);
+	note.sh_size = build_id_note_make(id, &content);
 	r = write_as(&file, ELF_T_NHDR, &content, note.sh_size, &offset);
 
 	names = (GElf_Shdr){.sh_type = SHT_STRTAB, .sh_offset = offset, .sh_addralign = 1};
 	if (r >= 0 && old_names)
 		r = write_as(&file, ELF_T_BYTE, old_names->d_buf, old_names->d_size, &offset);
 	note.sh_name = (GElf_Word)(offset - names.sh_offset + 1);
-	names.sh_name = note.sh_name + sizeof(NOTE_SECTION);
+	names.sh_name = note.sh_name + sizeof(BUILD_ID_SECTION);
 	if (r >= 0)
 		r = write_as(&file, ELF_T_BYTE, added_names, sizeof(added_names), &offset);
 	names.sh_size = offset - names.sh_offset;
@@ -169,7 +157,7 @@ bool symtab_is_shown(int fd)
 	_cleanup_elf_file_ struct elf_file file = {};
 	GElf_Shdr header;
 
-	return elf_file_open(fd, &file) >= 0 && elf_file_find_section(&file, ".symtab", &header);
+	return elf_file_open(fd, &file) >= 0 && elf_section_named(file.elf, ".symtab", &header);
 }
 
 int symtab_hide(int fd)
@@ -179,7 +167,7 @@ int symtab_hide(int fd)
 	Elf_Scn *section;
 	uint64_t offset;
 
-	section = elf_file_open(fd, &file) < 0 ? NULL : elf_file_find_section(&file, ".symtab", &header);
+	section = elf_file_open(fd, &file) < 0 ? NULL : elf_section_named(file.elf, ".symtab", &header);
 	if (!section)
 		return -ENOEXEC;
 	/* The name loses its dot. */

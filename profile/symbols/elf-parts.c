@@ -41,29 +41,6 @@ bool elf_layout_address(const struct elf_layout *layout, uint64_t offset, uint64
 	return false;
 }
 
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *ret)
-{
-	Elf_Scn *section = NULL;
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) < 0)
-		return NULL;
-	while ((section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, ret) && streq(elf_strptr(elf, names, ret->sh_name) ?: "", name))
-			break;
-	return section;
-}
-
-Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *ret)
-{
-	Elf_Scn *section = NULL;
-
-	while ((section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, ret) && ret->sh_type == type)
-			break;
-	return section;
-}
-
 Elf_Data *elf_section_data(Elf_Scn *section)
 {
 	GElf_Shdr header;

@@ -5,7 +5,7 @@
 #include <gelf.h>
 #include <stdbool.h>
 
-#include "lib/macro.h"
+#include "lib/fileid/elf-file.h"
 
 #define ELF_MAX_LOADS 256
 #define ELF_MAX_SECTION (1 << 30) /* bytes */
@@ -22,10 +22,6 @@ int elf_layout_read(Elf *elf, struct elf_layout *ret);
 
 /* Turns an offset in the file into an address of its headers. Returns false if nothing loads it. */
 bool elf_layout_address(const struct elf_layout *layout, uint64_t offset, uint64_t *ret);
-
-/* These give the first such section, or NULL. */
-Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *ret);
-Elf_Scn *elf_section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *ret);
 
 /* Gives NULL if the section is NULL, empty, damaged or beyond the limit. */
 Elf_Data *elf_section_data(Elf_Scn *section);

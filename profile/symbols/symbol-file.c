@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "lib/fileid/elf-notes.h"
 #include "lib/fileid/twins.h"
 #include "lib/log.h"
 
@@ -24,13 +25,7 @@ enum {
 static const char *const section_names[] = {
 	[SECTION_TEXT] = ".text",      [SECTION_SYMBOLS] = ".symtab",
 	[SECTION_STRINGS] = ".strtab", [SECTION_MARK] = SYMBOL_FILE_SECTION,
-	[SECTION_NAMES] = ".shstrtab", [SECTION_NOTE] = ".note.gnu.build-id",
-};
-
-struct id_note {
-	Elf32_Nhdr header;
-	char name[sizeof(ELF_NOTE_GNU)];
-	uint8_t id[BUILD_ID_MAX];
+	[SECTION_NAMES] = ".shstrtab", [SECTION_NOTE] = BUILD_ID_SECTION,
 };
 
 /* libelf keeps pointers to the contents until it has written them. */
@@ -38,7 +33,7 @@ struct symbol_file_writer {
 	Elf *elf;
 	uint64_t end;
 	void *symbols;
-	struct id_note note;
+	struct build_id_note note;
 	char names[128];
 	GElf_Word name_offsets[ARRAY_SIZE(section_names)];
 };
@@ -115,14 +110,8 @@ static bool add_symbols(struct symbol_file_writer *writer, const struct symbol_t
 
 static bool add_note(struct symbol_file_writer *writer, const struct build_id *id)
 {
-	GElf_Shdr header = {.sh_type = SHT_NOTE,
-	                    .sh_size = offsetof(struct id_note, id) + roundup(id->size, 4)};
+	GElf_Shdr header = {.sh_type = SHT_NOTE, .sh_size = build_id_note_make(id, &writer->note)};
 
-	writer->note = (struct id_note){
-		.header = {.n_namesz = sizeof(ELF_NOTE_GNU), .n_descsz = id->size, .n_type = NT_GNU_BUILD_ID},
-		.name = ELF_NOTE_GNU,
-	};
-	memcpy(writer->note.id, id->bytes, id->size);
 	return add_section(writer, header, ELF_T_NHDR, &writer->note);
 }
 
