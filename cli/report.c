@@ -111,10 +111,8 @@ static int print_text(const struct analysis *analysis)
 	if (counts->plain > 0)
 		printf("MMAP records, which have no room for an ID (see 'fix --all'): %" PRIu64 "\n",
 		       counts->plain);
-	if (missing == 0)
-		return outcome_print(&analysis->outcome, stdout);
-
-	putchar('\n');
+	if (missing > 0)
+		putchar('\n');
 	return outcome_print(&analysis->outcome, stdout);
 }
 
@@ -170,10 +168,9 @@ static int report(const char *name, void *userdata)
 {
 	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
 	const struct report_job *job = userdata;
-	const struct cache *cache = job->options.resolve.cache;
 	int result;
 
-	result = bundle_open(&input, name, cache ? cache_directory(cache) : NULL);
+	result = bundle_open(&input, name, cache_directory(job->options.resolve.cache));
 	if (result < 0)
 		return result;
 	for (size_t i = 0; i < input.n_paths; i++) {

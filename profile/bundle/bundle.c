@@ -218,3 +218,27 @@ void bundle_close(struct bundle *bundle)
 	free(bundle->directory);
 	staging_close(&bundle->scratch);
 }
+
+/* Returns how many names it has taken. Only recordings that are in no bundle can continue each other. */
+static ssize_t visit_first(char *const *names, size_t n_names, const char *cache, series_handler handler,
+                           void *userdata)
+{
+	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
+	ssize_t taken = bundle_open(&input, names[0], cache);
+
+	if (taken >= 0 && !input.directory)
+		return handler(&input, names, n_names, userdata);
+	for (size_t i = 0; taken >= 0 && i < input.n_paths; i += (size_t)taken)
+		taken = handler(&input, input.paths + i, input.n_paths - i, userdata);
+	return taken < 0 ? taken : 1;
+}
+
+int bundles_visit(char *const *names, size_t n_names, const char *cache, series_handler handler,
+                  void *userdata)
+{
+	ssize_t taken = 0;
+
+	for (size_t i = 0; taken >= 0 && i < n_names; i += (size_t)taken)
+		taken = visit_first(names + i, n_names - i, cache, handler, userdata);
+	return (int)MIN(taken, 0);
+}

@@ -30,6 +30,14 @@ int bundle_open(struct bundle *bundle, const char *name, const char *cache);
 void bundle_close(struct bundle *bundle);
 #define _cleanup_bundle_ _cleanup_(bundle_close)
 
+/* Takes the first path, and any of the next that continue its recording. Returns how many, or an error. */
+typedef ssize_t (*series_handler)(const struct bundle *input, char *const *paths, size_t n_paths,
+                                  void *userdata);
+
+/* Opens each of `names` as bundle_open() does, and hands on its recordings. Stops at the first error. */
+int bundles_visit(char *const *names, size_t n_names, const char *cache, series_handler handler,
+                  void *userdata);
+
 /* Makes an empty temporary directory, which goes however we end, and gives its path. Returns 0, or logs its
  * error. */
 int bundle_scratch_open(struct staging *scratch, char (*ret)[PATH_MAX]);

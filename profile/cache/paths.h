@@ -30,6 +30,12 @@ bool file_contents_equal(int a, int b);
 /* Opens a regular file for reading, with `root_fd` as the root directory. Returns it or a negative errno. */
 int open_in_root(int root_fd, const char *path);
 
+/* The same as the `open` of a struct debug_search. `root_fd` points to the descriptor. */
+static inline int open_below_root(const char *path, void *root_fd)
+{
+	return open_in_root(*(const int *)root_fd, path);
+}
+
 /*
  * Opens what the process has mapped at `address`, or else what it sees at `path`. Nothing shows that this is
  * the file of a record, so the caller must go by its ID. Returns it or a negative errno.

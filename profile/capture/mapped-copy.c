@@ -33,11 +33,6 @@ static int follow_version(struct mapped_copy *copy)
 	return 0;
 }
 
-static int open_below(const char *path, void *root_fd)
-{
-	return open_in_root(*(const int *)root_fd, path);
-}
-
 void mapped_copy_open(struct mapped_copy *copy)
 {
 	_cleanup_close_ int root_fd = -1, stored = -1;
@@ -56,7 +51,7 @@ void mapped_copy_open(struct mapped_copy *copy)
 	if (root_fd < 0)
 		root_fd = proc_open(0, "root", O_PATH | O_DIRECTORY);
 	copy->debug_fd = debug_file_find(&(struct debug_search){
-		.binary = copy->fd, .path = path, .open = open_below, .userdata = &root_fd});
+		.binary = copy->fd, .path = path, .open = open_below_root, .userdata = &root_fd});
 }
 
 static bool has_entry(struct cache *cache, const struct cache_key *key)

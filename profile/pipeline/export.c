@@ -6,10 +6,15 @@
 #include "profile/pipeline/analysis.h"
 #include "profile/recording/series.h"
 
-/* Takes the first path, and those of the next that continue its recording. Returns how many it has taken. */
-static ssize_t add_series(const struct export_request *request, struct collector *collector,
-                          const char *bundle, char *const *paths, size_t n_paths)
+struct export_side {
+	const struct export_request *request;
+	struct collector *collector;
+};
+
+static ssize_t add_series(const struct bundle *input, char *const *paths, size_t n_paths, void *userdata)
 {
+	const struct export_side *side = userdata;
+	const struct places_config *places = &side->request->places;
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	ssize_t taken = recording_open(&analysis.recording, paths[0])
 	                        ?: series_extend(&analysis.recording, paths, n_paths);
@@ -17,34 +22,15 @@ static ssize_t add_series(const struct export_request *request, struct collector
 
 	if (taken < 0)
 		return taken;
-	r = analysis_run_open(&analysis, bundle, SCAN_CODE, request->places.options);
+	r = analysis_run_open(&analysis, input->directory, SCAN_CODE, places->options);
 	if (r < 0)
 		return r;
-	r = analysis_take_stock(&analysis, &request->places);
+	r = analysis_take_stock(&analysis, places);
 	if (r < 0)
 		return r;
-	r = collector_add(collector, &analysis.scan, &analysis.start, analysis.places, analysis.symbols);
+	r = collector_add(side->collector, &analysis.scan, &analysis.start, analysis.places,
+	                  analysis.symbols);
 	return r < 0 ? r : taken;
-}
-
-/* The same for what the user has named, which may be a bundle. */
-static ssize_t add_input(const struct export_request *request, struct collector *collector,
-                         char *const *paths, size_t n_paths)
-{
-	struct cache *cache = request->places.options->cache;
-	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
-	ssize_t taken = bundle_open(&input, paths[0], cache ? cache_directory(cache) : NULL);
-
-	if (taken < 0)
-		return taken;
-	if (!input.directory)
-		return add_series(request, collector, NULL, paths, n_paths);
-	for (size_t i = 0; i < input.n_paths; i += taken) {
-		taken = add_series(request, collector, input.directory, input.paths + i, input.n_paths - i);
-		if (taken < 0)
-			return taken;
-	}
-	return 1;
 }
 
 static int compare_paths(const void *a, const void *b)
@@ -69,7 +55,7 @@ static int collect_side(const struct export_request *request, struct stacks *sta
 	                                    : event_choice_make(request->event, false),
 	};
 	_cleanup_free_ char **paths = calloc(inputs->count, sizeof(*paths));
-	ssize_t taken;
+	int r;
 
 	if (!paths)
 		return log_oom();
@@ -81,12 +67,9 @@ static int collect_side(const struct export_request *request, struct stacks *sta
 	stacks->facts[side].name = paths[0];
 	stacks->facts[side].n_inputs = inputs->count;
 
-	for (size_t i = 0; i < inputs->count; i += taken) {
-		taken = add_input(request, &collector, paths + i, inputs->count - i);
-		if (taken < 0)
-			return (int)taken;
-	}
-	return collector_finish(&collector);
+	r = bundles_visit(paths, inputs->count, cache_directory(request->places.options->cache), add_series,
+	                  &(struct export_side){.request = request, .collector = &collector});
+	return r < 0 ? r : collector_finish(&collector);
 }
 
 static int write_stacks(const struct export_format *format, const struct stacks *stacks,

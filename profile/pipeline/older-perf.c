@@ -6,7 +6,6 @@
 #define LAST_KERNEL_RECORD_OF_6_1 21
 #define SAMPLE_TYPES_OF_6_1 25
 #define RECORD_BPF_METADATA 84
-#define BRANCH_TYPE_COUNTERS (1U << 19)
 
 static int edit_record(const struct record *record, const struct record_output *output, void *userdata)
 {

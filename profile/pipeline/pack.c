@@ -160,8 +160,8 @@ static int write_recording_to_scratch(struct packing *packing, struct analysis *
 	if (r < 0)
 		return log_scratch_error(packing, member->name, r);
 	older_perf_init(&older, perfdata);
-	member->has_stack_memory = recording_has_stack_memory(perfdata) && packing->options->keep_stacks;
-	if (recording_has_stack_memory(perfdata) && !packing->options->keep_stacks) {
+	member->has_stack_memory = events_copy_stacks(&perfdata->events) && packing->options->keep_stacks;
+	if (events_copy_stacks(&perfdata->events) && !packing->options->keep_stacks) {
 		r = scrubber_init(&scrubber, &analysis->scan);
 		if (r < 0)
 			return r;
@@ -191,9 +191,9 @@ static ssize_t open_series(struct recording *recording, char *const *paths, size
  * Takes the first path, and those of the next that continue its recording. A later file of a rotated one
  * cannot stand alone, so they become one. Returns how many paths it has taken.
  */
-static ssize_t add_recording(struct packing *packing, const struct bundle *input, char *const *paths,
-                             size_t n_paths)
+static ssize_t add_recording(const struct bundle *input, char *const *paths, size_t n_paths, void *userdata)
 {
+	struct packing *packing = userdata;
 	const struct pack_options *options = packing->options;
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	struct packed_recording packed = {.analysis = &analysis, .input = input->name};
@@ -232,19 +232,6 @@ static ssize_t add_recording(struct packing *packing, const struct bundle *input
 		return r;
 	packed.member = &packing->manifest.recordings[number];
 	return options->packed(&packed, options->userdata) ?: taken;
-}
-
-/* The same for what the user has named, which may be a bundle. */
-static ssize_t add_input(struct packing *packing, char *const *paths, size_t n_paths)
-{
-	_cleanup_bundle_ struct bundle input = BUNDLE_INIT;
-	ssize_t taken = bundle_open(&input, paths[0], cache_directory(packing->options->resolve->cache));
-
-	if (taken >= 0 && !input.directory)
-		return add_recording(packing, &input, paths, n_paths);
-	for (size_t i = 0; taken >= 0 && i < input.n_paths; i += (size_t)taken)
-		taken = add_recording(packing, &input, input.paths + i, input.n_paths - i);
-	return taken < 0 ? taken : 1;
 }
 
 static bool has_entry(int directory, const char *name, struct elf_outline *ret)
@@ -331,7 +318,6 @@ int pack_bundle(const struct pack_options *options, struct bundle_contents *ret)
 	_cleanup_(packing_done) struct packing packing = {
 		.options = options, .output = OUTPUT_INIT, .scratch = STAGING_INIT};
 	_cleanup_(tar_done) struct tar tar = {};
-	ssize_t taken;
 	int r;
 
 	r = open_output(&packing);
@@ -339,13 +325,11 @@ int pack_bundle(const struct pack_options *options, struct bundle_contents *ret)
 		r = tar_open(&tar, packing.output.name, packing.output.fd);
 	if (r >= 0)
 		r = open_scratch(&packing);
+	if (r >= 0)
+		r = bundles_visit((char *const *)options->inputs, options->n_inputs,
+		                  cache_directory(options->resolve->cache), add_recording, &packing);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < options->n_inputs; i += (size_t)taken) {
-		taken = add_input(&packing, (char *const *)options->inputs + i, options->n_inputs - i);
-		if (taken < 0)
-			return (int)taken;
-	}
 
 	count_entries(&packing);
 	*ret = packing.contents;

@@ -208,14 +208,6 @@ static int scrub_record(const struct record *record, const struct record_output 
 	return record_output_put(output, copy.bytes);
 }
 
-bool recording_has_stack_memory(const struct perfdata *perfdata)
-{
-	for (size_t i = 0; i < perfdata->events.n_events; i++)
-		if (perfdata->events.list[i].sample_type & PERF_SAMPLE_STACK_USER)
-			return true;
-	return false;
-}
-
 static const struct stack_arch *find_arch(const char *recorded)
 {
 	struct utsname host = {};

@@ -17,8 +17,6 @@ struct scrubber {
 	uint8_t record[RECORD_MAX];
 };
 
-bool recording_has_stack_memory(const struct perfdata *perfdata);
-
 /* Replays the recording, to learn where each process has code. Returns 0, or logs its error. */
 int scrubber_init(struct scrubber *scrubber, struct scan *scan);
 void scrubber_done(struct scrubber *scrubber);

@@ -33,11 +33,6 @@ static int open_below_prefix(const char *path, void *prefix)
 	return file_open_regular(full);
 }
 
-static int open_below_root(const char *path, void *root_fd)
-{
-	return open_in_root(*(const int *)root_fd, path);
-}
-
 static void offer_debug_file(struct search *search, int (*open)(const char *, void *), const void *root)
 {
 	const char *mapped = search->file->path;

@@ -6,6 +6,7 @@
 
 #include "lib/log.h"
 #include "lib/nameless.h"
+#include "lib/write-all.h"
 #include "profile/recording/perfdata/mmap.h"
 #include "profile/recording/perfdata/open.h"
 #include "profile/recording/perfdata/unpacker.h"
@@ -69,16 +70,15 @@ static int spool(int from, const char *name)
 		return to;
 	while (may_be_recording(to)) {
 		ssize_t size = read(from, buffer, sizeof(buffer));
+		int r;
 
 		if (size < 0)
 			return log_error_errno(errno, "Cannot read %s: %m", name);
 		if (size == 0)
 			break;
-		for (ssize_t done = 0, n; done < size; done += n) {
-			n = write(to, buffer + done, (size_t)(size - done));
-			if (n < 0)
-				return log_error_errno(errno, "Cannot copy %s to a temporary file: %m", name);
-		}
+		r = write_all(to, buffer, (size_t)size);
+		if (r < 0)
+			return log_error_errno(r, "Cannot copy %s to a temporary file: %m", name);
 	}
 	return TAKE_FD(to);
 }

@@ -285,14 +285,6 @@ static int finish(struct replay *replay)
 		recording->name, RANGES_MAX_NODES);
 }
 
-static bool has_stacks(const struct events *events)
-{
-	for (size_t i = 0; i < events->n_events; i++)
-		if (events->list[i].sample_type & PERF_SAMPLE_STACK_USER)
-			return true;
-	return false;
-}
-
 int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 {
 	_cleanup_(replay_freep) struct replay *replay = calloc(1, sizeof(*replay));
@@ -305,11 +297,12 @@ int replay_run(struct scan *scan, const struct replay_consumer *consumer)
 	replay->scan = scan;
 	replay->events = &scan->recording->perfdata->events;
 	replay->consumer = consumer;
-	replay->timeline = (struct timeline){.handler = apply,
-	                                     .userdata = replay,
-	                                     .limit = consumer->wants_user_state && has_stacks(replay->events)
-	                                                      ? MAX_WAITING_WITH_STACKS
-	                                                      : MAX_WAITING};
+	replay->timeline =
+		(struct timeline){.handler = apply,
+	                          .userdata = replay,
+	                          .limit = consumer->wants_user_state && events_copy_stacks(replay->events)
+	                                           ? MAX_WAITING_WITH_STACKS
+	                                           : MAX_WAITING};
 	replay->reader = (struct step_reader){.scan = scan,
 	                                      .timeline = &replay->timeline,
 	                                      .wants_samples = consumer->sample != NULL,

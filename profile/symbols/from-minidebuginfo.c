@@ -5,6 +5,8 @@
 
 #include "profile/symbols/from-elf.h"
 
+#include "lib/write-all.h"
+
 #define UNPACK_STEP (32 << 10)
 
 int minidebuginfo_open(Elf *binary)
@@ -31,7 +33,7 @@ int minidebuginfo_open(Elf *binary)
 		status = lzma_code(&stream, LZMA_FINISH);
 		if (stream.total_out > MINIDEBUGINFO_MAX_SIZE)
 			return -EFBIG;
-		if (write(fd, block, sizeof(block) - stream.avail_out) != stream.next_out - block)
+		if (write_all(fd, block, sizeof(block) - stream.avail_out) < 0)
 			return -ENOMEM;
 	}
 	return status == LZMA_STREAM_END ? TAKE_FD(fd) : -EBADMSG;

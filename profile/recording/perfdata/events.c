@@ -188,6 +188,14 @@ bool events_have_id(struct events *events, uint64_t id)
 	return events_find(events, id) >= 0;
 }
 
+bool events_copy_stacks(const struct events *events)
+{
+	for (size_t i = 0; i < events->n_events; i++)
+		if (events->list[i].sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 int events_set_name(struct events *events, size_t index, const uint8_t *name, size_t size)
 {
 	char *copy;

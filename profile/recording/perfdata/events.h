@@ -6,6 +6,9 @@
 
 #include "profile/recording/perfdata/format.h"
 
+/* In `branch_type`: a word for each branch follows the branches. */
+#define BRANCH_TYPE_COUNTERS (1U << 19)
+
 #define EVENTS_MAX_ATTRS 65536
 #define EVENTS_MAX_IDS (1 << 22)
 #define EVENTS_RECENT_IDS 64
@@ -77,3 +80,6 @@ const struct event *events_of_sample(struct events *events, enum byte_order orde
 /* Returns false for a record that is too short. `body` is the size of its fixed part. */
 bool events_read_trailer(struct events *events, enum byte_order order, const struct record *record,
                          size_t body, struct trailer *ret);
+
+/* Whether samples hold a copy of the user's stack. */
+bool events_copy_stacks(const struct events *events);

@@ -149,7 +149,6 @@ static int absorb(struct perfdata *perfdata, uint64_t id, const uint8_t *bytes, 
 	case FEATURE_CLOCK_DATA: /* version, clock, wall-clock time, that clock's time */
 		if (size < 24 || load32(perfdata->order, bytes) != 1)
 			return 0;
-		perfdata->clock_start_id = (int)load32(perfdata->order, bytes + 4);
 		perfdata->clock_start_ns = (int64_t)MIN(load64(perfdata->order, bytes + 8), INT64_MAX);
 		perfdata->clock_reference_ns = load64(perfdata->order, bytes + 16);
 		return 0;

@@ -59,7 +59,6 @@ struct perfdata {
 	/* With `perf record -k`, one moment on the wall clock and on the records' clock. Otherwise all 0. */
 	int64_t clock_start_ns;
 	uint64_t clock_reference_ns;
-	int clock_start_id;
 
 	uint32_t compression_level, chunk_limit;
 	/* May be NULL. The caller's, with the stream as the file before left it. It serves for one reading.

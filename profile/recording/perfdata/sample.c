@@ -5,8 +5,6 @@
 
 #include "lib/macro.h"
 
-#define BRANCH_TYPE_COUNTERS (1U << 19) /* a word for each branch follows the branches */
-
 struct fields {
 	enum byte_order order;
 	const uint8_t *next, *end;
