@@ -10,6 +10,8 @@
 #define READ_SIZE (128 << 10)
 #define TAR_MAGIC_OFFSET 257
 #define MAX_DEPTH 256
+/* What is unpacked is removed by its path, which has the name of the temporary directory in front. */
+#define MAX_PATH_LENGTH (PATH_MAX - NAME_MAX)
 
 struct unpacking {
 	struct archive *reader;
@@ -74,6 +76,8 @@ static int find_place(struct unpacking *unpacking, const char *path, struct memb
 {
 	if (!path || path[0] == '/')
 		return -EXDEV;
+	if (strlen(path) > MAX_PATH_LENGTH)
+		return -ENAMETOOLONG;
 	ret->directory = fcntl(unpacking->top, F_DUPFD_CLOEXEC, 3);
 	for (unsigned depth = 0; ret->directory >= 0; depth++) {
 		size_t length = strcspn(path, "/");
@@ -167,7 +171,8 @@ static int take_member(struct unpacking *unpacking, struct archive_entry *entry)
 		                       path);
 	if (r == -EBADMSG)
 		return log_damage(unpacking);
-	return r < 0 ? log_error_errno(r, "Cannot unpack %s from %s into $TMPDIR: %m", path, unpacking->name)
+	return r < 0 ? log_error_errno(r, "Cannot unpack %.200s from %s into $TMPDIR: %m", path,
+	                               unpacking->name)
 	             : 0;
 }
 

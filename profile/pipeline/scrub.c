@@ -85,13 +85,19 @@ static bool is_code(struct word_judge *judge, uint64_t address)
 	return true;
 }
 
+/* Without a stack pointer, every small number would seem to. */
+static bool points_into_stack(const struct word_judge *judge, uint64_t word)
+{
+	return judge->stack_pointer != 0 && word - judge->stack_pointer + STACK_REACH < 2 * STACK_REACH;
+}
+
 /* Returns what may stay of the word. */
 static uint64_t judge_word(struct word_judge *judge, uint64_t word)
 {
 	/* A signature fills the bits above the address, of which a kernel has one of these numbers. */
 	static const unsigned address_bits[] = {48, 47, 42, 39};
 
-	if (word == 0 || word - judge->stack_pointer + STACK_REACH < 2 * STACK_REACH || is_code(judge, word))
+	if (word == 0 || points_into_stack(judge, word) || is_code(judge, word))
 		return word;
 	for (size_t i = 0; judge->scrubber->arch->signs_return_addresses && i < ARRAY_SIZE(address_bits);
 	     i++) {

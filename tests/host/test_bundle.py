@@ -221,6 +221,9 @@ class Stacks(sampled.TestCase):
         self.assertEqual(found, (0, [stack, code, 0, 0, 0, 0], bytes(8)))
         self.assertEqual(self.scrubbed("x86_64", 1, 7, "I", [0xFFC01000, data, 4711, code])[1], [0xFFC01000, 0, 0, code])
 
+    def test_without_a_stack_pointer_no_number_stays(self):
+        self.assertEqual(self.scrubbed("x86_64", 2, 6, "Q", [0x7FFE_0000_1000, 4711])[1], [0, 0])
+
     def test_a_signed_return_address_loses_only_its_signature(self):
         for stack, signature in ((0xFFFF_C000_1000, 0x5A << 48), (0x7F_C000_1000, 0x5A5A << 39)):
             self.assertEqual(self.scrubbed("aarch64", 2, 31, "Q", [stack, signature | 0x10100, signature | 77])[1], [stack, 0x10100, 0])
@@ -319,6 +322,9 @@ class Reading(sampled.TestCase):
         self.assertIn("is a link", self.refused(self.tar(("perf.data", {**link, "linkname": f"{self.home}/in.data"}))))
         manifest = {"format": "buildidctl-bundle", "version": 1, "recordings": [{"name": "../../in.data"}]}
         self.assertIn("malformed", self.refused(self.tar(("manifest.json", json.dumps(manifest).encode()), recording)))
+
+    def test_a_path_too_long_to_remove_is_refused(self):
+        self.assertIn("too long", self.refused(self.tar(("/".join(["d" * 200] * 25), b"x"))))
 
     def test_bad_bundles_get_their_cause(self):
         self.assertIn("no recording", self.refused(self.tar(("README", b"x"))))
