@@ -24,7 +24,6 @@
 	X(archive_errno) \
 	X(archive_error_string) \
 	X(archive_read_data) \
-	X(archive_read_data_into_fd) \
 	X(archive_read_free) \
 	X(archive_read_new) \
 	X(archive_read_next_header) \

@@ -22,6 +22,8 @@
 #define KALLSYMS "/proc/kallsyms"
 #define MODULES "/lib/modules"
 #define READ_SIZE (64 << 10)
+/* A recording can name any file as a module, and it is unpacked into memory. */
+#define MAX_MODULE_BYTES (INT64_C(1) << 30)
 #define PROGRAM_ADDRESS 0x100000
 #if defined(__aarch64__)
 #define MACHINE_32 EM_ARM
@@ -161,14 +163,30 @@ struct build_id vdso_build_id(void)
 	return fd >= 0 && elfid_read(fd, &found) >= 0 ? found.id : (struct build_id){};
 }
 
+static int write_unpacked(struct archive *reader, int to)
+{
+	char block[READ_SIZE];
+	int64_t total = 0;
+	ssize_t size;
+	int r = 0;
+
+	while (r >= 0 && (size = libarchive.archive_read_data(reader, block, sizeof(block))) != 0) {
+		if (size < 0)
+			return -EBADMSG;
+		total += size;
+		r = total > MAX_MODULE_BYTES ? -EFBIG : write_all(to, block, (size_t)size);
+	}
+	return r;
+}
+
 static int unpack(int from)
 {
 	_cleanup_close_ int to = memfd_create("module", MFD_CLOEXEC);
 	struct archive_entry *entry;
 	struct archive *reader;
-	bool whole;
+	int r = -EBADMSG;
 
-	if (to < 0 || fchmod(to, 0644) < 0)
+	if (to < 0)
 		return -errno;
 	reader = libarchive.archive_read_new();
 	if (!reader)
@@ -177,11 +195,11 @@ static int unpack(int from)
 	libarchive.archive_read_support_filter_xz(reader);
 	libarchive.archive_read_support_filter_zstd(reader);
 	libarchive.archive_read_support_format_raw(reader);
-	whole = libarchive.archive_read_open_fd(reader, from, READ_SIZE) == ARCHIVE_OK &&
-	        libarchive.archive_read_next_header(reader, &entry) == ARCHIVE_OK &&
-	        libarchive.archive_read_data_into_fd(reader, to) == ARCHIVE_OK;
+	if (libarchive.archive_read_open_fd(reader, from, READ_SIZE) == ARCHIVE_OK &&
+	    libarchive.archive_read_next_header(reader, &entry) == ARCHIVE_OK)
+		r = write_unpacked(reader, to);
 	libarchive.archive_read_free(reader);
-	return whole ? TAKE_FD(to) : -EBADMSG;
+	return r < 0 ? r : TAKE_FD(to);
 }
 
 /* Each line of modules.dep begins with the path of a module and a colon. */
