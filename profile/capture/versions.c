@@ -18,8 +18,17 @@ struct version_key {
 	uint64_t unique; /* where they tell nothing at all */
 };
 
+/* The versions that have one ID at one path. */
+struct id_claim {
+	uint64_t path;
+	struct build_id id;
+	size_t n_versions;
+	bool contested; /* there have been several at once */
+};
+
 struct seen_version {
 	struct version_key key;
+	struct id_claim *claim; /* NULL without an ID */
 	struct file_state state;
 	struct captured_file file;
 	uint64_t serial;
@@ -27,7 +36,7 @@ struct seen_version {
 
 	size_t references;
 	uint64_t named_until;
-	bool copying, complete, has_rival;
+	bool copying, complete;
 	bool withdrawable; /* we have made the copy, and no finished recording relies on it */
 	unsigned attempts;
 	char path[];
@@ -87,14 +96,35 @@ static struct version_key make_key(const char *path, const struct look *look, ui
 	};
 }
 
-static int mark_rivals(void **slot, void *userdata)
+static hashval_t hash_claim(const void *entry)
 {
-	struct seen_version *version = *slot, *new = userdata;
+	const struct id_claim *claim = entry;
 
-	if (version != new && version->key.path == new->key.path &&
-	    build_id_compare(&version->file.id, &new->file.id) == 0)
-		version->has_rival = new->has_rival = true;
-	return true;
+	return hash_bytes(&claim->id, sizeof(claim->id), (hashval_t)claim->path);
+}
+
+static int equal_claims(const void *left, const void *right)
+{
+	const struct id_claim *a = left, *b = right;
+
+	return a->path == b->path && build_id_compare(&a->id, &b->id) == 0;
+}
+
+/* Returns NULL when out of memory. */
+static struct id_claim *claim_id(struct seen_versions *versions, const struct seen_version *version)
+{
+	const struct id_claim key = {.path = version->key.path, .id = version->file.id};
+	struct id_claim *claim;
+	void **slot;
+
+	versions->claims = versions->claims ?: hash_table_new(hash_claim, equal_claims, free);
+	slot = versions->claims ? htab_find_slot(versions->claims, &key, INSERT) : NULL;
+	if (slot && !*slot && (*slot = malloc(sizeof(key))))
+		memcpy(*slot, &key, sizeof(key));
+	claim = slot ? *slot : NULL;
+	if (claim)
+		claim->contested |= ++claim->n_versions > 1;
+	return claim;
 }
 
 struct seen_version *versions_get(struct seen_versions *versions, const char *path, const struct look *look)
@@ -131,7 +161,7 @@ struct seen_version *versions_get(struct seen_versions *versions, const char *pa
 	write_version(context, version);
 	*slot = version;
 	if (version->file.status == ELFID_FOUND)
-		htab_traverse_noresize(versions->table, mark_rivals, version);
+		version->claim = claim_id(versions, version);
 	return TAKE_PTR(version);
 }
 
@@ -157,7 +187,7 @@ uint64_t version_serial(const struct seen_version *version)
 
 bool version_has_rival(const struct seen_version *version)
 {
-	return version && version->has_rival;
+	return version && version->claim && version->claim->contested;
 }
 
 static void run_withdraw(void *userdata)
@@ -284,6 +314,8 @@ static int release_version(void **slot, void *userdata)
 	if (version->state.links > 0 && version->key.unique == 0 && ++release->n_idle <= MAX_IDLE_VERSIONS)
 		return true;
 	index_drop(&release->versions->context->index, &version->slot);
+	if (version->claim && --version->claim->n_versions == 0)
+		htab_remove_elt(release->versions->claims, version->claim);
 	htab_clear_slot(release->versions->table, slot);
 	return true;
 }

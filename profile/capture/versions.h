@@ -14,7 +14,7 @@ struct seen_version;
 /* Zero it, and set `context`. */
 struct seen_versions {
 	struct capture_context *context;
-	htab_t table;
+	htab_t table, claims;
 };
 
 /* Gives a reference to the version that the look has found at `path`, or NULL when out of memory. */
