@@ -76,24 +76,6 @@ static bool same_run(struct perfdata *first, struct perfdata *next)
 	return memcmp(a->ids, b->ids, a->n_ids * sizeof(*a->ids)) == 0;
 }
 
-static int merge_stats(struct stats *into, const struct stats *later)
-{
-	_cleanup_free_ char *copy = strdup(later->other ?: "");
-	char *rest = copy, *joined;
-
-	if (!copy)
-		return -ENOMEM;
-	into->end_ns = later->end_ns;
-	for (const char *field; (field = strsep(&rest, " "));) {
-		if (strstr(into->other ?: "", field))
-			continue;
-		if (asprintf(&joined, "%s %s", into->other ?: "", field) < 0)
-			return -ENOMEM;
-		free(TAKE_VALUE(into->other, joined));
-	}
-	return 0;
-}
-
 /* Takes what it needs out of `next`. */
 static int append(struct perfdata *series, struct perfdata *next, const char *path)
 {
@@ -115,7 +97,7 @@ static int append(struct perfdata *series, struct perfdata *next, const char *pa
 	next->n_parts = 0;
 	series->n_parts++;
 	part->name = strdup(path);
-	return part->name ? merge_stats(&series->stats, &next->stats) : -ENOMEM;
+	return part->name ? stats_merge(&series->stats, &next->stats) : -ENOMEM;
 }
 
 /* Returns 1 if the file belongs to the series. `time` is that of the series' newest file. */

@@ -9,6 +9,7 @@
 #define VERSION "1"
 #define MAX_LENGTH (128 << 10)
 #define MAX_GROWN_LENGTH (48 << 10)
+#define MAX_MERGED_LENGTH (120 << 10)
 #define VALUE_SIZE 48
 
 bool stats_recognize(const char *text)
@@ -193,6 +194,26 @@ bool stats_get_replaced(const struct stats *stats, const struct build_id *conten
 		.generation = (uint32_t)numbers[2],
 	};
 	return true;
+}
+
+int stats_merge(struct stats *stats, const struct stats *later)
+{
+	_cleanup_free_ char *copy = strdup(later->other ?: "");
+	char *rest = copy, *joined;
+
+	if (!copy)
+		return -ENOMEM;
+	stats->end_ns = later->end_ns;
+	for (const char *field; (field = strsep(&rest, " "));) {
+		const char *known = stats->other ?: "";
+
+		if (strstr(known, field) || strlen(known) + strlen(field) > MAX_MERGED_LENGTH)
+			continue;
+		if (asprintf(&joined, "%s %s", known, field) < 0)
+			return -ENOMEM;
+		free(TAKE_VALUE(stats->other, joined));
+	}
+	return 0;
 }
 
 void stats_done(struct stats *stats)

@@ -41,4 +41,7 @@ int stats_set_replaced(struct stats *stats, const struct build_id *content_id,
                        const struct replaced *replaced);
 bool stats_get_replaced(const struct stats *stats, const struct build_id *content_id, struct replaced *ret);
 
+/* Adds those of the next file of a series, as far as stats_parse() reads them back. Returns 0 or -ENOMEM. */
+int stats_merge(struct stats *stats, const struct stats *later);
+
 void stats_done(struct stats *stats);
