@@ -243,6 +243,8 @@ int cache_open_by_content_id(struct cache *cache, const struct build_id *id)
 	_cleanup_(closedirp) DIR *list = directory < 0 ? NULL : list_directory(directory, ".");
 	struct content_hash hash;
 
+	if (!list)
+		return directory < 0 ? directory : -errno;
 	for (const char *name; (name = next_in_directory(list));)
 		if (content_hash_parse(name, &hash) >= 0 && content_id_matches(id, &hash))
 			return cache_open_content(cache, &hash);

@@ -180,7 +180,8 @@ static int cover_frame(struct coverer *coverer, struct jit_plan *plan, const str
 	struct cover cover;
 	uint64_t offset, before;
 
-	if (!frame.mapping || (frame.mapping != plan->jit && frame.mapping != plan->old_cover))
+	if (!frame.mapping || frame.in_kernel ||
+	    (frame.mapping != plan->jit && frame.mapping != plan->old_cover))
 		return 0;
 	plan->seen = true;
 	plan->seen_bare |= frame.mapping == plan->jit;
