@@ -122,8 +122,7 @@ static int check_counts(struct stack_test *test, const struct daemon_counts *bef
 	return 0;
 }
 
-/* The daemon reads a header after each failure. Only one that it holds survives several evictions in a row.
- */
+/* The daemon reads a header after each failure. Only a held one survives several evictions in a row. */
 static int check_hold(struct stack_test *test)
 {
 	char id[BUILD_ID_HEX_SIZE];

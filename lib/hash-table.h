@@ -6,7 +6,7 @@
 
 #include "lib/macro.h"
 
-/* It includes nothing that it needs. */
+/* This header includes nothing that it needs, so it comes last. */
 #include <libiberty/hashtab.h>
 
 /* `previous` is 0, or the hash of the key's other parts. It differs from run to run. */

@@ -13,6 +13,5 @@
 #define ON_DEMAND_MEMBER(function) __typeof__(function) *function; /* NOLINT(bugprone-macro-parentheses) */
 #define ON_DEMAND_NAME(function) #function,
 
-/* Fills the struct `functions` in the order of `names`, which ends with NULL. Returns 0, or logs its error.
- */
+/* Fills the struct `functions` in the order of `names`, which ends with NULL. Logs its error. */
 int on_demand_load(const char *library, const char *const *names, void *functions);

@@ -34,8 +34,7 @@ bool output_replaces(const struct output *output, int fd);
 /* Fails if writing would replace one of these, of which "-" is standard input. */
 int output_spare_inputs(const struct output *output, const char *const *inputs, size_t n_inputs);
 
-/* The input's name with `ending` after it. Returns false, silently, for standard input or a name that is too
- * long. */
+/* Appends `ending` to the input's name. Returns false, silently, for "-" or if it is too long. */
 bool output_name_after(const char *input, const char *ending, char ret[static PATH_MAX]);
 
 /* Sets `fd`. A new file is for its owner alone, until the caller changes its mode. */

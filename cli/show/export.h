@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What `export` says about the file that it wrote, and about the change from a base. Both log their errors.
- */
+/* What `export` says about the file that it wrote and the change from a base. Both log their errors. */
 #pragma once
 
 #include "profile/pipeline/export.h"

@@ -10,8 +10,7 @@
 /* Returns `text`, which has no full stop. */
 const char *names_headline(const struct coverage *coverage, char text[static HEADLINE_SIZE]);
 
-/* Prints the files that are at risk and the cures, if there are any. Returns 1 if there are, or logs its
- * error. */
+/* Prints the files at risk and their cures. Returns 1, 0 if there are none, or logs its error. */
 int names_print_risks(const struct coverage *coverage, FILE *out);
 
 /* Sets "names", "at_risk" and "unnamed_callers". */

@@ -35,8 +35,7 @@ struct table *table_new_full(const char *const *headings)
 	}
 	scols_table_enable_noheadings(table->columns, !has_heading);
 	scols_table_set_column_separator(table->columns, "  ");
-	/* The cells are escaped already. But on a host with no UTF-8 locale, measuring them would never end.
-	 */
+	/* The cells are escaped already. But without a UTF-8 locale, measuring them would never end. */
 	scols_table_enable_noencoding(table->columns, MB_CUR_MAX > 1);
 	/* A narrow terminal must not cut a path short. */
 	scols_table_set_termforce(table->columns, SCOLS_TERMFORCE_NEVER);

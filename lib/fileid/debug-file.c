@@ -55,8 +55,7 @@ static bool is_better(const struct debug_hunt *hunt, int fd, const struct elf_ou
 		return hunt->best < 0 && build_id_compare(&found.id, &hunt->alt_id) == 0;
 	if (!elf_outline_adds_to(outline, &hunt->outline) || outline->richness <= hunt->best_richness)
 		return false;
-	/* A file without code cannot show by its bytes that it belongs: an old one may have the same layout.
-	 */
+	/* A file without code has no bytes to show that it belongs, and an old one may fit the layout. */
 	if (found.id.size > 0 ? build_id_compare(&found.id, id) != 0
 	                      : !outline->has_code && !(hunt->link && has_crc(fd, hunt->link_crc)))
 		return false;

@@ -22,8 +22,7 @@ struct debug_search {
  */
 int debug_file_find(const struct debug_search *search);
 
-/* dwz moves the DWARF that files share into an alternate file. Gives its ID, of size 0 if `fd` links to none.
- */
+/* dwz moves shared DWARF into an alternate file. Gives its ID, of size 0 if `fd` links to none. */
 struct build_id debug_alt_file_id(int fd);
 
 /* Finds that file, and returns as debug_file_find() does. `binary` is the file that has the link. */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Follows a path as a process with another root would. The daemon's unit forbids openat2(), which could too.
- */
+/* Follows a path as a process with another root would. The daemon's unit forbids openat2(). */
 #pragma once
 
 enum path_links {

@@ -98,7 +98,7 @@ static enum reason open_without_privilege(const struct live_record *record,
 
 enum reason live_open(struct live_process *process, const struct live_record *record, struct open_file *ret)
 {
-	struct proc_mapping mapping = {record->address, record->address + record->length};
+	struct proc_mapping mapping = {.start = record->address, .end = record->address + record->length};
 	_cleanup_close_ int path_fd = -ENOENT;
 	enum reason reason;
 	char root[PROC_PATH_SIZE];

@@ -142,8 +142,7 @@ static Elf_Scn *next_code_section(const struct elf_file *file, Elf_Scn *at, GElf
 	return at;
 }
 
-/* For files that have no segments to compare: a kernel module, and a debug file, which has no bytes either.
- */
+/* For files with no segments to compare: a kernel module, and a debug file, which has no bytes either. */
 static int compare_code_sections(const struct elf_file *a, const struct elf_file *b)
 {
 	Elf_Scn *left = NULL, *right = NULL;
@@ -205,8 +204,7 @@ static int read_functions(const struct elf_file *file, struct function_symbols *
 	return 0;
 }
 
-/* One table may lack functions and aliases of the other. But where both name an address, one name is shared.
- */
+/* One table may lack functions and aliases of the other. Where both name an address, they share a name. */
 static bool functions_contradict(const struct function_symbols *a, const struct function_symbols *b)
 {
 	size_t i = 0, j = 0;

@@ -48,8 +48,7 @@ struct ticket *shares_next(struct shares *shares, int64_t now, int64_t *ret_due)
 			if (!first || account->clock <= first->clock)
 				first = account;
 		} else if (account->clock <= now - SHARE_SAVINGS_NS) {
-			/* An account outlives its connections until then, so that connecting anew gains
-			 * nothing. */
+			/* An account outlives its connections, so connecting anew gains nothing. */
 			LIST_REMOVE(account, link);
 			free(account);
 		}

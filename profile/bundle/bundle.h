@@ -38,6 +38,5 @@ typedef ssize_t (*series_handler)(const struct bundle *input, char *const *paths
 int bundles_visit(char *const *names, size_t n_names, const char *cache, series_handler handler,
                   void *userdata);
 
-/* Makes an empty temporary directory, which goes however we end, and gives its path. Returns 0, or logs its
- * error. */
+/* Makes a temporary directory that goes however we end, and gives its path. Logs its error. */
 int bundle_scratch_open(struct staging *scratch, char (*ret)[PATH_MAX]);

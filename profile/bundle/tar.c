@@ -54,8 +54,7 @@ int tar_open(struct tar *tar, const char *name, int fd)
 	*tar = (struct tar){.archive = libarchive.archive_write_new(), .name = name, .fd = fd};
 	if (!tar->archive)
 		return log_oom();
-	/* GNU's format takes a name as bytes. The last block is not padded, which would spoil the compressed
-	 * stream. */
+	/* GNU's format takes a name as bytes. Padding the last block would spoil a compressed stream. */
 	if (libarchive.archive_write_set_format_gnutar(tar->archive) < ARCHIVE_WARN ||
 	    (compression &&
 	     libarchive.archive_write_add_filter_by_name(tar->archive, compression) < ARCHIVE_WARN) ||

@@ -16,8 +16,7 @@ struct tar {
 
 int tar_open(struct tar *tar, const char *name, int fd);
 
-/* Adds `directory`/`name` with all that is in it, if it exists, but for the member `left_out`. That may be
- * NULL. */
+/* Adds the tree `directory`/`name`, if it exists, but for the member `left_out`, which may be NULL. */
 int tar_add_tree(struct tar *tar, const char *directory, const char *name, const char *left_out);
 
 int tar_finish(struct tar *tar);

@@ -49,8 +49,7 @@ bool cache_has_room(const struct cache *cache, int directory, uint64_t bytes);
 int cache_store(struct cache *cache, int fd, const struct file_copy_options *options,
                 struct content_hash *ret);
 
-/* Sees the copy, and its hash, before it is stored. Returns 1 if it changed it, 0, or an error that drops it.
- */
+/* Sees the copy and its hash before it is stored. Returns 1 if it changed it, 0, or an error to drop it. */
 typedef int (*cache_reviser)(int copy, const struct content_hash *hash, const void *userdata);
 
 int cache_store_revised(struct cache *cache, int fd, const struct file_copy_options *options,

@@ -82,8 +82,7 @@ static bool read_hash(int directory, const char *name, struct content_hash *ret)
 	       content_hash_parse(hex, ret) >= 0;
 }
 
-/* What perf or an earlier release put there has no hash, and can only be checked for its ID and its length.
- */
+/* What perf or an earlier release put there has no hash, so only its ID and its length can be checked. */
 static int check_file(struct cache *cache, const struct cache_key *key, int fd, struct entry_file *file)
 {
 	int r = file->own ? cache_check_content(cache, fd, &file->hash) : 0;
@@ -157,8 +156,7 @@ static void lock_entries(struct cache *cache, int *ret)
 		usleep(LOCK_PAUSE_US);
 }
 
-/* Makes the directory for the ID under `path`, and the link to it unless there is one that leads somewhere.
- */
+/* Makes the ID's directory under `path`, and the link to it unless there is one that leads somewhere. */
 static int create_id_directory_at(struct cache *cache, const struct cache_key *key, const char *path)
 {
 	_cleanup_close_ int directory = -1, links = -1, linked = -1;

@@ -33,8 +33,7 @@ int jit_store_copy(struct cache *cache, int fd, enum jit_format format, struct f
 /* Takes both descriptors, of which either may be an error. Returns that of the newer state. */
 int jit_choose_newer(int a, int b);
 
-/* These return a descriptor. The second gives what jit_store_keep() got for this process of this recording.
- */
+/* These return a descriptor. The second gives what jit_store_keep() got for this recording's process. */
 int jit_store_open(struct cache *cache, const struct jit_owner *owner, enum jit_format format);
 int jit_store_open_kept(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
                         enum jit_format format, struct jit_owner *ret_owner);

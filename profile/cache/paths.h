@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Paths that come from a recording, which may be anything. */
+/* Paths that come from a recording, which may be anything, and opening and comparing what is at them. */
 #pragma once
 
 #include <limits.h>
@@ -24,6 +24,7 @@ int path_length_when_linked(const char *path);
 /* Whether every user can read the open file, by the path that it has here. */
 bool file_is_public(int fd);
 
+/* Whether all the bytes of the file `start` are the first of `fd`. */
 bool file_begins_with(int fd, int start);
 bool file_contents_equal(int a, int b);
 

@@ -1,13 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* Turns the spans in which a file was seen into the stretches of time that each speaks for. It does no I/O.
- */
+/* Turns the spans in which a file was seen into the stretches of time that they speak for. No I/O. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* The kernel stamps perf's record of a mapping and ours one after the other. A virtual CPU can stall between.
- */
+/* The kernel stamps perf's record of a mapping and ours in turn. A virtual CPU can stall in between. */
 #define STAMP_MARGIN_NS UINT64_C(50000000)
 
 struct captured_file;

@@ -67,8 +67,7 @@ static uint64_t forget_content(struct cache *cache, const char *hex)
 	return status.st_nlink == 1 ? (uint64_t)status.st_blocks * BLOCK_BYTES : 0;
 }
 
-/* Each of our files has a link beside it with its hash. What perf or an earlier release has put there stays.
- */
+/* Each of our files has a link beside it with its hash. The files of perf or an earlier release stay. */
 static uint64_t remove_own_files(struct cache *cache, int directory)
 {
 	_cleanup_(closedirp) DIR *list = list_directory(directory, ".");

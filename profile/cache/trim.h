@@ -5,8 +5,7 @@
 #include "lib/build-id.h"
 #include "profile/cache/cache.h"
 
-/* Removes the entries that we have made for the ID, and the contents that no other entry has. Returns the
- * bytes freed. */
+/* Removes our entries for the ID, and the contents that no other has. Returns the bytes freed. */
 uint64_t cache_remove_id(struct cache *cache, const struct build_id *id);
 
 /* Notes that a recording needs the ID now. */

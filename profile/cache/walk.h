@@ -22,8 +22,7 @@ const char *temporary_name(char name[static TEMPORARY_NAME_SIZE]);
 /* Renames within the directory. The temporary name is gone afterwards, also after an error. */
 int rename_temporary(int directory, const char *temporary, const char *name);
 
-/* Returns NULL for a link and for any error. The next name is never "." or "..", and NULL for a NULL `list`.
- */
+/* Returns NULL for a link or an error. The next name is never "." or "..", and NULL for a NULL `list`. */
 DIR *list_directory(int parent, const char *name);
 const char *next_in_directory(DIR *list);
 DEFINE_CLEANUP(DIR *, closedir)

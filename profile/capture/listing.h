@@ -6,8 +6,7 @@
 
 struct listed_code {
 	struct mmap mmap; /* its addresses, offset, file, path and `shared` */
-	/* Where the process has the file mapped. That is elsewhere if it has moved the code to anonymous
-	 * memory. */
+	/* Where the file is mapped. That is elsewhere if the code was moved to anonymous memory. */
 	uint64_t file_address;
 };
 

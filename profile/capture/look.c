@@ -90,8 +90,7 @@ int look_at_mapping(const struct live_record *record, struct look *ret)
 		look.state = file.state;
 		look.proven = read_file(file.fd, &look) >= 0;
 	}
-	/* The cache goes by ID, so a file that has one is worth a copy even if nothing proves it the mapped
-	 * one. */
+	/* The cache goes by ID, so a file that has one is worth a copy even without proof. */
 	if (!look.proven) {
 		open_file_close(&file);
 		file.fd = open_mapped_or_named(record->pid, record->address, record->path);

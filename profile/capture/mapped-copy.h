@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The two steps by which a mapped file and its debug file get into the cache. Both may hang, so they are for
- * a lane. */
+/* The two steps that get a mapped file and its debug file into the cache. Both may hang. */
 #pragma once
 
 #include "profile/cache/captured.h"
@@ -21,8 +20,7 @@ struct mapped_copy {
 	int error;
 };
 
-/* Opens what is still missing. A container's debug files go with it, so this must not wait for other copies.
- */
+/* Opens what is still missing. A container's debug files go with it, so this must not wait for copies. */
 void mapped_copy_open(struct mapped_copy *copy);
 
 /* Copies what is open, and closes it. */

@@ -16,8 +16,7 @@ struct perf_child {
 /* Returns 0, or perf's exit status after saying that the user may not record. */
 int perf_check_rights(void);
 
-/* `arguments` ends with NULL. If `output_fd` is not negative, it becomes perf's standard output. Logs its
- * error. */
+/* `arguments` ends with NULL. An `output_fd` other than -1 becomes perf's stdout. Logs its error. */
 int perf_child_start(struct perf_child *child, const char *output, int output_fd, char *const *arguments);
 
 /* Passes on the signals that have come. It must not be called again once it has returned true. */

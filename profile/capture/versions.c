@@ -309,8 +309,7 @@ static int release_version(void **slot, void *userdata)
 		version->attempts = 0;
 	if (version->references > 0 || version->named_until >= release->time)
 		return true;
-	/* Nothing is gained by remembering a file that has no name, or a version that will never be met
-	 * again. */
+	/* A file that has no name, or a version that cannot be recognized, is not worth remembering. */
 	if (version->state.links > 0 && version->key.unique == 0 && ++release->n_idle <= MAX_IDLE_VERSIONS)
 		return true;
 	index_drop(&release->versions->context->index, &version->slot);

@@ -25,8 +25,7 @@ struct seen_version *version_ref(struct seen_version *version);
 void version_unref(struct seen_version *version, uint64_t until);
 uint64_t version_serial(const struct seen_version *version);
 
-/* Whether another version has had the same ID at the same path, so that only the process may tell them apart.
- */
+/* Whether another version has had the same ID and path, so that only the process may tell them apart. */
 bool version_has_rival(const struct seen_version *version);
 
 /* Where a copy can be had. */
@@ -37,17 +36,14 @@ struct copy_source {
 	uint64_t round;
 };
 
-/* Has the version and its debug file copied, unless that is done. Takes the descriptor. `version` may be
- * NULL. */
+/* Has the version, which may be NULL, and its debug file copied once. Takes the descriptor. */
 void versions_copy(struct seen_versions *versions, struct seen_version *version, struct copy_source source);
 
-/* Forgets versions that nothing has named since `time`, if there are many. Failed copies may be tried anew.
- */
+/* Forgets versions that nothing has named since `time`, if there are many. Failed copies are retried. */
 void versions_release(struct seen_versions *versions, uint64_t time);
 
 /* Has each copy checked, and made again if it is gone, when its version is next asked for. */
 void versions_doubt_copies(struct seen_versions *versions);
 
-/* Removes about that many bytes, if above 0, of copies that we have just made and whose originals are in
- * place. */
+/* Removes about `bytes`, if above 0, of the copies just made whose originals are still in place. */
 void versions_free_room(struct seen_versions *versions, int64_t bytes);

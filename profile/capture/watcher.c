@@ -139,8 +139,7 @@ static void note_event(struct watcher *watcher, uint64_t event)
 	index_put_header(&watcher->context.index, &watcher->header);
 }
 
-/* Nothing shows which file a perf has open if it has ended, has more rights than we, or is a script's child.
- */
+/* We cannot see the files of a perf that has ended, has more rights than we, or is a script's child. */
 static void find_event(struct watcher *watcher)
 {
 	bool visible = watcher->sideband && watcher->ticks < VISIBLE_TICKS;

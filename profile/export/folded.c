@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A line for each stack: its names with semicolons between them, and its samples. A comparison has the base's
- * first. */
+/* A line for each stack: its names joined by semicolons, the base's samples if any, and its own. */
 #include <inttypes.h>
 
 #include "lib/array.h"

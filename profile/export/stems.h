@@ -2,8 +2,7 @@
 /* Cuts from a name, in place, what may change from build to build while the function stays the same. */
 #pragma once
 
-/* For a symbol of C, C++ or Rust, before demangling: what a compiler appends to a copy or a part of a
- * function. */
+/* Cuts what a compiler appends to a copy or a part of a C, C++ or Rust function. Before demangling. */
 void stem_of_symbol(char *symbol);
 
 /* For a name in a JIT's map: V8's mark for its tier, and the position of a function that has a name. */

@@ -14,7 +14,8 @@ struct wall_time {
 	int64_t fraction_ns;
 };
 
-/* Takes "[YYYY-MM-DD] [HH:MM[:SS[.FRACTION]]] [ZONE]", also with ISO 8601's "T", and "@SECONDS[.FRACTION]".
+/*
+ * Takes "[YYYY-MM-DD] [HH:MM[:SS[.FRACTION]]] [ZONE]", also with ISO 8601's "T", and "@SECONDS[.FRACTION]".
  */
 bool wall_time_parse(const char *text, struct wall_time *ret);
 

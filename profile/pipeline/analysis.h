@@ -54,8 +54,7 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
                  const struct resolve_options *options);
 
-/* The same for a recording that bundle_open() has found. If that is in a bundle, the host is asked nothing.
- */
+/* The same for a recording that bundle_open() has found. For one in a bundle, no origin is asked. */
 int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
                        enum scan_depth depth, const struct resolve_options *options);
 
@@ -63,8 +62,7 @@ int analysis_run_input(struct analysis *analysis, const struct bundle *input, si
 int analysis_run_open(struct analysis *analysis, const char *bundle, enum scan_depth depth,
                       const struct resolve_options *options);
 
-/* Lists the files that the samples need. Of `config` it takes the options, with their cache, and the
- * downloader. */
+/* Lists the files that the samples need. Of `config` it uses `options` and `downloader`. */
 int analysis_take_stock(struct analysis *analysis, const struct places_config *config);
 
 /*

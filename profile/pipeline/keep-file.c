@@ -164,8 +164,10 @@ static int put_binary(struct keeping *keeping, int fd)
 	return r < 0 && !perf_can_read(&file->id) ? r : give_id(keeping) ?: r;
 }
 
-/* Several programs had the ID and the path at once. perf would name all from one, so it gets an ID that is
- * none's. */
+/*
+ * Several programs had the ID and the path at once. perf would name all from one, so the records get an ID
+ * that no file has.
+ */
 static void disown_contested_id(struct keeping *keeping)
 {
 	const struct needed_file *file = keeping->file;

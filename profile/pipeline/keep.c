@@ -14,8 +14,7 @@
 /* For the table, the stats and the records that are added. */
 #define GROWTH_DIVISOR 16
 
-/* Whether a sample needs it, and perf will go by the path or by the ID table. A jitdump only marks its
- * process. */
+/* Whether a sample needs it, and perf will go by its path or the ID table. A jitdump has no code. */
 static bool is_left_without_id(const struct mapping *mapping)
 {
 	return mapping_has_identity(mapping) && mapping->needed && mapping_final_id(mapping)->size == 0 &&

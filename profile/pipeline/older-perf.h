@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* perf stops at a record that it does not know. This editor drops those that no name needs, and notes the
- * rest. */
+/* perf stops at an unknown record. This editor drops those that no name needs, and notes the rest. */
 #pragma once
 
 #include "profile/recording/perfdata/writer.h"

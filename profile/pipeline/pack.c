@@ -67,8 +67,7 @@ static bool is_reserved(const char *name)
 	       strncmp(name, KALLSYMS_NAME, strlen(KALLSYMS_NAME)) == 0;
 }
 
-/* One recording has perf's default name. Several keep their own, with a number in front where that clashes.
- */
+/* One recording has perf's default name. Several keep their own, with a number in front on a clash. */
 static int add_to_manifest(struct manifest *manifest, const char *path, bool alone)
 {
 	_cleanup_free_ char *copy = strdup(path);
@@ -107,8 +106,7 @@ static int add_jit_map(struct packing *packing, uint32_t pid, int from)
 	return file_copy(from, to, &(struct file_copy_options){.may_grow = true}, NULL);
 }
 
-/* The symbol files name the samples. The maps are for other tools, and one that is being rewritten may be
- * torn. */
+/* The maps are only for other tools, so one that is torn by a rewrite does no harm. */
 static int add_jit_maps(struct packing *packing, struct analysis *analysis)
 {
 	for (size_t i = 0; i < analysis->inventory.n_files; i++) {

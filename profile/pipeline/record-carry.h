@@ -29,8 +29,7 @@ struct carried_process {
 	struct carried_thread *threads;
 	size_t n_threads, threads_room;
 
-	/* The process whose map names the code that this one has inherited, or 0. Only a FORK record tells
-	 * perf. */
+	/* The process whose map names this one's inherited code, or 0. perf needs a FORK record. */
 	uint32_t jit_parent;
 	bool parent_ended;
 	bool was_gone; /* already when it was taken over, so the next part has all of its samples */

@@ -169,8 +169,7 @@ static int finish(struct record_session *session, struct record_file *file, stru
 		r = analysis_take_stock(analysis, &(struct places_config){.options = &resolve});
 	if (r >= 0 && file->is_part && session->carry.added)
 		r = carry_take_over(&session->carry, scan);
-	/* Of two parts that end within a hundredth of a second, perf gives the second the name of the first.
-	 */
+	/* Of two parts that end within 10 ms, perf gives the second the name of the first. */
 	if (r < 0 || was_removed(file) || (file->is_part && rewrite_error == -ESTALE))
 		return r;
 	if (rewrite_error < 0)

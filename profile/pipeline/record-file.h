@@ -29,8 +29,7 @@ struct record_file {
 	bool is_part;
 	int64_t ended_ns; /* about when perf closed it, on the wall clock */
 
-	/* If the file is our copy of what has been sent on already, these are the stats of that. They are
-	 * updated. */
+	/* If the file is our copy of a stream that has been sent on: that stream's stats, to update. */
 	struct stats *streamed;
 };
 

@@ -63,8 +63,7 @@ static int put_entry(struct cache *cache, const struct cache_key *key, const str
 	return fd < 0 ? fd : cache_entry_put(cache, key, fd);
 }
 
-/* A record cannot be called back, so a file with no ID gets its content ID whether or not it will have
- * samples. */
+/* A record cannot be called back, so a file with no ID gets its content ID before it has samples. */
 static struct build_id choose_id(struct record_stream *stream, const struct mmap *mmap,
                                  const struct captured_file *file)
 {
@@ -224,8 +223,7 @@ static size_t count_whole(const struct record_stream *stream)
 
 	if (waiting->size < whole)
 		return 0;
-	/* `waiting` has room beyond its end, and a record that is cut short is longer than that either way.
-	 */
+	/* whole_length() may read into the spare room. A record that is cut short stays too long. */
 	while (waiting->size - whole >= RECORD_HEADER_SIZE &&
 	       whole_length(waiting->bytes + whole) <= waiting->size - whole)
 		whole += whole_length(waiting->bytes + whole);

@@ -25,6 +25,5 @@ void record_stream_prepare_poll(const struct record_stream *stream,
 bool record_stream_dispatch(struct record_stream *stream,
                             const struct pollfd polled[static STREAM_POLL_COUNT]);
 
-/* After perf's end: sends the rest, and reports. Returns 0, -EPIPE silently, or an error that it has logged.
- */
+/* After perf's end: sends the rest, and reports. Returns 0, -EPIPE silently, or logs its error. */
 int record_stream_finish(struct record_stream *stream);

@@ -21,8 +21,7 @@ struct record_options {
 	bool fix, keep;
 	uint64_t max_cache_bytes; /* 0 for no limit */
 
-	/* Is called for one file after the other, in another thread. Returns 0, or an error that it has
-	 * logged. */
+	/* Is called for one file after the other, in another thread. Returns 0, or logs its error. */
 	int (*report)(const struct record_result *result, void *userdata);
 	void *userdata;
 };

@@ -28,8 +28,7 @@ static struct offer open_entry(const struct search *search, struct cache *cache,
 	};
 }
 
-/* Modules come and go within a boot. While it lasts, the kernel knows more than a copy from before the end.
- */
+/* Modules come and go. While the boot lasts, the kernel knows more than a copy from before the end. */
 static void offer_kallsyms(struct search *search, struct cache *cache)
 {
 	const struct places *places = search->places;

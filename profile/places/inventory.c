@@ -45,7 +45,9 @@ static bool has_64_bit_kernel(const struct perfdata *perfdata)
 static struct need describe(const struct inventory *inventory, const struct scan *scan,
                             const struct id_table *table, const struct mapping *mapping)
 {
-	struct needed_file file = {mapping->kind, mapping->path, mapping->id,
+	struct needed_file file = {.kind = mapping->kind,
+	                           .path = mapping->path,
+	                           .id = mapping->id,
 	                           .samples = mapping->hits.samples};
 
 	if (mapping->kind == MMAP_VDSO) {
@@ -63,12 +65,13 @@ static struct need describe(const struct inventory *inventory, const struct scan
 		file.path = "[ksymbol]";
 	if (mapping->kind == MMAP_KERNEL)
 		file.path = "[kernel.kallsyms]";
-	return (struct need){file, mapping};
+	return (struct need){.file = file, .mapping = mapping};
 }
 
 /*
  * perf fills its table by path when the recording ends. That is too little for a repair, but perf goes by it,
- * and it is right unless the path had several versions. A trial of --trust-path tells where that shows.
+ * and it is right unless the path had several versions. --trust-path knows the signs of that, so its origin
+ * is run, each file whose row it confirms stops being a guess, and the mappings are put back as they were.
  */
 static int believe_table(struct scan *scan, const struct start *start, struct need *needs, size_t n_needs)
 {

@@ -28,7 +28,6 @@ struct inventory {
 	struct build_id vdso; /* of size 0 if not known */
 };
 
-/* The scan must outlive it. Unless its samples were counted, all files are needed. Returns 0, or logs its
- * error. */
+/* The scan must outlive it. Unless its samples were counted, all files are needed. Logs its error. */
 int inventory_make(struct inventory *inventory, struct scan *scan, const struct start *start);
 void inventory_done(struct inventory *inventory);

@@ -41,8 +41,7 @@ struct jit_lifetime jit_lifetime_of(const struct places *places, const struct ji
 	};
 }
 
-/* Returns 1 if the recorded process still runs, 0 if no process has its pid, and -ESTALE if a later one has.
- */
+/* Returns 1 if the recorded process still runs, 0 if none has its pid, and -ESTALE if a later one has. */
 static int find_process(const struct search *search, struct jit_process *ret)
 {
 	const struct mapping *mapping = search->file->mappings[0];
@@ -113,8 +112,7 @@ static void offer_jitdump(struct search *search, int root_fd)
 	}
 }
 
-/* Whether all that the process wrote has been captured, or has gone into a symbol file that the records name.
- */
+/* Whether all that the process wrote was captured, or went into a symbol file that the records name. */
 static bool was_settled(const struct places *places, const struct mapping *process)
 {
 	const struct scan *scan = places->config.scan;

@@ -46,8 +46,7 @@ static void offer_debug_file(struct search *search, int (*open)(const char *, vo
 		      CERTAINTY_CLAIM);
 }
 
-/* Whether the file was at its path as it is now since before the recording. perf's own link moves the ctime.
- */
+/* Whether the file has been as it is since before the recording. perf's own link moves the ctime. */
 static bool is_unchanged(int fd, const struct start *start)
 {
 	struct stat status;
@@ -107,8 +106,7 @@ static void offer_kallsyms(struct search *search)
 {
 	bool own_boot = boot_id_is_current(search->places->boot);
 
-	/* A copy from earlier in this boot lacks at most a module, so the kernel's names do not depend on
-	 * this. */
+	/* An earlier copy names the kernel's own code just as well, so the names stay held. */
 	if (search_wants(search, own_boot ? CERTAINTY_PROOF : CERTAINTY_CLAIM))
 		search_offer(search, (struct offer){.fd = kallsyms_open(&search->file->id),
 		                                    .certainty = own_boot ? CERTAINTY_PROOF : CERTAINTY_CLAIM,

@@ -43,8 +43,7 @@ struct found {
 	enum place place;
 	/* It will still be there after a deploy: a copy of its own in a bundle, the cache or the vault. */
 	bool held;
-	/* For kallsyms: it may be of another boot, so only the kernel's own text counts, once it is
-	 * relocated. */
+	/* For kallsyms that may be of another boot: only the kernel's own text counts, relocated. */
 	bool other_boot;
 };
 

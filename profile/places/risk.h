@@ -2,8 +2,7 @@
 /* Why frames have no name, or may lose it. docs/names.md has the table. */
 #pragma once
 
-/* Each has its name, which is part of the interface, and what to tell the user. Several causes share a name.
- */
+/* Each has its name, which is part of the interface, and its advice. Several causes share a name. */
 /* clang-format off */
 #define RISKS(X) \
 	X(NOT_COPIED, "not-copied", \

@@ -94,8 +94,7 @@ static int on_anonymous(struct space *space, const struct region *region, void *
 	return 0;
 }
 
-/* Keeps only the JITs that can matter to a sample. A child that goes on to exec runs its parent's code till
- * then. */
+/* Keeps only the JITs that can matter to a sample. Until its exec, a child runs its parent's code. */
 static void on_leave(struct space *space, bool by_exec, void *userdata)
 {
 	struct jit_search *search = userdata;

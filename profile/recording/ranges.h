@@ -26,8 +26,7 @@ struct range_pool {
 	int error; /* -ENOMEM, or -E2BIG beyond the limit. The sets have then lost ranges. */
 };
 
-/* Takes `set` and returns the changed one. With a NULL `mapping`, the region only displaces what was there.
- */
+/* Takes `set` and returns the changed one. With a NULL `mapping`, the region is only cleared. */
 struct ranges *ranges_put(struct range_pool *pool, struct ranges *set, struct region region);
 struct ranges *ranges_copy(struct ranges *set);
 void ranges_free(struct range_pool *pool, struct ranges *set);

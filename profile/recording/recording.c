@@ -251,8 +251,10 @@ static void skip_samples(const struct sample_run *run, void *userdata)
 
 int recording_walk(struct recording *recording, const uint64_t *time, record_handler handler, void *userdata)
 {
-	struct filter filter = {recording->perfdata, handler, userdata};
+	struct filter filter = {.perfdata = recording->perfdata, .handler = handler, .userdata = userdata};
 
-	return recording_walk_with(recording,
-	                           &(struct record_walk){filter_record, &filter, skip_samples, time});
+	return recording_walk_with(recording, &(struct record_walk){.handler = filter_record,
+	                                                            .userdata = &filter,
+	                                                            .take_samples = skip_samples,
+	                                                            .time = time});
 }

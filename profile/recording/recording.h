@@ -46,8 +46,7 @@ struct record_walk {
 	 */
 	const uint64_t *time;
 
-	/* May be NULL. Is told when all parts of a directory have been read up to a time. Returns as
-	 * `handler`. */
+	/* May be NULL. Is told the time up to which a directory has been read. Returns as `handler`. */
 	int (*reached)(uint64_t time, void *userdata);
 };
 

@@ -31,14 +31,12 @@ struct replay_sample {
 	struct frames *locator;
 };
 
-/* Each function may be NULL. A negative return ends the replay with that error, which the consumer has
- * logged. */
+/* Each function may be NULL. One that fails logs its error, and that ends the replay. */
 struct replay_consumer {
 	int (*sample)(const struct replay_sample *sample, void *userdata);
 	void *userdata;
 	bool wants_user_state;
-	/* A record that has read a group's counters is otherwise a sample of each that has moved, as in perf.
-	 */
+	/* Otherwise a record with a group's counters is a sample of each that has moved, as in perf. */
 	bool once_a_record;
 
 	int (*forked)(struct space *child, void *userdata);

@@ -106,8 +106,7 @@ struct mapping *scan_find_jit(const struct scan *scan, uint32_t pid, uint64_t ti
 /* For a record of anonymous memory to which code was moved, gives that code's file and offset. Else NULL. */
 const struct region *scan_find_moved_text(const struct scan *scan, const struct mmap *mmap);
 
-/* For jits_find(). These return 0 or -ENOMEM. The last takes the array and its mappings, and ends the adding.
- */
+/* For jits_find(). These return 0 or -ENOMEM. The last ends the adding, and takes over the JITs. */
 int scan_set_aside(struct scan *scan, bool (*is_memory)(const struct mapping *mapping));
 int scan_add_moved_text(struct scan *scan, uint32_t pid, const struct region *region);
 int scan_adopt_jits(struct scan *scan, struct mapping **jits, size_t n_jits);

@@ -69,8 +69,7 @@ static void *open_and_close(void *unused)
 	return NULL;
 }
 
-/* The first event in a while waits 10 ms or more for the kernel to switch its hooks on. They stay on for a
- * second. */
+/* The first event in a while waits 10 ms or more for the kernel's hooks, which then stay on for 1 s. */
 void host_prepare_perf_clock(void)
 {
 	pthread_t thread;

@@ -24,8 +24,7 @@ static int compare_rows(const void *left, const void *right)
 	       a->kind == MMAP_FILE      ? strcmp(a->path, b->path) : strcmp(a->module, b->module);
 }
 
-/* The image goes by the name of its vmlinux, if perf found one. Old versions file modules under user space.
- */
+/* The image goes by the name of its vmlinux, if perf found one. Old perfs mark modules as user space. */
 static struct id_row make_row(const struct table_entry *entry)
 {
 	bool guest = entry->cpumode == PERF_RECORD_MISC_GUEST_KERNEL ||
@@ -105,8 +104,7 @@ struct claim {
 	size_t index;                  /* of the old row */
 };
 
-/* Returns false for a mapping that no row of the host applies to. `path` has room for that of a JIT's covers.
- */
+/* Returns false if no row of the host applies to the mapping. `path` has room for a JIT cover's path. */
 static bool make_claim(const struct stats *stats, const struct mapping *mapping, char *path,
                        struct claim *ret)
 {

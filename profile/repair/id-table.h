@@ -21,6 +21,5 @@ int id_table_find(const struct id_table *table, const struct mapping *mapping, s
  */
 int id_table_update(const struct scan *scan);
 
-/* Gives the table a row for the vdso, whose records never have an ID, unless it has one. Returns 0 or
- * -ENOMEM. */
+/* Adds a row for the vdso, whose records never have an ID, unless there is one. Returns 0 or -ENOMEM. */
 int id_table_add_vdso(struct perfdata *perfdata, const struct build_id *id);

@@ -58,8 +58,7 @@ static void add_row(struct sweep *sweep, const struct excerpt *excerpt, const st
 {
 	const struct record_times *times = &row->times;
 
-	/* A record that may lie anywhere may lie inside another version's time, unless the identity is sole.
-	 */
+	/* A record with no time may lie inside another version's, unless the identity is sole. */
 	if (!times->sole && (times->untimed || times->first == 0))
 		add_stretch(sweep, answer, 0, UINT64_MAX - 1, false);
 	if (times->first == 0)

@@ -103,8 +103,7 @@ static bool has_times(const struct match_group *group, const struct ledger_row *
 	return row->times.first != 0 && group->mappings[0]->first_time != 0;
 }
 
-/* Event IDs start afresh with each boot. Returns 1 if exactly one boot's rows have records in the recording.
- */
+/* Event IDs start afresh with each boot. Returns 1 if the rows of exactly one boot have records here. */
 static int find_boot(struct matcher *matcher, struct id128 *ret)
 {
 	int r = need_records(matcher), found = 0;

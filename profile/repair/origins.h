@@ -26,6 +26,5 @@ enum reason mapping_open_file(const struct mapping *mapping, const struct start 
 /* Gives the mapping the ID of a file that the rule has accepted, or blocks it if there is none to give. */
 void mapping_read_file(struct mapping *mapping, enum origin origin, const struct open_file *file);
 
-/* `perf inject --jit` makes these files itself. It gives them all generation 1, and puts them in the table.
- */
+/* `perf inject --jit` makes these files itself, gives them all generation 1, and puts them in the table. */
 bool mapping_is_jitted(const struct mapping *mapping);

@@ -51,8 +51,7 @@ void start_follow_clock(struct start *start, int64_t epoch_ns);
 struct start start_mark(void);
 void start_mark_end(struct start *start);
 
-/* The wall-clock time at which the clock of the records read 0. Returns 0, or -ENODATA if nothing shows it.
- */
+/* The wall-clock time at which the records' clock read 0. Returns 0, or -ENODATA if nothing shows it. */
 int start_clock_zero(const struct scan *scan, const struct start *start, int64_t *ret);
 
 /* Keeps the start for later repairs, if it is of this boot. */

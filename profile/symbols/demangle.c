@@ -65,8 +65,7 @@ static void visit_parts(struct name_parts *parts, const struct demangle_componen
 	}
 }
 
-/* For a parameter pack, libiberty goes through all doubled parts before it prints any. So we count them
- * first. */
+/* For a parameter pack, libiberty walks all doubled parts before it prints any. So we count them. */
 static bool would_take_for_ever(const char *name)
 {
 	_cleanup_free_ void *memory = NULL;

@@ -154,8 +154,7 @@ Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
 	if (!file->debug.dwarf || !needs_dwz_file(file->debug.dwarf))
 		return file->debug.dwarf;
 
-	/* dwz moves what several files share into another. Unless that is handed over, libdw searches the
-	 * host. */
+	/* Unless libdw is handed the file with what dwz has moved out, it searches the host. */
 	file->shared = read_debug(files->places, file->needed, ARTIFACT_DEBUG_ALT);
 	if (file->shared.dwarf && !needs_dwz_file(file->shared.dwarf)) {
 		dwarf_setalt(file->debug.dwarf, file->shared.dwarf);

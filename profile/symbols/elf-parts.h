@@ -26,8 +26,7 @@ bool elf_layout_address(const struct elf_layout *layout, uint64_t offset, uint64
 /* Gives NULL if the section is NULL, empty, damaged or beyond the limit. */
 Elf_Data *elf_section_data(Elf_Scn *section);
 
-/* Calls `visit` for each relocation that the loader applies, until that gives an error. A REL's addend is 0.
- */
+/* Calls `visit` for each relocation that the loader applies, until it fails. A REL's addend is 0. */
 typedef int (*elf_relocation_visitor)(const GElf_Rela *relocation, void *userdata);
 int elf_visit_relocations(Elf *elf, elf_relocation_visitor visit, void *userdata);
 

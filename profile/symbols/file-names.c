@@ -77,8 +77,7 @@ static int claim_with_own_symtab(struct file_names *names, struct places *places
 
 	names->complete = gaps == ELF_GAPS_NONE;
 	names->has_dwarf = has_section_named(binary, ".debug_info");
-	/* In a copy that has had a symbol file beside it, the cache has renamed the table to hide it from
-	 * perf. */
+	/* The cache renames the table in a copy that has a symbol file, to hide it from perf. */
 	names->sources.perf_needs_symbol_file =
 		gaps == ELF_GAPS_MISLEADING || !has_section_named(binary, ".symtab");
 	if (gaps <= ELF_GAPS_NONE || !open_symtab(&other, places, file, ARTIFACT_DEBUG))
@@ -104,8 +103,7 @@ static int claim_for_stripped(struct file_names *names, struct places *places, s
 	if (open_symtab(&other, places, file, ARTIFACT_DEBUG)) {
 		names->complete = true;
 		names->has_dwarf = has_section_named(&other, ".debug_info");
-		/* Without a .dynsym perf takes the segments from the debug file, where their offsets are
-		 * wrong. */
+		/* Without a .dynsym perf takes the debug file's segments, whose offsets are wrong. */
 		names->sources.perf_needs_symbol_file = !has_section(binary, SHT_DYNSYM);
 	} else {
 		*ret_go = elf_may_be_go(elf);

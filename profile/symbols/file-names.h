@@ -11,8 +11,7 @@
 #include "profile/symbols/symbols.h"
 
 struct file_names {
-	/* Another needed file has led to the same binary, as in many containers of one image. All else is
-	 * unset. */
+	/* Another needed file has the same binary, as in containers of one image. All else is unset. */
 	struct file_names *same_as;
 
 	struct symbols_sources sources;
@@ -31,8 +30,7 @@ struct file_names {
 /* For the names of the binaries that have been read. Returns NULL when out of memory. */
 htab_t file_names_index_new(void);
 
-/* These fill `names`, which starts as zeros. A failure goes into its `sources`, and leaves the table empty.
- */
+/* These fill `names`, which starts as zeros. A failure goes into `sources`, and leaves the table empty. */
 void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file,
                             htab_t index);
 void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file);

@@ -12,8 +12,7 @@
 #define GO_HEADER_WORDS 8                /* where they begin, after the magic number and four bytes */
 #define GO_MAX_TRIES 16                  /* tables that are walked, to find the one that is whole */
 
-/* Where a version keeps what. The first three count words of the header, and the others of the module data.
- */
+/* Where a version keeps what. The first three count words of the header, the others of the module data. */
 struct go_format {
 	uint32_t magic;
 	unsigned names, names_end, functions; /* all 0 if offsets count from the header */

@@ -19,15 +19,13 @@ enum naming {
 struct symbols_sources {
 	int error; /* of places_open() for the binary or the map, or of reading that, or 0 */
 	bool held; /* so is every file that gave names; see struct found */
-	/* Stock perf would miss names, or show wrong ones, with only the binary and its debug file, or the
-	 * map. */
+	/* With only the binary and its debug file, or the map, perf would miss or mistake names. */
 	bool perf_needs_symbol_file;
 };
 
 struct symbols;
 
-/* Both must outlive it. Files are read when first needed, and none stays open. Gives NULL when out of memory.
- */
+/* Both must outlive it. Files are read when first needed, and none stays open. NULL: out of memory. */
 struct symbols *symbols_new(struct places *places, const struct inventory *inventory);
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols *, symbols_free)

@@ -180,8 +180,7 @@ static bool combine(uint8_t atom, uint64_t *a, uint64_t b)
 	}
 }
 
-/* Knows what compilers, linkers and the assembly of common libraries put into unwind tables. None of it
- * jumps. */
+/* Knows what compilers, linkers and common assembly code put into unwind tables. None of it jumps. */
 static bool evaluate(const struct unwind_rule *rule, const struct unwind_expression *expression,
                      const struct unwind_state *state, uint64_t cfa, uint64_t *ret)
 {
@@ -254,8 +253,7 @@ bool unwind_rule_apply(const struct unwind_rule *rule, unsigned sp, struct unwin
 
 		if (evaluated && (expression->is_value || unwind_read_stack(state, *value, value)))
 			restored |= bit;
-		/* Compilers leave a rule standing after the epilogue has popped the register, which is right
-		 * again. */
+		/* A rule outlasts the epilogue's pop, after which the register itself is right. */
 		else if (!evaluated || *value >= state->stack_start || expression->target == rule->link)
 			lost |= bit;
 	}

@@ -147,8 +147,7 @@ static bool follow_frame_pointer(const struct unwind_machine *machine, struct un
 	return true;
 }
 
-/* arm64 signs a return address in the bits that addresses leave free, and no recording says which those are.
- */
+/* arm64 signs a return address in the bits that addresses leave free. No recording says which they are. */
 static struct frame locate_caller(const struct unwind_machine *machine, const struct replay_sample *sample,
                                   uint64_t address)
 {
@@ -198,8 +197,7 @@ static size_t add_callers(struct unwinder *unwinder, const struct unwind_machine
 		            : !(step.rule || step.by_frame_pointer) || !follow_frame_pointer(machine, state))
 			break;
 		caller = locate_caller(machine, sample, state->pc);
-		/* A function that has called another has a frame, so the stack must grow. That ends every
-		 * loop. */
+		/* A caller has a frame, so the stack pointer must rise. That ends every loop. */
 		if (!caller.mapping || state->registers[machine->sp] < sp ||
 		    (state->registers[machine->sp] == sp && callee->is_return))
 			break;

@@ -15,8 +15,10 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* For an absolute path. "//anon" and "//toolong" are the kernel's; the rest is anonymous memory that it backs
- * with a file. */
+/*
+ * For an absolute path. "//anon" and "//toolong" are the kernel's; the rest is anonymous memory that it backs
+ * with a file.
+ */
 static bool names_a_file(const char *path)
 {
 	/* The first letter settles it for nearly every record. */

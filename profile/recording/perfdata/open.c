@@ -14,8 +14,7 @@
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-/* perf takes the size of an entry from the attribute itself, and so does not notice a wrong one in the
- * header. */
+/* perf takes an entry's size from the attribute itself, and so misses a wrong one in the header. */
 static int correct_attr_size(struct perfdata *perfdata, const uint8_t *attrs)
 {
 	uint64_t total = perfdata->attrs.size, own = 0;

@@ -61,8 +61,7 @@ struct perfdata {
 	uint64_t clock_reference_ns;
 
 	uint32_t compression_level, chunk_limit;
-	/* May be NULL. The caller's, with the stream as the file before left it. It serves for one reading.
-	 */
+	/* May be NULL. The caller's, with the stream as the last file left it. Good for one reading. */
 	struct unpacker *unpacker;
 
 	struct table_entry *table;

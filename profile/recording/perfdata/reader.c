@@ -62,8 +62,7 @@ static size_t buffered(const struct record_buffer *buffer)
 	return buffer->tail - buffer->head;
 }
 
-/* Returns false at the last block, after a payload was skipped, or on an error. Plain reads take over then.
- */
+/* Returns false at the last block, after a skipped payload, or on an error. Plain reads then take over. */
 static bool take_block(struct reader *reader, uint64_t from)
 {
 	struct record_buffer *file = &reader->file;

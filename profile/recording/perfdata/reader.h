@@ -29,6 +29,5 @@ struct sample_run {
 /* A fast way past the samples that come next and are in the buffer already. There may be none. */
 void reader_take_samples(struct reader *reader, struct sample_run *ret);
 
-/* After the end, gives the start of a record that the compressed stream stops in. Its size is most often 0.
- */
+/* After the end, gives the start of a record in which the compressed stream stops. Most often empty. */
 void reader_get_fragment(const struct reader *reader, struct record *ret);

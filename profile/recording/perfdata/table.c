@@ -48,8 +48,7 @@ static int absorb_row(struct perfdata *perfdata, const uint8_t *bytes, size_t le
 	if (size <= ROW_PATH || size > left || perfdata->n_table >= MAX_ROWS)
 		return -EBADMSG;
 
-	/* Before 2.6.35 a row had no machine, so the kernel's name, which comes first, seems to lack its
-	 * start. */
+	/* Before 2.6.35 a row had no machine, so the first name, the kernel's, lacks its start. */
 	if (strncmp((const char *)bytes + ROW_PATH, "nel.kallsyms]", size - ROW_PATH) == 0)
 		return -EBADMSG;
 

@@ -41,7 +41,6 @@ void unpacker_done(struct unpacker *unpacker);
  */
 int unpacker_feed(struct unpacker *unpacker, const uint8_t *bytes, size_t size, bool first_of_file);
 
-/* Adds to `unpacked`. Returns 1, 0 if the chunk is used up, or fails as perfdata_fail() does at that place.
- */
+/* Adds to `unpacked`. Returns 1, 0 if the chunk is used up, or fails as perfdata_fail() does. */
 int unpacker_run(struct unpacker *unpacker, struct perfdata *perfdata, const struct part *part,
                  uint64_t offset);

@@ -6,6 +6,5 @@
 
 typedef int (*series_visitor)(struct perfdata *perfdata, struct part *part, void *userdata);
 
-/* The readers that `visit` makes share one zstd stream. Ends when it returns other than 0, and returns that.
- */
+/* The readers that `visit` makes share one zstd stream. Returns its first result other than 0. */
 int perfdata_walk_series(struct perfdata *perfdata, series_visitor visit, void *userdata);

@@ -12,7 +12,6 @@
 size_t mmap_write_changed(enum byte_order order, const struct record *record, const struct mmap *mmap,
                           const struct build_id *id, const char *path, uint8_t out[static RECORD_MAX]);
 
-/* A new record for a user's code. It goes by the pid, addresses, offset, path, ID or file, and time of
- * `mmap`. */
+/* A new record for user code, from the pid, range, offset, path, ID or file, and time of `mmap`. */
 size_t mmap_write_new(const struct perfdata *perfdata, const struct mmap *mmap,
                       uint8_t out[static RECORD_MAX]);

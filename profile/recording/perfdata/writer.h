@@ -46,8 +46,10 @@ static inline bool rewrite_changes_anything(const struct rewrite *rewrite)
 /* Whether the format has a place for `stats`. */
 bool perfdata_can_store(const struct perfdata *perfdata, const char *stats);
 
-/* Writes one part in the format it has, or for the first of a series all as one file. The first part of the
- * file format needs an `fd` that can seek. */
+/*
+ * Writes one part in the format it has, or for the first of a series all as one file. The first part of the
+ * file format needs an `fd` that can seek.
+ */
 int perfdata_write_part(struct perfdata *perfdata, struct part *part, const struct rewrite *rewrite, int fd);
 
 /* Writes the whole recording in the pipe format. Warns if something has no place there. */
