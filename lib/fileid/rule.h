@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * The one rule that says whether a file is the version that was mapped. It does no I/O.
- * docs/internals/repair.md has the reasoning, and docs/assumptions.md what it takes on trust.
+ * docs/internals/repair.md has the reasoning, and assumptions.md beside it what it takes on trust.
  */
 #pragma once
 

@@ -34,8 +34,11 @@ static void reads_each_class_order_and_size(void **state)
 {
 	for (unsigned int kind = 0; kind < 8; kind++)
 		for (size_t size = 1; size <= 32; size++) {
-			struct elfid found =
-				read_image((struct image){kind & 1, kind & 2, kind & 4, 0, size, 7});
+			struct elfid found = read_image((struct image){.narrow = kind & 1,
+			                                               .foreign = kind & 2,
+			                                               .in_section = kind & 4,
+			                                               .id_size = size,
+			                                               .seed = 7});
 
 			assert_int_equal(found.status, size <= 20 ? ELFID_FOUND : ELFID_TOO_LONG);
 			assert_int_equal(found.id.size, MIN(size, 20));
