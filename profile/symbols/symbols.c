@@ -307,7 +307,8 @@ static int count_stub_sample(const struct replay_sample *sample, void *userdata)
 	const struct symbol *symbol;
 	struct file_names *names;
 
-	if (!file || file->kind != MMAP_FILE ||
+	/* A JIT's symbol file may be about to be stored again, and must not be found missing before that. */
+	if (!file || file->kind != MMAP_FILE || sample->frames->mapping->over_jit ||
 	    symbols_lookup(symbols, sample->frames, sample->time, &symbol) != NAMING_NAMED ||
 	    !streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX))
 		return 0;
