@@ -45,7 +45,7 @@ static const char *object_name(const struct mapping *mapping)
 {
 	const char *path = object_path(mapping), *name = basename(path);
 
-	return mapping->kind == MMAP_ANONYMOUS ? "[JIT]" : name[0] ? name : path;
+	return mapping_is_of_jit(mapping) ? "[JIT]" : name[0] ? name : path;
 }
 
 static int add_function(struct stacks *stacks, const char *name, const char *symbol, const char *source,
@@ -84,7 +84,7 @@ static void cut_to_stem(struct locator *locator, const struct mapping *mapping, 
 {
 	const struct dwarf_file *file;
 
-	if (mapping->kind == MMAP_ANONYMOUS) {
+	if (mapping_is_of_jit(mapping)) {
 		stem_of_jit_name(symbol);
 		return;
 	}
@@ -116,7 +116,7 @@ static int add_named(struct locator *locator, const struct frame *frame, const c
 	demangled = symbol_demangle(symbol);
 	*function = add_function(locator->stacks, demangled ?: symbol, symbol, source,
 	                         object_name(frame->mapping),
-	                         frame->mapping->kind == MMAP_ANONYMOUS ? CODE_JIT : kind);
+	                         mapping_is_of_jit(frame->mapping) ? CODE_JIT : kind);
 	return *function;
 }
 
@@ -147,7 +147,7 @@ static int add_object(struct stacks *stacks, const struct frame *frame, uint64_t
 			.bias = frame->address - frame->offset,
 			.lowest = offset,
 			.is_set = true,
-			.is_program = frame->mapping->kind == MMAP_FILE &&
+			.is_program = frame->mapping->kind == MMAP_FILE && !frame->mapping->over_jit &&
 		                      !strstr(object_name(frame->mapping), ".so"),
 		};
 	extent->lowest = MIN(extent->lowest, offset);

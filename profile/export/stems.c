@@ -25,6 +25,9 @@ void stem_of_symbol(char *symbol)
 {
 	char *dot;
 
+	/* The dots in "memcpy@@GLIBC_2.14" are a version's. */
+	if (strchr(symbol, '@'))
+		return;
 	while ((dot = strrchr(symbol, '.')) && dot > symbol && is_compiler_word(dot + 1))
 		*dot = '\0';
 }

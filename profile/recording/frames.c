@@ -9,7 +9,7 @@ static const struct known_region *find_before_exec(struct frames *frames, const 
 {
 	const struct region *region = ranges_find(space->before_exec, address);
 
-	if (!region || region->mapping->kind == MMAP_ANONYMOUS || region->mapping->over_jit)
+	if (!region || mapping_is_of_jit(region->mapping))
 		return &nowhere;
 	frames->before_exec =
 		(struct known_region){.bias = region->offset - region->start, .mapping = region->mapping};

@@ -127,6 +127,12 @@ static inline bool mapping_has_identity(const struct mapping *mapping)
 	return mapping->kind == MMAP_FILE && !mapping->plain && !mapping->guest && !mapping->had_id;
 }
 
+/* Whether a frame in it is in a JIT's code, be that under a symbol file or not. */
+static inline bool mapping_is_of_jit(const struct mapping *mapping)
+{
+	return mapping->kind == MMAP_ANONYMOUS || mapping->over_jit;
+}
+
 /* The ID that the records are written with. */
 static inline const struct build_id *mapping_final_id(const struct mapping *mapping)
 {

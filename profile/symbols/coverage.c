@@ -136,11 +136,6 @@ static int on_sample(const struct replay_sample *sample, void *userdata)
 	return 0;
 }
 
-static bool is_jit(const struct needed_file *file)
-{
-	return file->kind == MMAP_ANONYMOUS || file->mappings[0]->over_jit;
-}
-
 static enum risk risk_of_not_held(struct measurement *measurement, struct needed_file *file)
 {
 	if (file->kind == MMAP_ANONYMOUS)
@@ -160,7 +155,7 @@ static enum risk risk_of_loss(struct measurement *measurement, struct needed_fil
 		return RISK_NO_SYMBOLS;
 	if (error != -ENOENT && error != -ENOTUNIQ && error != -EBADMSG)
 		return RISK_UNREADABLE;
-	if (is_jit(file))
+	if (mapping_is_of_jit(file->mappings[0]))
 		return file->kind == MMAP_ANONYMOUS ? RISK_NO_SYMBOLS : RISK_JIT_NAMES_GONE;
 	if (file->kind != MMAP_FILE)
 		return RISK_KERNEL_GONE;
@@ -181,7 +176,7 @@ static enum risk risk_of(struct measurement *measurement, struct needed_file *fi
 		return risk_of_not_held(measurement, file);
 	if (naming == NAMING_FILE_LOST)
 		return risk_of_loss(measurement, file);
-	if (is_jit(file))
+	if (mapping_is_of_jit(file->mappings[0]))
 		return RISK_NO_SYMBOLS;
 	if (naming == NAMING_OUTSIDE)
 		return RISK_NO_FUNCTION;

@@ -114,7 +114,7 @@ static struct unwind_step find_step(struct unwinder *unwinder, const struct unwi
 	struct dwarf_file *file;
 	int number;
 
-	if (frame->mapping->kind == MMAP_ANONYMOUS)
+	if (mapping_is_of_jit(frame->mapping))
 		return (struct unwind_step){.by_frame_pointer = true};
 	number = interned_add(&unwinder->steps, key, sizeof(key));
 	if (number < 0)

@@ -53,6 +53,15 @@ class Jit(sampled.TestCase):
                 self.assertEqual(self.functions_in_order("out.data"), ["first", "second", UNKNOWN])
                 self.assertEqual(self.report("out.data")["names"]["kept"], 2)
 
+    def test_a_comparison_sees_through_a_symbol_file(self):
+        for name, function in (("base", "JS:~render app.js:3:1"), ("in", "JS:*render app.js:7:1")):
+            self.write_map((0, function))
+            self.recording(1, 0x200).write(f"{name}.data")
+            self.run_tool("archive", f"{name}.data", "-o", f"{name}.tar")
+        for now in ("in.data", "in.tar"):
+            lines = self.run_tool("export", now, "--base", "base.tar", "-o", "-").stdout.decode().splitlines()
+            self.assertEqual(sorted(line.split(";")[-1] for line in lines), ["JS:render app.js 1 1", "[JIT] 1 1"])
+
     def test_a_directory(self):
         self.write_map((0, "dead"), (0, "live"))
         r = self.recording(1, 1, 1, features={F_DIRECTORY: struct.pack("<Q", 1)})

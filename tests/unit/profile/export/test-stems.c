@@ -19,6 +19,7 @@ static void symbols_lose_what_compilers_append(void **state)
 	check(stem_of_symbol, "_Z4hashv.__uniq.1234.llvm.9D1C9369", "_Z4hashv");
 	check(stem_of_symbol, "_ZN4core3fmt..Debug3fmt17h0123456789abcdefE.llvm.1",
 	      "_ZN4core3fmt..Debug3fmt17h0123456789abcdefE");
+	check(stem_of_symbol, "memcpy@@GLIBC_2.14", "memcpy@@GLIBC_2.14");
 	check(stem_of_symbol, "cold", "cold");
 	check(stem_of_symbol, ".cold", ".cold");
 	check(stem_of_symbol, "__x86.get_pc_thunk.bx", "__x86.get_pc_thunk.bx");
