@@ -18,6 +18,7 @@ from perfdata import COMPRESSED, F_ARCH, IP, PERIOD, SAMPLE, TID, TIME, USER, Pa
 from support import ID_A, ID_B, content, identity
 
 REGS_USER, STACK_USER = 1 << 12, 1 << 13
+THREAD_MAP = 73
 SERVICE = """
 #include <stdio.h>
 #include <time.h>
@@ -89,6 +90,14 @@ class Writing(sampled.TestCase):
             self.assertEqual(counts(self.unpack("-o", "b.tar", names[1], source=names[0], bundle="b.tar")), (2, 2))
             os.unlink("other")
             self.assertEqual(self.bundled_functions(), ["spin_10", "spin_a0"])
+
+    def test_joined_files_list_their_threads_once(self):
+        r = Recording()
+        r.records = [r.record(THREAD_MAP, 0, r.pack("QQ16s", 1, 7, b"app")), r.sample(0x10001)]
+        names = [r.write(f"in.data.202401010000000{i}") for i in range(2)]
+        self.unpack("-o", "b.tar", names[1], source=names[0], bundle="b.tar")
+        script = subprocess.run([support.perfs()[0], "script", "-i", "profile/perf.data"], capture_output=True, check=True)
+        self.assertEqual((script.stdout.count(b"\n"), script.stderr), (2, b""))
 
     def test_no_path_leads_out(self):
         os.makedirs("a/b/c")

@@ -208,6 +208,12 @@ static int write_record(struct writer *writer, const struct part *part, const st
 		break;
 	case RECORD_TRACING_DATA:
 		break;
+	case RECORD_THREAD_MAP:
+	case RECORD_CPU_MAP:
+		/* Each file of a series has them, and perf complains of all but the first. */
+		if (writer->perfdata->is_series && part != writer->perfdata->parts)
+			return 0;
+		return edit_record(writer, part, record);
 	case RECORD_FINISHED_ROUND:
 		return writer->merge ? 0 : edit_record(writer, part, record);
 	default:
