@@ -6,6 +6,7 @@
 
 #include "lib/libarchive.h"
 #include "lib/log.h"
+#include "profile/recording/perfdata/open.h"
 
 #define READ_SIZE (128 << 10)
 #define TAR_MAGIC_OFFSET 257
@@ -54,15 +55,11 @@ static ssize_t peek(int fd, void *to, size_t size)
 
 bool tar_may_be(int fd)
 {
-	static const char *const compressed[] = {"\x28\xb5\x2f\xfd", "\x1f\x8b", "\3757zXZ", "BZh"};
 	char start[TAR_MAGIC_OFFSET + sizeof("ustar")] = {};
 
 	if (peek(fd, start, sizeof(start) - 1) <= 0 || strncmp(start, "PERFILE2", strlen("PERFILE2")) == 0)
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(compressed); i++)
-		if (memcmp(start, compressed[i], strlen(compressed[i])) == 0)
-			return true;
-	return streq(start + TAR_MAGIC_OFFSET, "ustar");
+	return magic_is_of_compression(start) || streq(start + TAR_MAGIC_OFFSET, "ustar");
 }
 
 static int log_damage(const struct unpacking *unpacking)

@@ -257,6 +257,7 @@ void keep_file(struct analysis *analysis, const struct keep_options *options, st
 	} else if (file->kind == MMAP_KERNEL) {
 		file->kept = keep_kallsyms(&keeping);
 	} else if (file->kind == MMAP_ANONYMOUS && !options->stands_alone) {
+		keeping.key.path = "the names of a JIT";
 		file->kept = keep_jit_source(&keeping, ARTIFACT_JITDUMP, JIT_FORMAT_DUMP);
 		file->kept |= keep_jit_source(&keeping, ARTIFACT_JIT_MAP, JIT_FORMAT_MAP);
 	}

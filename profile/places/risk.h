@@ -16,9 +16,9 @@
 	X(BINARY_GONE, "binary-gone", \
 	  "The file was not found. Try 'buildidctl fix --cache' with --symfs or --debuginfod.") \
 	X(CONTENT_GONE, "binary-gone", \
-	  "The file was not found, and has no build ID to ask a server for. Give 'buildidctl fix --cache' a copy with --symfs.") \
+	  "No server knows this file. Run 'buildidctl archive' with the cache of whoever recorded, or give 'buildidctl fix --cache' a copy with --symfs.") \
 	X(JIT_NAMES_GONE, "binary-gone", \
-	  "The JIT's names are in the cache of the host that repaired the recording. Run 'buildidctl archive' there.") \
+	  "The JIT's names are in the cache of whoever repaired the recording. Run 'buildidctl archive' there.") \
 	X(KERNEL_GONE, "binary-gone", \
 	  "The recorded kernel does not run here. Run 'buildidctl fix --cache' or 'archive' on its host, before a reboot.") \
 	X(UNREADABLE, "unreadable", \

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Bad input, and output that cannot be written."""
 
+import gzip
 import os
 import pty
 import random
@@ -48,6 +49,7 @@ class Mishaps(support.AppTestCase):
         for bad, message in (
             (b"", "offset 0: not a perf recording: it is empty"),
             (content(self.app), "offset 0: not a perf recording"),
+            (gzip.compress(data), "offset 0: not a perf recording: it is compressed"),
             (data[:50], "offset 50: truncated"),
             (data[: begin + 20], f"offset {begin}: truncated or corrupt: the data section"),
             (patched(data, 8, "Q", 50), "offset 8: corrupt: a header"),

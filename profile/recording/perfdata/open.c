@@ -158,6 +158,16 @@ static int read_file_header(struct perfdata *perfdata)
 	return 0;
 }
 
+bool magic_is_of_compression(const void *start)
+{
+	static const char *const magics[] = {"\x28\xb5\x2f\xfd", "\x1f\x8b", "\3757zXZ", "BZh"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(magics); i++)
+		if (memcmp(start, magics[i], strlen(magics[i])) == 0)
+			return true;
+	return false;
+}
+
 static int read_header(struct perfdata *perfdata)
 {
 	const uint8_t *header = perfdata->header;
@@ -167,6 +177,9 @@ static int read_header(struct perfdata *perfdata)
 	r = perfdata_read(perfdata, part, 0, perfdata->header, MIN(part->size, HEADER_END));
 	if (r < 0)
 		return r;
+	if (magic_is_of_compression(header))
+		return perfdata_fail(perfdata, part, 0,
+		                     "not a perf recording: it is compressed, so unpack it first");
 	if (memcmp(header, OLD_MAGIC, 8) == 0)
 		perfdata->order = header[HEADER_SIZE_FIELD] ? ORDER_LITTLE : ORDER_BIG;
 	else if (load64(ORDER_BIG, header) == MAGIC)
