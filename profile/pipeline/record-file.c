@@ -134,7 +134,7 @@ static int keep_and_write(const struct record_session *session, const struct rec
 		return analysis_write(analysis, &(struct write_options){.input = file->path,
 		                                                        .stats = stats,
 		                                                        .id_table = true,
-		                                                        .may_vanish = file->is_part});
+		                                                        .is_part = file->is_part});
 	file->streamed->has_faults = stats->has_faults;
 	file->streamed->faults = stats->faults;
 	file->streamed->has_lost = stats->has_lost;

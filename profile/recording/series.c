@@ -29,6 +29,16 @@ static bool find_siblings(const char *path, glob_t *ret)
 	return glob(pattern, 0, NULL, ret) == 0;
 }
 
+/* Returns how many there are if `path` is not among them. */
+static size_t place_among(const glob_t *siblings, const char *path)
+{
+	size_t place = 0;
+
+	while (place < siblings->gl_pathc && !streq(siblings->gl_pathv[place], path))
+		place++;
+	return place;
+}
+
 struct first_time {
 	struct perfdata *perfdata;
 	uint64_t time;
@@ -121,13 +131,12 @@ static int try_append(struct recording *recording, const char *path, uint64_t *t
 ssize_t series_extend(struct recording *recording, char *const *paths, size_t n_paths)
 {
 	_cleanup_(globfree) glob_t siblings = {};
-	size_t first = 0, n = 1;
+	size_t first, n = 1;
 	uint64_t time;
 
 	if (n_paths < 2 || !find_siblings(paths[0], &siblings))
 		return 1;
-	while (first < siblings.gl_pathc && !streq(siblings.gl_pathv[first], paths[0]))
-		first++;
+	first = place_among(&siblings, paths[0]);
 
 	/* Across a gap, a process may have come to run another program at the same addresses. */
 	recording_log_warning(recording);
@@ -140,4 +149,27 @@ ssize_t series_extend(struct recording *recording, char *const *paths, size_t n_
 			return r < 0 ? r : (ssize_t)n;
 	}
 	return (ssize_t)n;
+}
+
+bool series_goes_on_with_stream(struct recording *recording)
+{
+	_cleanup_(recording_close) struct recording next = RECORDING_INIT;
+	_cleanup_(globfree) glob_t siblings = {};
+	const char *path = recording->name;
+	char unfinished[PATH_MAX];
+	size_t place;
+
+	/* `record` gives each file a stream of its own, and stats. */
+	if (recording->perfdata->chunk_limit == 0 || recording->perfdata->has_stats ||
+	    !find_siblings(path, &siblings))
+		return false;
+	place = place_among(&siblings, path) + 1;
+	next.quiet = true;
+	if (place < siblings.gl_pathc)
+		return recording_open(&next, siblings.gl_pathv[place]) < 0 ||
+		       same_run(recording->perfdata, next.perfdata);
+
+	/* The file that perf is writing has no stamp yet. */
+	snprintf(unfinished, sizeof(unfinished), "%.*s", (int)(strrchr(path, '.') - path), path);
+	return access(unfinished, F_OK) == 0;
 }

@@ -13,3 +13,6 @@
  * that it has logged.
  */
 ssize_t series_extend(struct recording *recording, char *const *paths, size_t n_paths);
+
+/* Whether a later file can be unpacked only after the very bytes of this one, which must therefore stay. */
+bool series_goes_on_with_stream(struct recording *recording);

@@ -12,6 +12,7 @@
 #include "lib/fileid/copy.h"
 #include "lib/log.h"
 #include "profile/recording/progress.h"
+#include "profile/recording/series.h"
 #include "profile/repair/edits.h"
 #include "profile/repair/id-table.h"
 
@@ -22,6 +23,7 @@ struct write_job {
 	struct perfdata *perfdata;
 	struct rewrite rewrite;
 	struct output output;
+	bool is_part;
 };
 
 /* ext4 writes faster into space that is reserved in one go. Other file systems would lose by it. */
@@ -173,6 +175,8 @@ static int write_to_output(struct write_job *job, bool is_input)
 		return 0;
 	if (in_place && still_being_written(job->perfdata))
 		return -ETXTBSY;
+	if (in_place && !job->is_part && series_goes_on_with_stream(job->recording))
+		return -ECANCELED;
 	if (job->perfdata->is_directory && !in_place)
 		return write_directory(job);
 	return replace_parts(job, in_place);
@@ -200,7 +204,7 @@ static int write_output(struct write_job *job, const struct write_options *optio
 	r = write_to_output(job, is_input);
 	progress_end();
 
-	if (r < 0 && options->may_vanish && is_removed(job->recording->fd))
+	if (r < 0 && options->is_part && is_removed(job->recording->fd))
 		return -ENOENT;
 	if (r < 0 && job->perfdata->error[0])
 		return recording_log_error(job->recording, r);
@@ -209,6 +213,11 @@ static int write_output(struct write_job *job, const struct write_options *optio
 		                       path);
 	if (r == -ETXTBSY)
 		return log_error_errno(r, "%s is still being written. Give -o to repair a copy.", path);
+	if (r == -ECANCELED)
+		return log_error_errno(
+			r,
+			"%s is left as it is, since the later files of 'perf record -z --switch-output' cannot be unpacked without it. Give them all to 'buildidctl archive' or 'export'.",
+			path);
 	if (r < 0)
 		return output_log_error(&job->output, r);
 	recording_log_warning(job->recording);
@@ -230,6 +239,7 @@ int write_recording(struct scan *scan, const struct write_options *options)
 		.recording = scan->recording,
 		.perfdata = scan->recording->perfdata,
 		.output = OUTPUT_INIT,
+		.is_part = options->is_part,
 		.rewrite =
 			{
 				.editors = editor.edit ? &editor : options->editors,

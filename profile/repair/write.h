@@ -14,8 +14,8 @@ struct write_options {
 	bool id_table;                       /* write the build ID table even if nothing else changes */
 	const struct covers *covers;         /* see struct edits */
 	const struct record_editor *editors; /* may be NULL; they get the records as repaired */
-	/* An input that was removed meanwhile gives -ENOENT, silently. It is never brought back. */
-	bool may_vanish;
+	/* Of `record`'s rotation. If perf has removed it meanwhile, that gives -ENOENT, silently. */
+	bool is_part;
 	bool for_older_perf; /* see struct rewrite */
 };
 

@@ -91,6 +91,18 @@ class Writing(sampled.TestCase):
             os.unlink("other")
             self.assertEqual(self.bundled_functions(), ["spin_10", "spin_a0"])
 
+    def test_fix_leaves_a_file_whose_stream_the_next_goes_on_with(self):
+        r, app = Recording(chunk_type=COMPRESSED), self.program()
+        r.records = [r.mmap2(app, identity(app)), r.sample(0x10001)]
+        first = r.write("in.data.2024010100000000")
+        for later in ("in.data.2024010100000001", "in.data"):
+            r.write(later)
+            self.assertIn("buildidctl archive", self.run_tool("fix", "--trust-path", first, status=1).stderr)
+            self.assertEqual(content(first), bytes(r))
+            os.unlink(later)
+        self.run_tool("fix", "--trust-path", first)
+        self.assertEqual(Parsed(first).ids(app), [ID_A])
+
     def test_joined_files_list_their_threads_once(self):
         r = Recording()
         r.records = [r.record(THREAD_MAP, 0, r.pack("QQ16s", 1, 7, b"app")), r.sample(0x10001)]
