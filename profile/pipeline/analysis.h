@@ -54,7 +54,7 @@ int analysis_resolve(struct analysis *analysis, const struct resolve_options *op
 int analysis_run(struct analysis *analysis, const char *input, enum scan_depth depth,
                  const struct resolve_options *options);
 
-/* The same for a recording that bundle_open() has found. For one in a bundle, no origin is asked. */
+/* The same for a recording that bundle_open() has found. For one in a bundle, no ID is resolved. */
 int analysis_run_input(struct analysis *analysis, const struct bundle *input, size_t index,
                        enum scan_depth depth, const struct resolve_options *options);
 

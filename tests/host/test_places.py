@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Which binary, debug file or JIT map is taken, and which is not. Real perf reads the bundles."""
 
+import gzip
 import os
 import shutil
 import socketserver
@@ -173,6 +174,16 @@ class Binaries(sampled.TestCase):
 
 class Kallsyms(sampled.TestCase):
     TEXT, MODULE = 0xFFFFFFFF81000000, 0xFFFFFFFFC0000000
+
+    def test_a_compressed_module_is_cached_unpacked(self):
+        module = content(self.program())
+        r = Recording()
+        r.records = [r.mmap2("/lib/driver.ko.gz", ID_A, self.MODULE, pid=2**32 - 1, misc=KERNEL), r.sample(self.MODULE, misc=KERNEL)]
+        os.makedirs("root/lib")
+        for packed, expected in ((gzip.compress(module)[:-20], []), (gzip.compress(module), [module])):
+            Path("root/lib/driver.ko.gz").write_bytes(packed)
+            self.run_tool("fix", "--cache", "--symfs", "root", "-i", r.write("in.data"))
+            self.assertEqual([content(path) for path in Path(".debug").glob("lib/*/*/elf")], expected)
 
     def test_a_module_is_named_only_from_the_recordings_own_boot(self):
         directory = Path(f".debug/[kernel.kallsyms]/{ID_A.hex()}")
