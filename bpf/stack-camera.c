@@ -61,7 +61,7 @@ int stack_camera_shoot(struct stack_camera *camera, void (*code)(void), struct c
 	if (ioctl(camera->event, PERF_EVENT_IOC_DISABLE, 0) < 0)
 		return -errno;
 
-	*ret = (struct camera_tally){seen->frames, seen->missing};
+	*ret = (struct camera_tally){.frames = seen->frames, .missing = seen->missing};
 	if (seen->latest.status == BPF_STACK_BUILD_ID_VALID)
 		ret->latest = build_id_make(seen->latest.build_id, sizeof(seen->latest.build_id));
 	return 0;

@@ -56,9 +56,13 @@ static int ask_daemon(const struct stack_test *test, struct daemon_counts *ret)
 	if (r < 0)
 		return r;
 	stacks = member_of_type(status, "stacks", json_type_object);
-	*ret = (struct daemon_counts){member_bool(stacks, "counting"), member_u64(stacks, "frames"),
-	                              member_u64(stacks, "missing"), member_u64(stacks, "held"),
-	                              member_u64(stacks, "hold_limit")};
+	*ret = (struct daemon_counts){
+		.counting = member_bool(stacks, "counting"),
+		.frames = member_u64(stacks, "frames"),
+		.missing = member_u64(stacks, "missing"),
+		.held = member_u64(stacks, "held"),
+		.hold_limit = member_u64(stacks, "hold_limit"),
+	};
 	return 0;
 }
 

@@ -108,4 +108,8 @@ static const struct varlink_method methods[] = {
 	{},
 };
 
-const struct varlink_interface stats_interface = {STATS_INTERFACE, STATS_DESCRIPTION, methods};
+const struct varlink_interface stats_interface = {
+	.name = STATS_INTERFACE,
+	.description = STATS_DESCRIPTION,
+	.methods = methods,
+};

@@ -174,7 +174,7 @@ int watch_add(struct watch *watch, struct varlink_call *call, json_object *param
 void watch_init(struct watch *watch, sd_event *event, const struct saved *saved, struct model *model,
                 struct collector *collector)
 {
-	*watch = (struct watch){event, saved, model, collector};
+	*watch = (struct watch){.event = event, .saved = saved, .model = model, .collector = collector};
 	TAILQ_INIT(&watch->watchers);
 	/* The last daemon may have been killed while it had watchers. */
 	watch_stop(watch);

@@ -39,8 +39,8 @@ static struct work_lane *find_lane(struct work_queue *queue, uint32_t account)
 	struct work_lane *lane;
 
 	LIST_FOREACH(lane, &queue->lanes, link)
-	if (lane->account == account)
-		return lane;
+		if (lane->account == account)
+			return lane;
 	lane = calloc(1, sizeof(*lane));
 	if (!lane)
 		return &queue->lane_zero;
@@ -56,8 +56,7 @@ static struct work_lane *choose_lane(struct work_queue *queue)
 	const struct work_item *barrier = TAILQ_FIRST(&queue->lane_zero.items);
 	struct work_lane *best = NULL, *lane, *next;
 
-	LIST_FOREACH(lane, &queue->lanes, link)
-	{
+	LIST_FOREACH(lane, &queue->lanes, link) {
 		const struct work_item *first = TAILQ_FIRST(&lane->items);
 
 		if (first && (!barrier || first->number <= barrier->number) &&

@@ -7,8 +7,11 @@
 
 static struct counter_config counter_config(const struct settings *settings)
 {
-	return (struct counter_config){settings->source, (uint32_t)settings->max_events,
-	                               (uint32_t)settings->max_files};
+	return (struct counter_config){
+		.source = settings->source,
+		.max_events = (uint32_t)settings->max_events,
+		.max_files = (uint32_t)settings->max_files,
+	};
 }
 
 static bool is_complete(struct saved *saved)

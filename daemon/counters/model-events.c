@@ -91,8 +91,12 @@ int model_apply_slot(struct model *model, uint64_t id, const struct event_slot *
 	if (!event->open)
 		return 0;
 
-	event->counts =
-		(struct counts){slot->counts.mmaps, slot->counts.faults, slot->counts.missing, slot->lost};
+	event->counts = (struct counts){
+		.mmaps = slot->counts.mmaps,
+		.faults = slot->counts.faults,
+		.missing = slot->counts.missing,
+		.lost = slot->lost,
+	};
 	event->kernel_faults = slot->kernel_faults;
 	if (slot->closed)
 		close_event(model, event, now);

@@ -53,8 +53,12 @@ static const char *plural(uint64_t count)
 
 static struct counts total_counts(const struct model *model)
 {
-	return (struct counts){model->totals.mmaps, model->totals.faults, model->totals.missing,
-	                       model->totals.lost};
+	return (struct counts){
+		.mmaps = model->totals.mmaps,
+		.faults = model->totals.faults,
+		.missing = model->totals.missing,
+		.lost = model->totals.lost,
+	};
 }
 
 static void add_counts(struct entry *entry, const struct counts *counts)
@@ -228,6 +232,6 @@ bool journal_summary(struct journal *journal, const struct model *model, struct 
 	               "), missing %" PRIu64 ", lost %" PRIu64 ", dropped %" PRIu64,
 	               totals.mmaps, totals.mmaps - before->mmaps, totals.faults,
 	               totals.faults - before->faults, totals.missing, totals.lost, dropped))
-		*last = (struct summarized){totals, dropped};
+		*last = (struct summarized){.counts = totals, .dropped = dropped};
 	return true;
 }

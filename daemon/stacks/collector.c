@@ -203,7 +203,12 @@ int stack_collector_new(sd_event *event, const struct stack_collector_config *co
                         struct stack_collector **ret)
 {
 	_cleanup_(stack_collector_freep) struct stack_collector *collector = calloc(1, sizeof(*collector));
-	const struct stack_holder_hooks hooks = {on_explained, on_held, hold_again, collector};
+	const struct stack_holder_hooks hooks = {
+		.explained = on_explained,
+		.held = on_held,
+		.died = hold_again,
+		.userdata = collector,
+	};
 	void *mailbox;
 	int r;
 

@@ -266,8 +266,7 @@ void vault_jits_follow(struct vault_jits *jits, const struct vault_binary_note *
 	/* No record of the recorder's can name a process outside its namespace. */
 	if (note->sighting.record_pid == 0)
 		return;
-	LIST_FOREACH(jit, &jits->all, link)
-	{
+	LIST_FOREACH(jit, &jits->all, link) {
 		if (is_same(jit->note, note) && !jit->is_over)
 			return;
 		own += payer_of(jit->note) == payer_of(note);
@@ -304,8 +303,8 @@ void vault_jits_copy(struct vault_jits *jits, uint32_t uid, uint64_t due_ns)
 	struct followed_jit *jit;
 
 	LIST_FOREACH(jit, &jits->all, link)
-	if (uid == 0 || uid == jit->note->sighting.key.uid)
-		want_copy(jit, due_ns, false);
+		if (uid == 0 || uid == jit->note->sighting.key.uid)
+			want_copy(jit, due_ns, false);
 }
 
 void vault_jits_end(struct vault_jits *jits, uint64_t recorder)
@@ -313,8 +312,8 @@ void vault_jits_end(struct vault_jits *jits, uint64_t recorder)
 	struct followed_jit *jit;
 
 	LIST_FOREACH(jit, &jits->all, link)
-	if (jit->note->sighting.key.recorder == recorder)
-		want_copy(jit, (uint64_t)now_ns(CLOCK_MONOTONIC), true);
+		if (jit->note->sighting.key.recorder == recorder)
+			want_copy(jit, (uint64_t)now_ns(CLOCK_MONOTONIC), true);
 }
 
 void vault_jits_forget_copies(struct vault_jits *jits)
@@ -322,7 +321,7 @@ void vault_jits_forget_copies(struct vault_jits *jits)
 	struct followed_jit *jit;
 
 	LIST_FOREACH(jit, &jits->all, link)
-	jit->copied = (struct file_state){};
+		jit->copied = (struct file_state){};
 }
 
 size_t vault_jits_pending(const struct vault_jits *jits, uint32_t uid, uint64_t by_ns)
@@ -330,8 +329,7 @@ size_t vault_jits_pending(const struct vault_jits *jits, uint32_t uid, uint64_t 
 	const struct followed_jit *jit;
 	size_t count = 0;
 
-	LIST_FOREACH(jit, &jits->all, link)
-	{
+	LIST_FOREACH(jit, &jits->all, link) {
 		uint64_t due_ns = jit->copying_ns ?: jit->wanted_ns;
 
 		count += due_ns != 0 && due_ns <= by_ns && (uid == 0 || uid == jit->note->sighting.key.uid);

@@ -113,8 +113,8 @@ static struct vault_recorder *find_recorder(const struct vault_recorders *record
 	struct vault_recorder *recorder;
 
 	LIST_FOREACH(recorder, &recorders->all, link)
-	if (recorder->note.recorder == key)
-		break;
+		if (recorder->note.recorder == key)
+			break;
 	return recorder;
 }
 
@@ -202,8 +202,7 @@ bool vault_recorders_find_gone(const struct vault_recorders *recorders, uint64_t
 {
 	const struct vault_recorder *recorder;
 
-	LIST_FOREACH(recorder, &recorders->all, link)
-	{
+	LIST_FOREACH(recorder, &recorders->all, link) {
 		*ret_key = recorder->note.recorder;
 		if (!recorder->has_ended &&
 		    (recorder->note.recorder_ended ||
@@ -239,8 +238,8 @@ void vault_recorders_open_gap(struct vault_recorders *recorders, const uint64_t 
 	struct vault_recorder *recorder;
 
 	LIST_FOREACH(recorder, &recorders->all, link)
-	if (key ? recorder->note.recorder == *key : !recorder->note.recorder_ended)
-		open_gap(recorder, payer);
+		if (key ? recorder->note.recorder == *key : !recorder->note.recorder_ended)
+			open_gap(recorder, payer);
 }
 
 void vault_recorders_close_gaps(struct vault_recorders *recorders)
@@ -248,22 +247,21 @@ void vault_recorders_close_gaps(struct vault_recorders *recorders)
 	struct vault_recorder *recorder;
 
 	LIST_FOREACH(recorder, &recorders->all, link)
-	close_gap(recorder);
+		close_gap(recorder);
 }
 
 void vault_recorders_vouch(struct vault_recorders *recorders, uint32_t uid, uint64_t until_ns)
 {
 	struct vault_recorder *recorder;
 
-	LIST_FOREACH(recorder, &recorders->all, link)
-	{
+	LIST_FOREACH(recorder, &recorders->all, link) {
 		const struct recorder_debt *debt;
 		uint64_t paid_ns = until_ns;
 
 		if (uid != 0 && uid != recorder->note.uid)
 			continue;
 		LIST_FOREACH(debt, &recorder->debts, link)
-		paid_ns = MIN(paid_ns, MAX(debt->since_ns, 1) - 1);
+			paid_ns = MIN(paid_ns, MAX(debt->since_ns, 1) - 1);
 		tell(recorder, paid_ns, false);
 	}
 }
@@ -272,8 +270,7 @@ void vault_recorders_flush(struct vault_recorders *recorders, bool again)
 {
 	struct vault_recorder *recorder;
 
-	LIST_FOREACH(recorder, &recorders->all, link)
-	{
+	LIST_FOREACH(recorder, &recorders->all, link) {
 		recorder->run_is_stored &= !again;
 		flush_run(recorder);
 	}

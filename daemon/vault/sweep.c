@@ -268,8 +268,7 @@ void sweeper_watch(struct sweeper *sweeper, const struct vault_event_note *event
 
 	if (sweeper->config.program < 0)
 		return;
-	LIST_FOREACH(target, &sweeper->targets, link)
-	{
+	LIST_FOREACH(target, &sweeper->targets, link) {
 		of_user += target->event.uid == event->uid;
 		if (target->event.recorder != event->recorder ||
 		    target->event.target_pid != event->target_pid || target->ended)
@@ -298,8 +297,7 @@ void sweeper_begin_anew(struct sweeper *sweeper)
 {
 	struct sweep_target *target;
 
-	LIST_FOREACH(target, &sweeper->targets, link)
-	{
+	LIST_FOREACH(target, &sweeper->targets, link) {
 		if (target->ended)
 			continue;
 		forget_reported(target);

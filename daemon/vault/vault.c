@@ -60,8 +60,8 @@ static void on_progress(void *userdata)
 
 	sweeper_pause(vault->sweeper, !vault_binaries_want_sweep(vault->binaries));
 	LIST_FOREACH(waiter, &vault->waiters, link)
-	if (count_pending(vault, waiter->uid, waiter->since_ns, 1) == 0)
-		sd_event_source_set_time(waiter->timer, 0);
+		if (count_pending(vault, waiter->uid, waiter->since_ns, 1) == 0)
+			sd_event_source_set_time(waiter->timer, 0);
 }
 
 static int on_retell(sd_event_source *source, uint64_t usec, void *userdata)

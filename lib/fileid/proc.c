@@ -117,7 +117,11 @@ bool maps_reader_next(struct maps_reader *reader)
 		           &start, &end, reader->rights, &reader->offset, &major, &minor, &inode,
 		           &path_at) != 7)
 			continue;
-		reader->mapping = (struct proc_mapping){start, end, file_id_make(major, minor, inode, 0)};
+		reader->mapping = (struct proc_mapping){
+			.start = start,
+			.end = end,
+			.file = file_id_make(major, minor, inode, 0),
+		};
 		reader->executable = strchr(reader->rights, 'x');
 		reader->path = reader->line + path_at;
 		return true;
@@ -218,7 +222,7 @@ static int match_file(const struct proc_mapping *mapping, const char *path, void
 
 int proc_find_file(uint32_t pid, const char *path, struct proc_mapping *mapping)
 {
-	return walk_maps(pid, match_file, &(struct wanted_file){path, mapping});
+	return walk_maps(pid, match_file, &(struct wanted_file){.path = path, .mapping = mapping});
 }
 
 bool proc_mapping_has_path(uint32_t pid, const struct proc_mapping *mapping, const char *path)

@@ -92,7 +92,7 @@ static bool get_result(json_object *object, struct id_result *ret)
 	if (json_get_string(object, "reason", &reason) < 0 || json_get_bool(object, "proven", &proven) < 0 ||
 	    json_get_string(object, "build_id", &hex) == -EINVAL)
 		return false;
-	*ret = (struct id_result){reason_from_name(reason), proven};
+	*ret = (struct id_result){.reason = reason_from_name(reason), .proven = proven};
 	return *hex ? build_id_parse(hex, &ret->id) >= 0 : !proven;
 }
 

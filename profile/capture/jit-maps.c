@@ -217,8 +217,7 @@ void jit_maps_refresh(struct jit_maps *maps, bool all)
 	int64_t now = now_ns(CLOCK_MONOTONIC);
 	struct followed_jit *jit;
 
-	LIST_FOREACH(jit, &maps->running, link)
-	{
+	LIST_FOREACH(jit, &maps->running, link) {
 		if (all)
 			hurry(jit, round);
 		else if (!jit->busy && now >= jit->look_due_ns)

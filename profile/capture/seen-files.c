@@ -117,8 +117,7 @@ static void look_at_batch(void *userdata)
 	struct look known = file->known;
 	struct sighting *sighting;
 
-	STAILQ_FOREACH(sighting, &file->batch, queue)
-	{
+	STAILQ_FOREACH(sighting, &file->batch, queue) {
 		const struct live_record record = {
 			.pid = sighting->pid,
 			.address = sighting->address,

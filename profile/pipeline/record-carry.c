@@ -167,8 +167,7 @@ static int take_space(const struct space *space, void *userdata)
 		return -ENOMEM;
 	process->was_gone = kill((pid_t)space->pid, 0) < 0 && errno == ESRCH;
 
-	LIST_FOREACH(thread, &space->threads, in_space)
-	{
+	LIST_FOREACH(thread, &space->threads, in_space) {
 		if (thread->ended || !thread->comm[0])
 			continue;
 		if (!ARRAY_RESERVE(process->threads, process->threads_room, process->n_threads + 1))

@@ -76,9 +76,9 @@ static bool is_needed_elsewhere(const struct retention *retention, const struct 
 	const struct retained_part *part;
 
 	LIST_FOREACH(part, &retention->parts, link)
-	for (size_t i = 0; part != removed && i < part->n_ids; i++)
-		if (build_id_compare(&part->ids[i], id) == 0)
-			return true;
+		for (size_t i = 0; part != removed && i < part->n_ids; i++)
+			if (build_id_compare(&part->ids[i], id) == 0)
+				return true;
 	return false;
 }
 
@@ -87,8 +87,8 @@ void retention_remove(struct retention *retention, const char *path)
 	struct retained_part *part;
 
 	LIST_FOREACH(part, &retention->parts, link)
-	if (part->path && streq(part->path, path))
-		break;
+		if (part->path && streq(part->path, path))
+			break;
 	if (!part)
 		return;
 	jit_store_forget(retention->cache, part->name);

@@ -15,7 +15,7 @@ static int add_fact(struct task_facts *facts, uint32_t pid, uint64_t value)
 {
 	if (!ARRAY_RESERVE(facts->facts, facts->room, facts->n_facts + 1))
 		return -ENOMEM;
-	facts->facts[facts->n_facts++] = (struct task_fact){pid, value};
+	facts->facts[facts->n_facts++] = (struct task_fact){.pid = pid, .value = value};
 	return 0;
 }
 
@@ -38,7 +38,8 @@ static void merge_facts(struct task_facts *facts)
 
 static int read_facts(struct recording *recording, record_handler handler, struct task_facts *ret)
 {
-	int r = recording_walk(recording, NULL, handler, &(struct reading){recording->perfdata, ret});
+	int r = recording_walk(recording, NULL, handler,
+	                       &(struct reading){.perfdata = recording->perfdata, .facts = ret});
 
 	merge_facts(ret);
 	return MIN(r, 0);
@@ -87,7 +88,7 @@ int tasks_read_mount_namespaces(const struct scan *scan, struct task_facts *ret)
 
 uint64_t task_facts_get(const struct task_facts *facts, uint32_t pid)
 {
-	const struct task_fact key = {pid}, *found;
+	const struct task_fact key = {.pid = pid}, *found;
 
 	if (facts->n_facts == 0)
 		return 0;

@@ -94,7 +94,7 @@ static size_t cut_by_count(const struct match_group *group, struct piece *pieces
 		if (n == 0 || compare_answers(pieces[n - 1].row, row) != 0) {
 			if (n > 0 && !begins_at(group, row, taken, until_ns))
 				return 0;
-			pieces[n++] = (struct piece){group->records[taken].time, row};
+			pieces[n++] = (struct piece){.time = group->records[taken].time, .row = row};
 		}
 		until_ns = MAX(until_ns, row->last_ns);
 		taken += row->records;

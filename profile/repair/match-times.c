@@ -49,8 +49,10 @@ static int compare_edges(const void *left, const void *right)
 
 static void add_stretch(struct sweep *sweep, size_t answer, uint64_t first, uint64_t last, bool vouches)
 {
-	sweep->edges[sweep->n_edges++] = (struct edge){first, answer, 1, vouches};
-	sweep->edges[sweep->n_edges++] = (struct edge){last + 1, answer, -1, vouches};
+	sweep->edges[sweep->n_edges++] =
+		(struct edge){.time = first, .answer = answer, .change = 1, .vouches = vouches};
+	sweep->edges[sweep->n_edges++] =
+		(struct edge){.time = last + 1, .answer = answer, .change = -1, .vouches = vouches};
 }
 
 static void add_row(struct sweep *sweep, const struct excerpt *excerpt, const struct ledger_row *row,
@@ -80,7 +82,7 @@ static size_t cut_at_edges(const struct sweep *sweep, struct piece *pieces)
 	for (size_t i = 0; i < sweep->n_edges; i++) {
 		const struct edge *edge = &sweep->edges[i];
 		size_t *open = &sweep->open_stretches[edge->answer];
-		struct piece piece = {edge->time};
+		struct piece piece = {.time = edge->time};
 
 		*open += edge->change;
 		vouching += edge->vouches ? edge->change : 0;

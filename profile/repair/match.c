@@ -49,7 +49,8 @@ static int make_groups(struct matcher *matcher)
 	qsort(row, matcher->excerpt->n_rows, sizeof(*row), compare_files);
 
 	for (size_t i = 0; i < n;) {
-		struct match_group group = {matcher->mappings[i]->file, &matcher->mappings[i]};
+		struct match_group group = {.file = matcher->mappings[i]->file,
+		                            .mappings = &matcher->mappings[i]};
 
 		for (; i < n && compare_files(&matcher->mappings[i]->file, &group.file) == 0; i++)
 			group.n_mappings++;
@@ -222,7 +223,8 @@ static int settle(const struct matcher *matcher, struct match_group *group)
 
 int match_ledger(struct id_query *query, struct excerpt *excerpt, const struct match_options *options)
 {
-	_cleanup_(matcher_done) struct matcher matcher = {query, excerpt, options};
+	_cleanup_(matcher_done) struct matcher matcher = {
+		.query = query, .excerpt = excerpt, .options = options};
 	struct id128 boot = options->boot ? *options->boot : ID128_NULL;
 	int r;
 

@@ -30,7 +30,7 @@ static int walk_record(const struct part *part, const struct record *record, voi
 
 int id_query_walk(struct id_query *query, mapping_record_handler handler, void *userdata)
 {
-	struct walk walk = {query->scan, handler, userdata};
+	struct walk walk = {.scan = query->scan, .handler = handler, .userdata = userdata};
 	int r = recording_walk(query->scan->recording, NULL, walk_record, &walk);
 
 	return r < 0 ? r : MIN(walk.result, 0);

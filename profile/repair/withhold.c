@@ -67,7 +67,7 @@ int withhold_misleading_ids(struct scan *scan, const struct start *start, bool m
 
 		while (end < scan->n_mappings && streq(all[end]->path, all[first]->path))
 			end++;
-		versions = (struct versions){all + first, end - first};
+		versions = (struct versions){.mappings = all + first, .n = end - first};
 		if (!is_partly_repaired(versions))
 			continue;
 		if (!table_serves_one_left(versions, &table, &in_use) &&

@@ -116,8 +116,9 @@ static void on_released(struct hold_job *base)
 static void replace_header(struct hold_files *files, struct known_file *file, const struct header *header)
 {
 	if (file->header.count > 0) {
-		struct file_job *job =
-			new_job(files, file, (struct hold_job){LANE_NONE, run_release, on_released});
+		struct file_job *job = new_job(
+			files, file,
+			(struct hold_job){.lane = LANE_NONE, .run = run_release, .done = on_released});
 
 		job->header = file->header;
 		job_submit(&job->job);
@@ -186,8 +187,12 @@ static bool has_room(const struct hold_files *files)
 static void examine(struct hold_files *files, struct known_file *file, const struct region *region,
                     bool has_failed_before)
 {
-	struct hold_job base = {LANE_OF_DEVICE(file->finding.file.device), run_examination, on_examined,
-	                        .is_charged = true};
+	struct hold_job base = {
+		.lane = LANE_OF_DEVICE(file->finding.file.device),
+		.run = run_examination,
+		.done = on_examined,
+		.is_charged = true,
+	};
 	struct file_job *job = new_job(files, file, base);
 
 	job->region = *region;
@@ -285,7 +290,7 @@ static void check_process(struct hold_files *files, struct known_file *const *he
 	struct check_job *job = hold_allocate(sizeof(*job) + count * sizeof(*job->checks));
 	uint32_t pid = held[0]->witness.pid;
 
-	job->job = (struct hold_job){LANE_OF_PROCESS(pid), run_checks, on_checked};
+	job->job = (struct hold_job){.lane = LANE_OF_PROCESS(pid), .run = run_checks, .done = on_checked};
 	job->files = files;
 	/* The pid spreads the full checks over time. */
 	job->is_full = (files->ticks / TICKS_PER_CHECK + pid) % CHECKS_PER_FULL_CHECK == 0;
@@ -294,8 +299,11 @@ static void check_process(struct hold_files *files, struct known_file *const *he
 		struct known_file *file = held[i];
 
 		file->has_job = true;
-		job->checks[i] =
-			(struct check){file, {file->witness, file->finding.file}, file->witness_code_pages};
+		job->checks[i] = (struct check){
+			.file = file,
+			.witness = {file->witness, file->finding.file},
+			.code_pages = file->witness_code_pages,
+		};
 	}
 	job_submit(&job->job);
 }

@@ -23,7 +23,7 @@ struct holder {
 
 static void reply(const struct hold_files *files, uint32_t ticket, const struct hold_finding *finding)
 {
-	const struct hold_reply message = {ticket, files->held, *finding};
+	const struct hold_reply message = {.ticket = ticket, .held_files = files->held, .finding = *finding};
 
 	/* If the daemon is gone, the next read says so. */
 	if (send(STDIN_FILENO, &message, sizeof(message), MSG_NOSIGNAL) < 0)

@@ -47,7 +47,7 @@ static int identify(int directory, const char *path, uint64_t mapped_inode, stru
 
 static struct region region_of(uint32_t pid, const struct maps_reader *maps)
 {
-	return (struct region){pid, maps->mapping.start, maps->mapping.end};
+	return (struct region){.pid = pid, .start = maps->mapping.start, .end = maps->mapping.end};
 }
 
 static bool identify_code(uint32_t pid, const struct maps_reader *maps, struct hold_key *ret)
@@ -79,7 +79,7 @@ enum region_kind region_at(uint32_t pid, uint64_t address, struct region *ret, s
 {
 	_cleanup_maps_reader_ struct maps_reader maps = open_maps(pid);
 
-	*ret = (struct region){pid, 0, UINT64_MAX};
+	*ret = (struct region){.pid = pid, .start = 0, .end = UINT64_MAX};
 	while (maps_reader_next(&maps)) {
 		if (maps.mapping.end <= address) {
 			ret->start = maps.mapping.end;
@@ -158,7 +158,7 @@ size_t process_find_code(uint32_t pid, const uint64_t *inodes, size_t count, str
 			continue;
 		if (!ARRAY_RESERVE(*ret, room, found + 1))
 			break;
-		(*ret)[found++] = (struct mapped_file){region_of(pid, &maps), file};
+		(*ret)[found++] = (struct mapped_file){.region = region_of(pid, &maps), .file = file};
 	}
 	return found;
 }

@@ -40,7 +40,12 @@ static void search_process(struct hold_search *search, uint32_t pid)
 	size_t size = search->inode_count * sizeof(*search->inodes);
 	struct search_job *job = hold_allocate(sizeof(*job) + size);
 
-	job->job = (struct hold_job){LANE_OF_PROCESS(pid), run_search, on_searched, .is_charged = true};
+	job->job = (struct hold_job){
+		.lane = LANE_OF_PROCESS(pid),
+		.run = run_search,
+		.done = on_searched,
+		.is_charged = true,
+	};
 	job->search = search;
 	job->pid = pid;
 	job->inode_count = search->inode_count;

@@ -129,7 +129,8 @@ static void find_jitdump(const struct file_request *request, bool is_there, int 
 	if (fds[0] >= 0)
 		return;
 	if (is_there &&
-	    proc_mapping_has_path(note->pid, &(struct proc_mapping){note->start, note->end}, note->path))
+	    proc_mapping_has_path(note->pid, &(struct proc_mapping){.start = note->start, .end = note->end},
+	                          note->path))
 		fds[0] = proc_open_mapping(note->pid, note->start, note->end);
 	if (fds[0] < 0) {
 		_cleanup_close_ int root =

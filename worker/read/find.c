@@ -45,7 +45,12 @@ static bool has_same_exec(const struct file_search *search)
 static int open_if_sighted(struct file_search *search, int path_fd, enum route route)
 {
 	const struct sighting_note *note = search->note;
-	struct evidence mapped = {true, note->key.version, note->size, note->mtime_ns};
+	struct evidence mapped = {
+		.from_hook = true,
+		.version = note->key.version,
+		.size = note->size,
+		.mtime_ns = note->mtime_ns,
+	};
 	struct found_file *result = &search->result;
 	_cleanup_close_ int fd = -1;
 	struct stat status;
@@ -103,7 +108,7 @@ static bool try_mapping(struct file_search *search)
 
 static bool by_mapping(struct file_search *search)
 {
-	search->mapping = (struct proc_mapping){search->note->start, search->note->end};
+	search->mapping = (struct proc_mapping){.start = search->note->start, .end = search->note->end};
 	return try_mapping(search);
 }
 

@@ -90,7 +90,11 @@ static int read_held_file(int fd, struct found_file *file, struct elfid *ret)
 
 struct reading reading_begin(const struct sighting_note *note)
 {
-	struct reading reading = {find_file(note), note->key.version, (int64_t)note->time_ns};
+	struct reading reading = {
+		.file = find_file(note),
+		.version = note->key.version,
+		.mapped_ns = (int64_t)note->time_ns,
+	};
 
 	reading.opened_ns = now_ns(CLOCK_MONOTONIC);
 	if (reading.file.fd >= 0 && reading.version.disk_sequence != 0)

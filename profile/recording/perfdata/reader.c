@@ -71,7 +71,8 @@ static bool take_block(struct reader *reader, uint64_t from)
 	if (reader->part->end - from >= READ_AHEAD_BLOCK)
 		block = read_ahead_next(reader->ahead, from, file->bytes, file->tail);
 	if (block)
-		*file = (struct record_buffer){block, 0, file->tail + READ_AHEAD_BLOCK};
+		*file = (struct record_buffer){
+			.bytes = block, .head = 0, .tail = file->tail + READ_AHEAD_BLOCK};
 	else
 		read_ahead_free(TAKE_PTR(reader->ahead));
 	return block;

@@ -176,7 +176,8 @@ static struct chunk *chunk_with_room(struct sink *sink, uint32_t type, size_t si
 		submit(sink, false);
 		batch = sink->batch;
 	}
-	batch->chunks[batch->n_chunks] = (struct chunk){batch->used, batch->used, type};
+	batch->chunks[batch->n_chunks] =
+		(struct chunk){.begin = batch->used, .end = batch->used, .type = type};
 	return &batch->chunks[batch->n_chunks++];
 }
 

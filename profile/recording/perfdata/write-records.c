@@ -109,7 +109,7 @@ static int note_shift(struct writer *writer, uint64_t offset)
 		return 0;
 	if (!ARRAY_RESERVE(writer->shifts, writer->shifts_room, writer->n_shifts + 1))
 		return -ENOMEM;
-	writer->shifts[writer->n_shifts++] = (struct shift){offset, by};
+	writer->shifts[writer->n_shifts++] = (struct shift){.offset = offset, .by = by};
 	return 0;
 }
 
