@@ -34,9 +34,7 @@ static void a_map_has_the_forms_of_node_java_and_python(void **state)
 
 static void a_map_from_an_editor_gives_the_same_names(void **state)
 {
-	const char *const maps[] = {"1000 10 run\r\n", "1000 10 run",
-	                            "\xef\xbb\xbf"
-	                            "1000 10 run\n"};
+	const char *const maps[] = {"1000 10 run\r\n", "1000 10 run", "\357\273\2771000 10 run\n"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
 		_cleanup_table_ struct symbol_table table = {};
