@@ -6,8 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "include/file-state.h"
 #include "include/vault-notes.h"
-#include "lib/fileid/file.h"
 #include "lib/id-result.h"
 
 #define WORKER_NAME "buildid-statd-worker"

@@ -2,7 +2,7 @@
 /* The ledger's tables and statements. Errors are those of database.h, and are returned silently. */
 #pragma once
 
-#include "daemon/ledger/ledger.h"
+#include "daemon/ledger/entries.h"
 #include "daemon/shared/age-clock.h"
 
 extern const struct database_schema ledger_schema;

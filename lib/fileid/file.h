@@ -5,22 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "include/file-id.h"
+#include "include/file-state.h"
 #include "lib/fileid/elfid.h"
-
-struct file_state {
-	/* As this kernel would write it into a record. On btrfs and overlayfs, stat() says otherwise. */
-	struct file_id id;
-	bool has_generation; /* overlayfs, FUSE and most network file systems do not tell it */
-	int64_t ctime_ns;
-	int64_t mtime_ns;
-	int64_t birth_ns; /* 0 if not known */
-	uint64_t size;
-	uint32_t filesystem_magic;
-	uint32_t links;
-	uint64_t stat_inode; /* as stat() says */
-	uint64_t mount_id;
-};
 
 /* Returns a descriptor for reading. Anything but a regular file gives -EBADFD and is never opened. */
 int file_open_regular(const char *path);

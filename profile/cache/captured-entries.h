@@ -3,8 +3,9 @@
 #pragma once
 
 #include "lib/clock.h"
-#include "profile/cache/captured.h"
+#include "profile/cache/jit-store.h"
 #include "profile/cache/stretches.h"
+#include "profile/recording/scan.h"
 
 /* How far perf's listing of the running processes may lie from the first record that has a time. */
 #define LISTING_MARGIN_NS ((uint64_t)(2 * NS_PER_SECOND))

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "lib/location.h"
 #include "profile/cache/captured-entries.h"
+#include "profile/cache/captured.h"
 
 static bool may_be_process(const struct index_entry *entry, const struct jit *jit, uint64_t start)
 {

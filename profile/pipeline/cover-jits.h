@@ -2,7 +2,8 @@
 /* Gives a symbol file to each JIT that stock perf would not name rightly from /tmp, and plans its covers. */
 #pragma once
 
-#include "profile/pipeline/keep.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep-options.h"
 
 /*
  * Sets the `new_id` of those JITs, and marks the covers of earlier runs that give way. Returns 0, or an error

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "profile/cache/entries.h"
-#include "profile/pipeline/keep.h"
+#include "profile/pipeline/analysis.h"
+#include "profile/pipeline/keep-options.h"
 
 /* Sets `file->kept`, and gives its mappings a content ID if they need one. */
 void keep_file(struct analysis *analysis, const struct keep_options *options, struct needed_file *file);

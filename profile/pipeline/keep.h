@@ -3,13 +3,7 @@
 #pragma once
 
 #include "profile/pipeline/analysis.h"
-
-struct keep_options {
-	struct cache *target; /* NULL keeps nothing, and still takes care that perf shows no wrong name */
-	const char *output;   /* where the recording will be written, for which room is left; may be NULL */
-	bool stands_alone;    /* the target is for a bundle, whose reader has no map in /tmp */
-	bool leave_records;   /* keep only what needs no change to a record */
-};
+#include "profile/pipeline/keep-options.h"
 
 /*
  * Copies the files of the inventory, writes symbol files, and decides on content IDs. It goes on after a file

@@ -4,8 +4,8 @@
 
 #include "profile/capture/watcher-handle.h"
 #include "profile/pipeline/record-carry.h"
+#include "profile/pipeline/record-options.h"
 #include "profile/pipeline/record-retention.h"
-#include "profile/pipeline/record.h"
 #include "profile/recording/perfdata/unpacker.h"
 
 /* What the files of one run share. Once perf runs, it belongs to the thread that finishes them. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "lib/fileid/twins.h"
-#include "profile/places/places.h"
+#include "profile/places/artifact.h"
 #include "profile/repair/vault-view.h"
 
 struct places {

@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 
 #include "lib/hash-table.h"
+#include "profile/places/places.h"
 #include "profile/symbols/elf-parts.h"
 #include "profile/symbols/from-kallsyms.h"
 #include "profile/symbols/jit-history.h"
-#include "profile/symbols/symbols.h"
+#include "profile/symbols/sources.h"
+#include "profile/symbols/symbol-table.h"
 
 struct file_names {
 	/* Another needed file has the same binary, as in containers of one image. All else is unset. */

@@ -5,6 +5,7 @@
 #include "profile/places/places.h"
 #include "profile/recording/replay.h"
 #include "profile/symbols/demangle.h"
+#include "profile/symbols/sources.h"
 #include "profile/symbols/symbol-table.h"
 
 enum naming {
@@ -13,14 +14,6 @@ enum naming {
 	NAMING_FILE_LOST, /* no place has the file or the map */
 	NAMING_STRIPPED,  /* the file has no full table of symbols, and none of the others covers it */
 	NAMING_OUTSIDE,   /* the table or the map is there, and no symbol covers the address */
-};
-
-/* What was found for a file. That of a forked JIT includes what it has from its ancestors. */
-struct symbols_sources {
-	int error; /* of places_open() for the binary or the map, or of reading that, or 0 */
-	bool held; /* so is every file that gave names; see struct found */
-	/* With only the binary and its debug file, or the map, perf would miss or mistake names. */
-	bool perf_needs_symbol_file;
 };
 
 struct symbols;
