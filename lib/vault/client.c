@@ -244,6 +244,15 @@ static enum reason choose_version(struct vault_client *client, const struct vaul
 	size_t count = find_versions(client, record);
 	enum reason reason = vault_choose_version(client->fitting, count, record, ret);
 
+	for (size_t i = 0; reason != REASON_NONE && i < count; i++) {
+		const struct vault_binary *binary = client->fitting[i];
+
+		log_debug("The vault is not sure of %s in process %" PRIu32 " from %" PRIu64 " to %" PRIu64
+		          " ns. It saw a version (%s) in process %" PRIu32 " at %" PRIu64 " ns, and %s.",
+		          record->path, record->pid, record->from_ns, record->until_ns,
+		          reason_name(binary->reason) ?: "kept", binary->pid, binary->first_ns,
+		          binary->complete ? "missed none" : "may have missed others");
+	}
 	/* That a version is not proven says less than why it was lost. */
 	for (size_t i = 0; reason == REASON_NOT_RECORDED && i < count; i++)
 		if (client->fitting[i]->reason != REASON_NONE &&

@@ -126,20 +126,19 @@ static enum reason choose_running(const struct vault_binary *const *binaries, si
 {
 	for (size_t i = 0; i < count; i++) {
 		const struct vault_binary *binary = binaries[i];
-		bool was_there = holds_for_all(binary, binary->running, record) ||
-		                 (holds_for_all(binary, binary->mapped, record) &&
-		                  was_seen_by(binary, record->from_ns));
+		const enum proof mapped =
+			was_seen_by(binary, record->from_ns) ? binary->mapped : PROOF_ABSENT;
+		const enum proof proof = MAX(binary->running, mapped);
 		bool is_first;
 
-		if (!vault_paths_agree(binary->path, record->path))
+		if (proof == PROOF_ABSENT || !vault_paths_agree(binary->path, record->path))
 			continue;
 		is_first = is_first_mapping(binaries, count, binary, record);
-		if (was_there && is_first) {
+		if (is_first && holds_for_all(binary, proof, record)) {
 			*ret = binary;
 			return REASON_NONE;
 		}
-		if (was_there ||
-		    (is_first && holds_for_first(binary, record) && binary->running != PROOF_ABSENT))
+		if (holds_for_all(binary, proof, record) || (is_first && holds_for_first(binary, record)))
 			*ret = better_of(*ret, binary);
 	}
 	if (!*ret)

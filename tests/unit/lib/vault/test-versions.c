@@ -112,6 +112,8 @@ static void across_a_gap_only_the_first_mapping_is_proven(void **state)
 	assert_id("not-recorded", RECORD(9, 11, .pid = 1), BESIDE_GAP(mapped));
 	assert_id("not-recorded", RECORD(19, 21, .is_single = true, .pid = 1), BESIDE_GAP(mapped));
 	assert_id("a", RECORD(9, 99, .synthesized = true, .pid = 1), BESIDE_GAP(running));
+	assert_id("a", RECORD(11, 99, .synthesized = true, .pid = 1), BESIDE_GAP(mapped));
+	assert_id("not-recorded", RECORD(9, 99, .synthesized = true, .pid = 1), BESIDE_GAP(mapped));
 	assert_id("not-recorded", RECORD(9, 99, .synthesized = true, .pid = 2), BESIDE_GAP(running));
 	assert_id("version-ambiguous", RECORD(9, 99, .synthesized = true, .pid = 1), BESIDE_GAP(running),
 	          SEEN('b'));
