@@ -42,29 +42,48 @@ static bool parse_owner(const char *name, struct jit_owner *ret)
 	       id128_parse(boot, &ret->boot) >= 0;
 }
 
-static const char *name_in_recording(const struct mapping *mapping, enum jit_format format,
+/* The times of a recording's first and last record tell it from all others, and no repair changes them. */
+struct recorded_jit {
+	uint64_t first_time, last_time;
+	uint32_t pid;
+	uint64_t began; /* 0 if that was before the recording */
+};
+
+static struct recorded_jit recorded_jit_of(const struct scan *scan, const struct mapping *mapping)
+{
+	return (struct recorded_jit){.first_time = scan->counts.first_time,
+	                             .last_time = scan->counts.last_time,
+	                             .pid = mapping->pid,
+	                             .began = mapping->jit ? mapping->jit->began : 0};
+}
+
+static const char *name_in_recording(const struct recorded_jit *jit, enum jit_format format,
                                      char name[static JIT_NAME_SIZE])
 {
-	snprintf(name, JIT_NAME_SIZE, "%" PRIu32 "-%" PRIu64 ".%s", mapping->pid,
-	         mapping->jit ? mapping->jit->began : 0, formats[format].suffix);
+	snprintf(name, JIT_NAME_SIZE, "%" PRIu32 "-%" PRIu64 ".%s", jit->pid, jit->began,
+	         formats[format].suffix);
 	return name;
 }
 
-/* The times of a recording's first and last record tell it from all others, and no repair changes them. */
+static const char *name_by_times(uint64_t first, uint64_t last, char name[static JIT_NAME_SIZE])
+{
+	snprintf(name, JIT_NAME_SIZE, "%" PRIu64 "-%" PRIu64, first, last);
+	return name;
+}
+
 const char *jit_store_name_recording(const struct scan *scan, char name[static JIT_NAME_SIZE])
 {
-	snprintf(name, JIT_NAME_SIZE, "%" PRIu64 "-%" PRIu64, scan->counts.first_time,
-	         scan->counts.last_time);
-	return name;
+	return name_by_times(scan->counts.first_time, scan->counts.last_time, name);
 }
 
-static int open_recording_directory(struct cache *cache, const struct scan *scan, bool create)
+static int open_recording_directory(struct cache *cache, const struct recorded_jit *jit, bool create)
 {
 	char name[JIT_NAME_SIZE], path[sizeof(CACHE_RECORDINGS "/") + JIT_NAME_SIZE];
 
-	if (scan->counts.first_time == 0)
+	if (jit->first_time == 0)
 		return -ENOENT;
-	snprintf(path, sizeof(path), CACHE_RECORDINGS "/%s", jit_store_name_recording(scan, name));
+	snprintf(path, sizeof(path), CACHE_RECORDINGS "/%s",
+	         name_by_times(jit->first_time, jit->last_time, name));
 	return cache_open_directory(cache, path, create);
 }
 
@@ -125,18 +144,45 @@ int jit_store_open(struct cache *cache, const struct jit_owner *owner, enum jit_
 	return jits < 0 ? jits : cache_open_file(jits, name_by_owner(owner, format, name));
 }
 
-int jit_store_open_kept(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
-                        enum jit_format format, struct jit_owner *ret_owner)
+static int open_kept(struct cache *cache, const struct recorded_jit *jit, enum jit_format format,
+                     struct jit_owner *ret_owner)
 {
-	_cleanup_close_ int directory = open_recording_directory(cache, scan, false);
+	_cleanup_close_ int directory = open_recording_directory(cache, jit, false);
 	char name[JIT_NAME_SIZE], target[JIT_NAME_SIZE] = {};
 
 	if (directory < 0)
 		return directory;
-	name_in_recording(mapping, format, name);
+	name_in_recording(jit, format, name);
 	if (readlinkat(directory, name, target, sizeof(target) - 1) < 0)
 		return cache_open_file(directory, name);
 	return parse_owner(target, ret_owner) ? jit_store_open(cache, ret_owner, format) : -ENOENT;
+}
+
+/* Each file of a series was kept by itself, and knows a process that began in an earlier one by its pid
+ * alone. */
+int jit_store_open_kept(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
+                        enum jit_format format, struct jit_owner *ret_owner)
+{
+	const struct perfdata *perfdata = scan->recording->perfdata;
+	struct recorded_jit jit = recorded_jit_of(scan, mapping);
+	uint64_t listed = 0;
+	int fd = -ENOENT;
+
+	if (!perfdata->is_series || !mapping->jit)
+		return open_kept(cache, &jit, format, ret_owner);
+	for (const struct part *file = perfdata->parts; file < perfdata->parts + perfdata->n_parts; file++) {
+		if (jit.began <= listed)
+			jit.began = 0;
+		if (jit.began == 0 && ((mapping->jit->ended && mapping->jit->ended < file->first_time) ||
+		                       scan_find_jit(scan, jit.pid, listed) != mapping))
+			break;
+		jit.first_time = file->first_time;
+		jit.last_time = file->last_time;
+		if (jit.began <= file->last_time)
+			fd = jit_choose_newer(fd, open_kept(cache, &jit, format, ret_owner));
+		listed = MAX(listed, file->last_time);
+	}
+	return fd;
 }
 
 static int keep_as(struct cache *cache, int fd, bool is_copy, enum jit_format format, int directory,
@@ -176,14 +222,15 @@ static int link_to_copy(int jits, const char *copy, int directory, const char *n
 int jit_store_keep(struct cache *cache, const struct scan *scan, const struct mapping *mapping,
                    enum jit_format format, const struct jit_owner *owner, int fd, bool is_copy)
 {
-	_cleanup_close_ int directory = open_recording_directory(cache, scan, true), jits = -1;
+	const struct recorded_jit jit = recorded_jit_of(scan, mapping);
+	_cleanup_close_ int directory = open_recording_directory(cache, &jit, true), jits = -1;
 	char name[JIT_NAME_SIZE], target[JIT_NAME_SIZE] = {};
 	struct jit_owner earlier;
 	int r;
 
 	if (directory < 0)
 		return directory;
-	name_in_recording(mapping, format, name);
+	name_in_recording(&jit, format, name);
 	if (!is_known(owner) && readlinkat(directory, name, target, sizeof(target) - 1) > 0 &&
 	    parse_owner(target, &earlier))
 		owner = &earlier;

@@ -10,6 +10,7 @@
 struct scanner {
 	struct scan *scan;
 	struct perfdata *perfdata;
+	struct part *file; /* the one of a series that is being read */
 };
 
 static void widen_span(uint64_t *first, uint64_t *last, uint64_t time)
@@ -24,6 +25,8 @@ static void widen_span(uint64_t *first, uint64_t *last, uint64_t time)
 static void note_time(struct scanner *scanner, uint64_t time)
 {
 	widen_span(&scanner->scan->counts.first_time, &scanner->scan->counts.last_time, time);
+	if (scanner->file)
+		widen_span(&scanner->file->first_time, &scanner->file->last_time, time);
 }
 
 static void note_sample_time(struct scanner *scanner, uint64_t time)
@@ -169,6 +172,8 @@ static int scan_record(const struct part *part, const struct record *record, voi
 	struct scanner *scanner = userdata;
 	struct record_counts *counts = &scanner->scan->counts;
 
+	if (scanner->perfdata->is_series)
+		scanner->file = scanner->perfdata->parts + (part - scanner->perfdata->parts);
 	counts->records++;
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:

@@ -62,6 +62,22 @@ class Jit(sampled.TestCase):
             lines = self.run_tool("export", now, "--base", "base.tar", "-o", "-").stdout.decode().splitlines()
             self.assertEqual(sorted(line.split(";")[-1] for line in lines), ["JS:render app.js 1 1", "[JIT] 1 1"])
 
+    def test_the_files_of_a_rotated_recording_find_their_maps_together(self):
+        """One process runs through two files. In the third its pid comes round."""
+        files = [Recording(), Recording(), Recording()]
+        for i, (r, name) in enumerate(zip(files, ("first", "second", "other"), strict=True)):
+            start = 10000 * (i + 1)
+            r.records = [r.exec(PID, start)] * (i != 1) + [r.mmap2("//anon", NO_FILE, CODE, pid=PID, when=(start + 1) * (i != 1))]
+            r.records.append(r.sample(CODE + 0x40 * (i == 1), pid=PID, when=start + 2))
+            jit_map = self.write_map(*[(0, "first")] * (i == 1), (0x40 * (i == 1), name))
+            self.run_tool("fix", "--cache", "--trust-path", r.write(f"in.data.202401010000000{i}"))
+        jit_map.unlink()
+        names = sorted(Path().glob("in.data.*"))
+        self.run_tool("archive", *names, "-o", "b.tar")
+        for inputs in (names, ["b.tar"]):
+            lines = self.run_tool("export", "-o", "-", *inputs).stdout.decode().splitlines()
+            self.assertEqual(sorted(line.split(";")[-1] for line in lines), ["first 1", "other 1", "second 1"])
+
     def test_a_directory(self):
         self.write_map((0, "dead"), (0, "live"))
         r = self.recording(1, 1, 1, features={F_DIRECTORY: struct.pack("<Q", 1)})

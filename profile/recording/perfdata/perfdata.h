@@ -21,6 +21,7 @@ struct part {
 	ino_t inode;
 	uint64_t size;
 	uint64_t begin, end; /* of the records. Reading moves `end` back to where they stop being whole. */
+	uint64_t first_time, last_time; /* of a file of a series, once that has been scanned */
 };
 
 /* An entry of the recording's own build ID table. */
