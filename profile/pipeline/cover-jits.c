@@ -25,6 +25,7 @@ struct jit_plan {
 struct covered {
 	const struct mapping *jit;
 	uint64_t start, end, time;   /* of the region */
+	size_t file;                 /* each of a series may list the region anew, which undoes its covers */
 	const struct symbol *symbol; /* NULL for the whole region */
 	bool has_reuses;
 };
@@ -186,9 +187,13 @@ static int cover_frame(struct coverer *coverer, struct jit_plan *plan, const str
 	plan->seen = true;
 	plan->seen_bare |= frame.mapping == plan->jit;
 	region = replay_region(sample, frame.address);
-	key = (struct covered){
-		.jit = plan->jit, .start = region->start, .end = region->end, .time = region->time};
+	key = (struct covered){.jit = plan->jit,
+	                       .start = region->start,
+	                       .end = region->end,
+	                       .time = region->time,
+	                       .file = sample->file};
 	cover = (struct cover){
+		.file = sample->file,
 		.time = cover_time(&coverer->analysis->scan, sample, region),
 		.start = region->start,
 		.length = region->end - region->start,
@@ -278,7 +283,7 @@ static int compare_covers(const void *left, const void *right)
 {
 	const struct cover *a = left, *b = right;
 
-	return COMPARE(a->time, b->time) ?: COMPARE(b->length, a->length) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->jit->pid, b->jit->pid);
+	return COMPARE(a->file, b->file) ?: COMPARE(a->time, b->time) ?: COMPARE(b->length, a->length) ?: COMPARE(a->offset, b->offset) ?: COMPARE(a->jit->pid, b->jit->pid);
 }
 
 int jits_cover(struct analysis *analysis, const struct keep_options *options)

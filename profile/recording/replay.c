@@ -73,6 +73,7 @@ static int deliver(const struct sample_step *step, const struct user_chain_step 
 		.time = step->time,
 		.period = step->period,
 		.event = step->event,
+		.file = replay->reader.file,
 		.pid = step->step.task.pid,
 		.tid = step->step.task.tid,
 		.comm = thread->comm[0] ? thread->comm : NULL,

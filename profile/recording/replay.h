@@ -20,6 +20,7 @@ struct user_state {
 struct replay_sample {
 	uint64_t time, period;
 	size_t event; /* an index into the recording's events */
+	size_t file;  /* which one of a series, from 0 */
 	uint32_t pid, tid;
 	const char *comm, *process_comm; /* of the thread and of its process; NULL if not known */
 	bool guest;

@@ -194,11 +194,12 @@ int steps_add_record(struct step_reader *reader, const struct part *part, const 
 	struct mmap mmap;
 
 	/* A file begins with records that have no time, and they must not get ahead of the file before. */
-	if (perfdata->is_series && TAKE_VALUE(reader->part, part) != part) {
+	if (perfdata->is_series && reader->file != (size_t)(part - perfdata->parts)) {
 		int r = timeline_finish(reader->timeline);
 
 		if (r < 0)
 			return r;
+		reader->file = (size_t)(part - perfdata->parts);
 	}
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:

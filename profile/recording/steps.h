@@ -58,7 +58,7 @@ struct step_reader {
 	struct scan *scan;
 	struct timeline *timeline;
 	bool wants_samples, wants_user_state;
-	const struct part *part; /* these two are the last record's */
+	size_t file; /* of a series. These two are the last record's. */
 	uint64_t time;
 };
 

@@ -12,13 +12,14 @@
 #define COVER_PATH_SIZE 32
 
 struct cover {
+	size_t file; /* of a series */
 	uint64_t time;
 	uint64_t start, length, offset;
 	const struct mapping *jit; /* its `new_id` is that of the symbol file */
 };
 
 struct covers {
-	struct cover *items; /* in the order of their times */
+	struct cover *items; /* in the order of their files and times */
 	size_t count, room;
 };
 

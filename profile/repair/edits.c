@@ -34,15 +34,20 @@ static int put_due_covers(struct edits *edits, const struct record *sample,
 	struct perfdata *perfdata = edits->scan->recording->perfdata;
 	const struct event *event = events_of_sample(&perfdata->events, perfdata->order, sample);
 	const struct covers *covers = edits->covers;
+	size_t file = perfdata->is_series ? (size_t)(output->part - perfdata->parts) : 0;
 	uint64_t time;
 	int r = 0;
 
 	if (!event || !event->layout.sample_time || sample->size < event->layout.sample_size)
 		return 0;
 	time = load64(perfdata->order, sample->bytes + event->layout.sample_time);
-	while (r >= 0 && edits->n_covers_written < covers->count &&
-	       covers->items[edits->n_covers_written].time <= time)
-		r = put_cover(perfdata, &covers->items[edits->n_covers_written++], output);
+	for (; r >= 0 && edits->n_covers_written < covers->count; edits->n_covers_written++) {
+		const struct cover *cover = &covers->items[edits->n_covers_written];
+
+		if ((COMPARE(cover->file, file) ?: COMPARE(cover->time, time)) > 0)
+			break;
+		r = put_cover(perfdata, cover, output);
+	}
 	return r;
 }
 

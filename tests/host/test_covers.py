@@ -63,20 +63,21 @@ class Jit(sampled.TestCase):
             self.assertEqual(sorted(line.split(";")[-1] for line in lines), ["JS:render app.js 1 1", "[JIT] 1 1"])
 
     def test_the_files_of_a_rotated_recording_find_their_maps_together(self):
-        """One process runs through two files. In the third its pid comes round."""
-        files = [Recording(), Recording(), Recording()]
-        for i, (r, name) in enumerate(zip(files, ("first", "second", "other"), strict=True)):
-            start = 10000 * (i + 1)
-            r.records = [r.exec(PID, start)] * (i != 1) + [r.mmap2("//anon", NO_FILE, CODE, pid=PID, when=(start + 1) * (i != 1))]
-            r.records.append(r.sample(CODE + 0x40 * (i == 1), pid=PID, when=start + 2))
-            jit_map = self.write_map(*[(0, "first")] * (i == 1), (0x40 * (i == 1), name))
-            self.run_tool("fix", "--cache", "--trust-path", r.write(f"in.data.202401010000000{i}"))
+        """A process runs through three files, and perf lists it anew in the later two. Then its pid comes round."""
+        functions = [(0, "first"), (0x40, "second"), (0x80, "third"), (0, "other")]
+        for i, (offset, _) in enumerate(functions):
+            r, start, begins = Recording(), 10000 * (i + 1), offset == 0
+            r.records = [r.exec(PID, start)] if begins else []
+            r.records.append(r.mmap2("//anon", NO_FILE, CODE, pid=PID, when=start + 1 if begins else 0))
+            r.records.append(r.sample(CODE + offset, pid=PID, when=start + 10))
+            jit_map = self.write_map(*functions[i if begins else 0 : i + 1])
+            self.run_tool("fix", "--cache", r.write(f"in.data.202401010000000{i}"))
         jit_map.unlink()
-        names = sorted(Path().glob("in.data.*"))
-        self.run_tool("archive", *names, "-o", "b.tar")
-        for inputs in (names, ["b.tar"]):
-            lines = self.run_tool("export", "-o", "-", *inputs).stdout.decode().splitlines()
-            self.assertEqual(sorted(line.split(";")[-1] for line in lines), ["first 1", "other 1", "second 1"])
+        files, names = sorted(Path().glob("in.data.*")), [name for _, name in functions]
+        lines = self.run_tool("export", "-o", "-", *files).stdout.decode().splitlines()
+        self.assertCountEqual([line.split(";")[-1] for line in lines], [f"{name} 1" for name in names])
+        self.unpack("-o", "b.tar", *files[1:], source=files[0], bundle="b.tar")
+        self.assertCountEqual(self.bundled_functions(), names)
 
     def test_a_directory(self):
         self.write_map((0, "dead"), (0, "live"))
