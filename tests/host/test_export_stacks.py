@@ -196,7 +196,9 @@ class RealStacks(exported.TestCase):
 
     def test_the_parts_of_a_rotated_recording(self):
         self.build()
-        Path("run").write_text("#!/bin/sh\n./app & sleep 0.05; kill -USR2 $PPID; wait; ./app\n")
+        # A rotation in the middle of an exec can put its records into the two files in the wrong order.
+        started = "while [ -e /proc/$! ] && ! { grep -q app /proc/$!/comm && grep -q libc.so /proc/$!/maps; }; do :; done"
+        Path("run").write_text(f"#!/bin/sh\n./app & {started}; sleep 0.05; kill -USR2 $PPID; wait; ./app\n")
         os.chmod("run", 0o755)
         for options in ([], ["-z"]):
             with self.subTest(options):
