@@ -90,7 +90,8 @@ static int believe_table(struct scan *scan, const struct start *start, struct ne
 		saved[i] = *scan->mappings[i];
 
 	r = resolve_from(ORIGIN_PATH, scan, start,
-	                 &(struct resolve_options){.trust_path = true, .plain = true});
+	                 &(struct resolve_options){
+				 .trust_path = true, .table_only = start->other_host, .plain = true});
 	for (size_t i = 0; i < n_needs; i++) {
 		struct needed_file *file = &needs[i].file;
 

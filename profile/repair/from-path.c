@@ -91,7 +91,8 @@ static enum reason read_by_name(const struct trust *trust, const struct mapping 
 		return REASON_SEVERAL_VERSIONS;
 
 	*origin = options->symfs ? ORIGIN_SYMFS : ORIGIN_PATH;
-	reason = read_below(trust, options->symfs ?: "", mapping->path, ret);
+	reason = options->table_only ? REASON_OTHER_HOST
+	                             : read_below(trust, options->symfs ?: "", mapping->path, ret);
 	if (!options->trust_path || (options->symfs && !reason))
 		return reason;
 
@@ -107,8 +108,8 @@ static enum reason read_by_name(const struct trust *trust, const struct mapping 
 static void trust_mapping(const struct trust *trust, struct mapping *mapping)
 {
 	_cleanup_file_ struct open_file file = {.fd = -1};
-	bool same_inode = !mapping->plain && !open_file_at(&file, mapping->path) &&
-	                  file_has_id(&file.state, &mapping->file);
+	bool same_inode = !mapping->plain && !trust->options->table_only &&
+	                  !open_file_at(&file, mapping->path) && file_has_id(&file.state, &mapping->file);
 	enum origin origin = ORIGIN_NONE;
 	struct build_id id = {};
 

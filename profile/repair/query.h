@@ -11,7 +11,8 @@ struct resolve_options {
 	const char *ledger; /* these two may be NULL */
 	const char *symfs;
 	bool trust_path;
-	bool plain; /* MMAP records too */
+	bool table_only; /* with that, believe the ID table and open no file */
+	bool plain;      /* MMAP records too */
 
 	struct cache *cache; /* perf's, for the steps after the repair too; may be NULL */
 

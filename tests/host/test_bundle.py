@@ -286,6 +286,16 @@ class Reading(sampled.TestCase):
             output = subprocess.check_output(["bash", "-c", '"$@" <(cat $0)', name, *self.command("report", "--json", "-i")])
             self.assertEqual(counts(json.loads(output)), (kept, 2))
 
+    def test_no_file_of_the_host_decides_between_two_versions(self):
+        other = self.program("other", ID_B)
+        r = Recording()
+        r.records = [r.mmap2(self.app, identity(self.app)), r.mmap2(self.app, identity(other), pid=8)]
+        r.records.append(r.sample(0x10001 + sampled.hot_offset(ID_A)))
+        r.table((self.app, ID_A, USER, 2**32 - 1))
+        self.unpack()
+        r.write("profile/perf.data")
+        self.assertEqual(counts(self.report("profile")), (0, 1))
+
     def test_the_host_is_not_asked(self):
         self.unpack()
         self.fix("--cache")
