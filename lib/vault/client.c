@@ -335,9 +335,16 @@ enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
 enum reason vault_find_id(struct vault_client *client, const struct vault_record *record,
                           struct build_id *ret)
 {
+	struct vault_record for_copy = *record;
 	const struct vault_binary *chosen;
-	enum reason reason = choose_version(client, record, &chosen);
+	enum reason reason;
 
+	for_copy.for_copy = true;
+	reason = choose_version(client, &for_copy, &chosen);
+	if (reason == REASON_NONE && chosen->reason == REASON_NONE && chosen->id.size == 0)
+		return REASON_NO_ID;
+
+	reason = reason ?: choose_version(client, record, &chosen);
 	if (reason == REASON_NONE)
 		*ret = chosen->id;
 	return reason;

@@ -44,7 +44,7 @@ enum reason vault_open_by_file(struct vault_client *client, enum vault_kind kind
 enum reason vault_open_jit(struct vault_client *client, enum vault_kind kind,
                            const struct vault_process *process, int *ret_fd);
 
-/* Gives the ID that the record lacks, whether or not there is a copy. This needs the recording's boot. */
+/* Gives the ID that the record lacks, even with no copy. REASON_NO_ID says that the file has none. */
 enum reason vault_find_id(struct vault_client *client, const struct vault_record *record,
                           struct build_id *ret);
 

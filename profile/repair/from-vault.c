@@ -91,6 +91,8 @@ int from_vault(struct id_query *query)
 
 		if (reason == REASON_NONE)
 			mapping_set_id(mapping, ORIGIN_VAULT, &id);
+		else if (reason == REASON_NO_ID)
+			mapping_block(mapping, reason);
 		else if (reason != REASON_NOT_RECORDED)
 			mapping->reason = reason;
 	}
