@@ -56,7 +56,10 @@ class Functions(support.TestCase):
     def test_a_large_program(self):
         theirs, ours = self.listed(support.BUILDIDCTL), self.found(support.BUILDIDCTL)
         self.assertGreater(len(theirs), 500)
-        self.assertLessEqual({extent for extent in theirs.values() if extent[1]}, set(ours.values()))
+        # nm marks a weak thread-local variable as it does a weak function.
+        code = truth.code_sections(support.BUILDIDCTL)
+        in_code = {(at, size) for at, size in theirs.values() if any(0 <= at - row[0] < row[1] for row in code)}
+        self.assertEqual({extent for extent in in_code if extent[1]} - set(ours.values()), set())
 
     def test_stubs_in_each_layout(self):
         for options in ([], ["-Wl,-z,now"], ["-Wl,-z,ibtplt"], ["-m32"], ["-m32", "-Wl,-z,ibtplt"]):
