@@ -5,7 +5,9 @@
 #include <sys/utsname.h>
 
 #include "lib/clock.h"
+#include "lib/fileid/proc.h"
 #include "lib/fileid/rule.h"
+#include "profile/recording/tasks.h"
 #include "profile/repair/host.h"
 
 /* From the creation of the file to the first record. */
@@ -64,7 +66,8 @@ struct start start_from_evidence(const struct start_evidence *e)
 			                      .ns = MAX(e->created, e->first - margin),
 			                      .end_ns = e->modified,
 			                      .this_boot = true};
-		if (is_original(e, drift) || is_later_part(e, drift) || e->newest_birth > e->boot)
+		if (is_original(e, drift) || is_later_part(e, drift) || e->newest_birth > e->boot ||
+		    e->process_lives)
 			return (struct start){.basis = START_BOOT_CLOCK,
 			                      .ns = e->first - margin,
 			                      .end_ns = e->last + drift,
@@ -113,6 +116,25 @@ static void add_births(const struct scan *scan, struct start_evidence *evidence)
 	}
 }
 
+/* The address of a 64-bit process's vdso is drawn at exec, so no other boot repeats it with the same pid. */
+static bool recorded_process_lives(const struct scan *scan)
+{
+	_cleanup_(task_facts_done) struct task_facts vdsos = {};
+
+	if (tasks_read_vdsos(scan->recording, &vdsos) < 0 || vdsos.n_facts == 0)
+		return false;
+	for (const struct task_fact *vdso = vdsos.facts; vdso < vdsos.facts + vdsos.n_facts; vdso++) {
+		_cleanup_(proc_maps_done) struct proc_maps maps = {};
+		uint32_t pid = (uint32_t)vdso->pid;
+		struct proc_status status;
+
+		if (pid != 0 && vdso->value > UINT32_MAX && proc_read_status(pid, &status) >= 0 &&
+		    status.randomized && proc_maps_read(pid, &maps) >= 0 && maps.vdso == vdso->value)
+			return true;
+	}
+	return false;
+}
+
 static struct start infer(const struct scan *scan, bool same_kernel, int64_t boot)
 {
 	const struct perfdata *perfdata = scan->recording->perfdata;
@@ -136,6 +158,7 @@ static struct start infer(const struct scan *scan, bool same_kernel, int64_t boo
 	start = start_from_evidence(&evidence);
 	if (!start.this_boot) {
 		add_births(scan, &evidence);
+		evidence.process_lives = evidence.first > 0 && recorded_process_lives(scan);
 		start = start_from_evidence(&evidence);
 	}
 	start.epoch_ns = start.this_boot ? boot : 0;

@@ -35,6 +35,8 @@ struct start_evidence {
 	int64_t lag;               /* of the clock that stamps files */
 	int64_t created, modified; /* of the recording's file */
 
+	bool process_lives; /* one that perf found running, by its pid and a random address */
+
 	/* Of the mapped files that are still there with the recorded generation. */
 	int64_t newest_birth;
 	int64_t newest_birth_less_delay; /* less the time from the first record to that file's */

@@ -195,6 +195,19 @@ class Live(support.TestCase):
         found = {tuple(line.split()[0:3:2]) for line in self.perf_samples(PERF, "in.data") if "spin_" in line}
         self.assertEqual(found, set(expected.items()))
 
+    def test_a_process_that_still_runs_shows_the_boot_of_a_copy(self):
+        if Path("/proc/sys/kernel/randomize_va_space").read_text().strip() == "0":
+            self.skipTest("addresses are not random here")
+        with subprocess.Popen([self.app, "600000"]) as process:
+            try:
+                subprocess.check_call(self.plain("-B", "-p", str(process.pid), "sleep", "0.1"))
+                support.settle()
+                shutil.copy("in.data", "copy.data")
+                self.assertEqual(self.report("copy.data")["start_basis"], "boot-clock")
+            finally:
+                process.kill()
+        self.assertIsNone(self.report("copy.data")["start_basis"])
+
     def test_a_rotated_part_of_plain_perf(self):
         with subprocess.Popen([self.app, "600000"]) as process:
             try:
