@@ -158,9 +158,9 @@ static int take_space(const struct space *space, void *userdata)
 	struct carried_process *process;
 	const struct thread *thread;
 
-	/* Its EXIT record may have been lost. */
+	/* Its EXIT record may have been lost. A JIT that has ended stays for as long as its heirs do. */
 	if (!space->ranges || space->pid == 0 || space->pid > INT32_MAX ||
-	    (before && before->was_gone && space->began == 0))
+	    (before && before->was_gone && space->began == 0 && !(space->jit && space->jit->jit->has_heirs)))
 		return 0;
 	process = state->process = add_process(&state->next, space->pid);
 	if (!process)

@@ -212,12 +212,15 @@ class Parts(Case):
 
     @needs_containers
     def test_a_worker_keeps_the_names_of_a_parent_that_has_ended(self):
-        script = "./driver jit hot_parent map daemon touch ready until go spin 100 touch ready2 until go2 spin 100 | cat"
-        recorder = self.start("--switch-output", *OWN_TMP, "sh", "-c", script)
-        for ready, go in (("ready", "go"), ("ready2", "go2")):
-            self.wait_for_pid(ready)
+        rounds = " ".join(f"touch ready{i} until go{i} spin 60" for i in range(4))
+        recorder = self.start("--switch-output", *OWN_TMP, "sh", "-c", f"./driver jit hot_parent map until seen daemon {rounds} | cat")
+        # Only a process that still runs shows which pid it has in its container.
+        self.wait_until(lambda: self.cached("[[]captured]/runs/*/*.map"))
+        Path("seen").touch()
+        for i in range(4):
+            self.wait_for_pid(f"ready{i}")
             self.rotate(recorder)
-            Path(go).touch()
+            Path(f"go{i}").touch()
         self.finish(recorder)
         for part in self.parts()[1:]:
             self.assert_names(part, "hot_parent")
@@ -286,15 +289,17 @@ class Parts(Case):
     def test_the_cache_is_held_to_its_limit(self):
         self.record("./driver", "spin", 50)
         system = sum(path.stat().st_size for path in self.cached("[[]content]/*"))
-        limit = (system >> 20) + 6
-        for version in (1, 2, 3, 4):
-            self.deploy("app", version, padding=2 << 20)
+        # Two versions fit beside the system's files, and five do not even without them, which may go first.
+        padding = system // 2 + (1 << 20)
+        limit = (system + 2 * padding >> 20) + 2
+        for version in range(1, 6):
+            self.deploy("app", version, padding=padding)
             self.record("./app", "spin", 50, own=[f"--limit-cache={limit}"], output=f"{version}.data")
         os.unlink("app")
         self.assertLessEqual(sum(path.stat().st_size for path in self.cached("[[]content]/*")), limit << 20)
         self.assertEqual(self.cached(f"**/{hot(1).encode().hex()}*"), [])
         self.assert_names("4.data", hot(4))
-        self.assert_names("3.data", hot(3))
+        self.assert_names("5.data", hot(5))
 
 
 class Streams(Case):
