@@ -28,7 +28,7 @@ static bool would_get_wrong_names(const struct mapping *mapping, bool path_has_i
 
 	if (file->id.size > 0 && !file->guessed)
 		return false;
-	if (path_has_id && reason_is_lack_of_id(mapping->reason))
+	if (path_has_id && (reason_is_lack_of_id(mapping->reason) || file->guessed))
 		return true;
 	return mapping->path_state != PATH_MAY_FIT && (!is_unlinked || path_has_id || file->guessed);
 }
