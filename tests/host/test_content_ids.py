@@ -152,6 +152,22 @@ class Lost(TestCase):
         self.fix("--cache")
         self.assertEqual(self.functions("out.data"), [UNKNOWN, "second", "second"])
 
+    def test_nor_those_of_a_version_that_has_the_row_in_the_table(self):
+        first = self.renamed("app", "first", ID_A)
+        self.record((first, ID_A, 1))
+        self.fix("--cache")
+        self.renamed("next", "second").rename("app")
+        r = Recording()
+        for pid, what, build_id in ((4000001, ID_A, ID_A), (4000002, identity(self.app), b"")):
+            r.records += [r.mmap2(self.app, what, pid=pid), r.sample(sampled.START + sampled.hot_offset(build_id) + 1, pid=pid)]
+        r.table((str(self.app), ID_A, USER, NO_PID))
+        r.write("in.data")
+        support.settle()
+        # The file may still be the one that ran, but nothing shows it.
+        os.link("app", "link")
+        self.fix("--cache")
+        self.assertEqual(self.functions("out.data"), [UNKNOWN, "first"])
+
 
 class UnusableId(TestCase):
     def sample(self, *files, name="in.data"):
