@@ -313,6 +313,19 @@ static struct pool_job *job_new(const struct sighting_note *note, const struct p
 	return job;
 }
 
+static void enqueue(struct pool *pool, struct pool_job *job)
+{
+	struct pool_job *other;
+
+	if (!job->request.can_wait)
+		TAILQ_FOREACH(other, &pool->queue, link)
+			if (other->request.can_wait && other->request.payer == job->request.payer) {
+				TAILQ_INSERT_BEFORE(other, job, link);
+				return;
+			}
+	TAILQ_INSERT_TAIL(&pool->queue, job, link);
+}
+
 void pool_ask(struct pool *pool, const struct sighting_note *note, const struct pool_request *request)
 {
 	struct pool_job *job = has_room(pool, note->key.uid) ? job_new(note, request) : NULL;
@@ -324,7 +337,7 @@ void pool_ask(struct pool *pool, const struct sighting_note *note, const struct 
 		return;
 	}
 	pool->unfinished++;
-	TAILQ_INSERT_TAIL(&pool->queue, job, link);
+	enqueue(pool, job);
 	dispatch(pool);
 }
 

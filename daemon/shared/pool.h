@@ -30,6 +30,7 @@ struct pool_request {
 	 */
 	uint32_t device;
 	uint32_t payer;
+	bool can_wait; /* its payer's other requests go first */
 	/* Is called once, maybe before pool_ask() returns. The descriptors that it leaves in `fds` are
 	 * closed. */
 	void (*answered)(void *userdata, const struct worker_reply *reply, int fds[MAX_PASSED_FDS]);

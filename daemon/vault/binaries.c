@@ -183,6 +183,8 @@ static void ask(struct binary_job *job, enum sought_file sought,
 			 .n_fds = job->copy.source >= 0,
 			 .device = seen->key.version.backing.device,
 			 .payer = job->account->uid,
+			 /* What was running already is likely to stay, and what has just begun may not. */
+			 .can_wait = job->account->class == ACCOUNT_SWEPT,
 			 .answered = answered,
 			 .userdata = job,
 		 });
