@@ -99,7 +99,12 @@ static __always_inline __u64 describe_mapping(struct perf_mmap_event *mmap, stru
 	bpf_get_current_comm(note->comm, sizeof(note->comm));
 
 	length = bpf_probe_read_kernel_str(note->path, sizeof(note->path), BPF_CORE_READ(mmap, file_name));
-	if (length <= 0 || length > PATH_SIZE)
+	if (length <= 0)
 		return 0;
+	/* Or the compiler folds the two tests into one on a copy, and the verifier of 6.1 learns nothing. */
+	barrier_var(length);
+	if (length > PATH_SIZE)
+		return 0;
+	barrier_var(length);
 	return __builtin_offsetof(struct sighting_note, path) + length;
 }
