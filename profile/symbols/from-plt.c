@@ -141,7 +141,7 @@ int symbols_from_plt(Elf *binary, struct symbol_table *table)
 {
 	static const char *const sections[] = {".plt", ".plt.sec", ".plt.got"};
 	struct plt_reader reader = {.elf = binary, .table = table, .n_functions = table->n_claims};
-	GElf_Shdr section;
+	GElf_Shdr section = {};
 	GElf_Ehdr header;
 	int r = 0;
 
