@@ -281,7 +281,7 @@ int symbols_from_elf(Elf *binary, Elf *full, struct symbol_table *table)
 
 bool elf_dynsym_misleads_perf(Elf *binary)
 {
-	GElf_Shdr table, text;
+	GElf_Shdr table = {}, text = {};
 	Elf_Data *symbols = elf_section_data(elf_section_of_type(binary, SHT_DYNSYM, &table));
 	GElf_Sym symbol;
 

@@ -75,6 +75,9 @@ def addresses_in(file):
 def explains(theirs, ours, unwound, aliases):
     """Whether perf's stack is ours, but for what perf is known to get wrong or to leave out."""
     frames = theirs[1:]
+    # Without frame pointers a caller can be any word. perf drops a whole chain for one that looks like a marker.
+    if not unwound and not frames:
+        return theirs[0] == ours[0]
     if unwound:
         # perf stops at code with no unwind table, or takes one more step into nowhere.
         frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED, frames))

@@ -272,7 +272,7 @@ static void the_vault_of_the_first_release_opens_whole(void **state)
 
 	tidy();
 	assert_int_equal(store.usage.bytes, 2 * VAULT_BLOCK);
-	for (uint8_t name = 'a'; name <= 'b'; name++) {
+	for (int name = 'a'; name <= 'b'; name++) {
 		_cleanup_(vault_page_done) struct vault_page page = {};
 
 		assert_int_equal(
