@@ -23,14 +23,26 @@ int main(void)
     for (prctl(PR_SET_NAME, "exported"); clock() < 120000;) exported();
 }
 """
+# Some CPUs hardly ever stop in a stub. So its slot in the GOT is made to lead back to it.
 STUBS = r"""
-#include <time.h>
-int one(void), two(void), three(void), four(void);
+#define _GNU_SOURCE
+#include <signal.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+int one(void), two(void), three(void);
+static void end(int number) { _exit(0); }
 int main(void)
 {
-    while (clock() < 150000)
-        for (int i = 0; i < 100000; i++)
-            one(), two(), three(), four();
+    char *stub, *jump;
+
+    one(), three();
+    __asm__("lea two@PLT(%%rip), %0" : "=r"(stub));
+    jump = memmem(stub, 16, "\xff\x25", 2);
+    *(char **)(jump + 6 + *(int *)(jump + 2)) = stub;
+    signal(SIGVTALRM, end);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 150000}, 0);
+    two();
 }
 """
 JIT = r"""
@@ -170,22 +182,25 @@ class SymbolFiles(support.TestCase):
         self.assert_names(local="local", exported="exported")
 
     def test_stubs(self):
-        targets = ("one", "two", "three", "four")
+        self.need_x86_64()
+        targets = ("one", "two", "three")
         Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in targets))
         shell("cc -shared library.c -o library.so")
         for options in ("", "-s"):
             with self.subTest(options):
                 shell("rm -rf .debug bundle")
-                self.build(STUBS, f"./library.so {options}")
+                self.build(STUBS, f"./library.so -Wl,-z,lazy {options}")
                 self.record()
                 shown = [self.perf(perf, "script", "perf.data", "-F", "ip,sym") for perf in support.perfs()]
                 self.assertEqual([text.count(" _init\n") for text in shown], [0] * len(shown))
-                self.assertTrue(all("@plt" in text for text in shown))
-                self.assert_names()
+                self.assert_names(app="two@plt")
+
+    def need_x86_64(self):
+        if os.uname().machine != "x86_64":
+            self.skipTest("the program has code for x86-64")
 
     def record_jit(self, *options):
-        if os.uname().machine != "x86_64":
-            self.skipTest("the JIT writes code for x86-64")
+        self.need_x86_64()
         self.build(JIT)
         self.record(*options)
 
