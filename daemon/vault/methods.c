@@ -47,15 +47,36 @@ static void reply_with_failure(struct varlink_call *call)
 	varlink_error(call, STATS_INTERFACE ".Failed", parameters);
 }
 
-static void ask(struct vault *vault, struct varlink_call *call, struct request *request,
-                void (*run)(void *, struct store *), void (*done)(void *))
+struct question {
+	/* Returns NULL, or the name of a bad parameter. */
+	const char *(*parse)(json_object *parameters, struct request *request);
+	void (*run)(void *request, struct store *store);
+	void (*done)(void *request);
+};
+
+static int ask(struct vault *vault, struct varlink_call *call, json_object *parameters,
+               struct question question)
 {
+	_cleanup_free_ struct request *request = calloc(1, sizeof(*request));
+	const char *bad;
+
+	if (!request)
+		return -ENOMEM;
+	if (!vault)
+		return refuse_as_off(call);
+	bad = question.parse(parameters, request);
+	if (bad)
+		return varlink_invalid_parameter(call, bad);
+
 	request->call = call;
 	request->listing.scope.uid = varlink_caller_uid(call);
-	request->task = (struct vault_task){
-		.run = run, .done = done, .userdata = request, .payer = varlink_caller_uid(call)};
+	request->task = (struct vault_task){.run = question.run,
+	                                    .done = question.done,
+	                                    .userdata = request,
+	                                    .payer = varlink_caller_uid(call)};
 	varlink_hold(call, on_client_gone, request);
-	vault_ask(vault, &request->task);
+	vault_ask(vault, &TAKE_PTR(request)->task);
+	return 0;
 }
 
 static void on_wait_over(void *call, size_t pending)
@@ -135,7 +156,6 @@ static bool get_events(json_object *parameters, struct vault_scope *scope)
 	return true;
 }
 
-/* These three return NULL, or the name of a bad parameter. */
 static const char *get_scope(json_object *parameters, struct vault_scope *scope)
 {
 	const char *boot = NULL;
@@ -148,8 +168,9 @@ static const char *get_scope(json_object *parameters, struct vault_scope *scope)
 	return NULL;
 }
 
-static const char *get_listing(json_object *parameters, struct vault_listing *listing)
+static const char *get_listing(json_object *parameters, struct request *request)
 {
+	struct vault_listing *listing = &request->listing;
 	const char *after = NULL;
 
 	if (json_get_bool(parameters, "all_kinds", &listing->all_kinds) == -EINVAL)
@@ -183,18 +204,8 @@ static const char *get_wanted_file(json_object *parameters, struct request *requ
 
 static int method_list_binaries(struct varlink_call *call, json_object *parameters, void *vault)
 {
-	_cleanup_free_ struct request *request = calloc(1, sizeof(*request));
-	const char *bad;
-
-	if (!request)
-		return -ENOMEM;
-	if (!vault)
-		return refuse_as_off(call);
-	bad = get_listing(parameters, &request->listing);
-	if (bad)
-		return varlink_invalid_parameter(call, bad);
-	ask(vault, call, TAKE_PTR(request), list_in_thread, on_listed);
-	return 0;
+	return ask(vault, call, parameters,
+	           (struct question){.parse = get_listing, .run = list_in_thread, .done = on_listed});
 }
 
 static void open_in_thread(void *userdata, struct store *store)
@@ -234,18 +245,8 @@ static void on_opened(void *userdata)
 
 static int method_open(struct varlink_call *call, json_object *parameters, void *vault)
 {
-	_cleanup_free_ struct request *request = calloc(1, sizeof(*request));
-	const char *bad;
-
-	if (!request)
-		return -ENOMEM;
-	if (!vault)
-		return refuse_as_off(call);
-	bad = get_wanted_file(parameters, request);
-	if (bad)
-		return varlink_invalid_parameter(call, bad);
-	ask(vault, call, TAKE_PTR(request), open_in_thread, on_opened);
-	return 0;
+	return ask(vault, call, parameters,
+	           (struct question){.parse = get_wanted_file, .run = open_in_thread, .done = on_opened});
 }
 
 const struct varlink_interface vault_interface = {
