@@ -22,6 +22,8 @@
 #include "profile/recording/series.h"
 
 #define MAPS_DIRECTORY "tmp"
+#define MAP_NAME_SIZE 64
+#define MAX_MAPS_OF_PID 64 /* that are taken over from a bundle. Each is compared with those before it. */
 #define KALLSYMS_NAME "kallsyms"
 
 struct packing {
@@ -85,43 +87,70 @@ static int add_to_manifest(struct manifest *manifest, const char *path, bool alo
 	return r < 0 ? log_oom() : 0;
 }
 
-/* Where a pid stood for several JITs, the later maps get a number. Returns 0 or a negative errno. */
+/* Where a pid stood for several JITs, the later maps get a number. */
+static const char *map_name(uint32_t pid, size_t number, char name[static MAP_NAME_SIZE])
+{
+	snprintf(name, MAP_NAME_SIZE, number > 1 ? "perf-%" PRIu32 ".map.%zu" : "perf-%" PRIu32 ".map", pid,
+	         number);
+	return name;
+}
+
+/* Returns 0 or a negative errno. The maps are only for other tools, so one that is torn does no harm. */
 static int add_jit_map(struct packing *packing, uint32_t pid, int from)
 {
 	_cleanup_close_ int directory = walk_to_directory(packing->scratch.fd, MAPS_DIRECTORY, true), to = -1;
-	char name[64];
+	char name[MAP_NAME_SIZE];
+	int r;
 
 	if (directory < 0)
 		return directory;
-	snprintf(name, sizeof(name), "perf-%" PRIu32 ".map", pid);
-	for (size_t number = 2;
-	     (to = openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0; number++) {
+	for (size_t number = 1; (to = openat(directory, map_name(pid, number, name),
+	                                     O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0;
+	     number++) {
 		_cleanup_close_ int earlier = errno == EEXIST ? cache_open_file(directory, name) : -errno;
 
 		if (earlier < 0 || file_begins_with(earlier, from))
 			return MIN(earlier, 0);
-		snprintf(name, sizeof(name), "perf-%" PRIu32 ".map.%zu", pid, number);
 	}
 	packing->contents.jit_maps++;
-	return file_copy(from, to, &(struct file_copy_options){.may_grow = true}, NULL);
+	r = file_copy(from, to, &(struct file_copy_options){.may_grow = true}, NULL);
+	return r == -ESTALE ? 0 : r;
 }
 
-/* The maps are only for other tools, so one that is torn by a rewrite does no harm. */
+/* No place answers with these, since nothing says which process of that pid wrote which. */
+static int add_maps_of_bundle(struct packing *packing, const char *bundle, uint32_t pid)
+{
+	_cleanup_close_ int top = open(bundle, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_(closedirp) DIR *maps = list_directory(top, MAPS_DIRECTORY);
+	char name[MAP_NAME_SIZE];
+	int r = 0;
+
+	for (size_t number = 1; maps && r >= 0 && number <= MAX_MAPS_OF_PID; number++) {
+		_cleanup_close_ int fd = cache_open_file(dirfd(maps), map_name(pid, number, name));
+
+		if (fd < 0)
+			break;
+		r = add_jit_map(packing, pid, fd);
+	}
+	return r;
+}
+
 static int add_jit_maps(struct packing *packing, struct analysis *analysis)
 {
-	for (size_t i = 0; i < analysis->inventory.n_files; i++) {
+	int r = 0;
+
+	for (size_t i = 0; i < analysis->inventory.n_files && r >= 0; i++) {
 		struct needed_file *file = &analysis->inventory.files[i];
 		struct found found;
-		int r;
 
-		if (places_open(analysis->places, file, ARTIFACT_JIT_MAP, &found) < 0)
-			continue;
-		r = add_jit_map(packing, file->mappings[0]->pid, found.fd);
-		close(found.fd);
-		if (r < 0 && r != -ESTALE)
-			return log_scratch_error(packing, MAPS_DIRECTORY, r);
+		if (places_open(analysis->places, file, ARTIFACT_JIT_MAP, &found) >= 0) {
+			r = add_jit_map(packing, file->mappings[0]->pid, found.fd);
+			close(found.fd);
+		} else if (analysis->bundle && mapping_is_of_jit(file->mappings[0])) {
+			r = add_maps_of_bundle(packing, analysis->bundle, file->mappings[0]->pid);
+		}
 	}
-	return 0;
+	return r < 0 ? log_scratch_error(packing, MAPS_DIRECTORY, r) : 0;
 }
 
 /* With --symfs, perf reads the kernel's symbols only from a file that it is given. Each boot has its own. */

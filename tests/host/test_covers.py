@@ -162,6 +162,14 @@ class Jit(sampled.TestCase):
         jit_map.write_text(f"{CODE:x} 40 of_the_reader\n")
         self.assertEqual(self.bundled_functions(), ["compiled"])
 
+    def test_a_bundle_that_is_packed_again_keeps_its_maps(self):
+        text = self.write_map((0, "compiled"), (0x40, "never_ran")).read_text()
+        self.recording(1).write("in.data")
+        self.unpack()
+        self.write_map((0, "of_a_later_process"))
+        self.unpack("-o", "again.tar", source="in.data.tar.zst", bundle="again.tar")
+        self.assertEqual(support.content("profile/tmp"), {f"perf-{PID}.map": text.encode()})
+
     def test_a_jitdump_names_a_reused_address_by_the_time(self):
         dump = self.home / f"jit-{PID}.dump"
         data = struct.pack("6I2Q", 0x4A695444, 1, 40, 62, 0, PID, 0, 0)
