@@ -138,6 +138,18 @@ struct cursor {
 	bool done;
 };
 
+static void choose_reading(struct reader *reader, const struct perfdata *perfdata,
+                           const struct record_walk *walk)
+{
+	/* A directory has a part for each CPU, and a compressed file is small. */
+	if (perfdata->is_directory || perfdata->chunk_limit != 0)
+		return;
+	if (walk->take_samples && events_copy_stacks(&perfdata->events))
+		reader_skim(reader);
+	else
+		reader_read_ahead(reader);
+}
+
 /* Returns 1 if the handler has had enough. */
 static int walk_batch(struct perfdata *perfdata, struct part *part, struct cursor *cursor,
                       const struct record_walk *walk)
@@ -149,9 +161,7 @@ static int walk_batch(struct perfdata *perfdata, struct part *part, struct curso
 		cursor->reader = reader_new(perfdata, part, true);
 		if (!cursor->reader)
 			return -ENOMEM;
-		/* A directory has a part for each CPU, and a compressed file is small. */
-		if (!perfdata->is_directory && perfdata->chunk_limit == 0)
-			reader_read_ahead(cursor->reader);
+		choose_reading(cursor->reader, perfdata, walk);
 	}
 	for (size_t size = 0; size < BATCH_SIZE; size += record.size) {
 		int r = reader_next(cursor->reader, &record);

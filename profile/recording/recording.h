@@ -37,7 +37,10 @@ struct record_walk {
 	record_handler handler;
 	void *userdata;
 
-	/* May be NULL. Gets most of the samples in place of `handler`, which is much faster. */
+	/*
+	 * May be NULL. Gets most of the samples in place of `handler`, which is much faster. Of the others,
+	 * `handler` may then read only the fixed fields.
+	 */
 	void (*take_samples)(const struct sample_run *run, void *userdata);
 
 	/*

@@ -265,7 +265,7 @@ static void pass_samples(const struct sample_run *run, void *userdata)
 {
 	struct replay *replay = userdata;
 
-	replay->reader.time = MAX(replay->reader.time, run->last_time);
+	replay->reader.time = run->last_time ?: replay->reader.time;
 }
 
 static int finish(struct replay *replay)

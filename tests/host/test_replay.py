@@ -209,6 +209,24 @@ class Replay(support.TestCase):
             found = [(s["registers"], s["stack_size"], s["stack"]) for s in self.replay(r.write("in.data"))]
             self.assertEqual(found, [([11, 22, 33], 24, bytes(range(16)).hex()), ([], 0, "")])
 
+    def test_large_samples_among_other_records_cached_or_not(self):
+        r, chance, expected = Made(sample_types=(BASIC | REGISTERS | STACK,), registers=1), random.Random(1), []
+        for when in range(10, 3000, 2):
+            pid, size = 7 + when // 100, chance.choice((8, 1960, 2048, 8192, 8192, 8192, 65000))
+            if when % 100 == 0 or when == 10:
+                r.records += [r.anonymous(0x1000, when, pid=pid), r.record(pd.ROUND, 0)]
+            r.records.append(r.hit(0x1000, when + 1, pid, rest=r.words(2, 0, size) + bytes(size) + r.words(size)))
+            expected.append((when + 1, size, [pid]))
+        r.write("in.data")
+        for cached in (True, False):
+            with self.subTest(cached=cached), open("in.data") as file:
+                os.fsync(file.fileno())
+                if not cached:
+                    os.posix_fadvise(file.fileno(), 1 << 20, 0, os.POSIX_FADV_DONTNEED)
+                found = [(s["time"], s["stack_size"], [jit["pid"] for jit in s["frames"][0]["jits"]]) for s in self.replay("in.data")]
+                self.assertTrue(found == expected)
+                self.assertEqual(self.report()["records"]["sample"], len(expected))
+
     def test_a_counter_that_has_not_moved_has_no_sample(self):
         r = Made(sample_types=(BASIC | pd.ID | READ, BASIC | pd.ID | READ), read_format=1 | 4 | 8)
         values = ((5, 0), (12, 3), (20, 3))

@@ -2,6 +2,7 @@
 #include "profile/recording/perfdata/reader.h"
 
 #include <inttypes.h>
+#include <sys/uio.h>
 
 #include "profile/recording/perfdata/feature.h"
 #include "profile/recording/perfdata/read-ahead.h"
@@ -9,11 +10,16 @@
 
 #define WORTH_A_THREAD ((uint64_t)2 << 20)
 
+/* This holds the fixed fields of any sample. A system call costs as much as copying the second size. */
+#define SKIM_SIZE 256
+#define WORTH_SKIMMING 2048
+
 struct reader {
 	struct perfdata *perfdata;
 	struct part *part;
 	bool unpack;
 	bool early;
+	bool skims;
 
 	struct record_buffer file;
 	uint64_t offset;          /* of file.head */
@@ -46,6 +52,11 @@ void reader_read_ahead(struct reader *reader)
 {
 	if (reader->part->end - reader->offset >= WORTH_A_THREAD)
 		reader->ahead = read_ahead_new(reader->part->fd, reader->offset);
+}
+
+void reader_skim(struct reader *reader)
+{
+	reader->skims = true;
 }
 
 void reader_free(struct reader *reader)
@@ -237,11 +248,32 @@ static int at_end(struct reader *reader)
 	return 0;
 }
 
+/*
+ * Returns whether the next record is a large sample, of which the buffer then has the start. Small reads
+ * would each wait for the disk, so this ends where the page cache does.
+ */
+static bool skim(struct reader *reader, struct record *record)
+{
+	struct record_buffer *file = &reader->file;
+	uint64_t left = reader->part->end - reader->offset;
+
+	if (buffered(file) == 0 && left >= WORTH_SKIMMING) {
+		record_buffer_move(file, (uint8_t *)(reader + 1));
+		reader->skims = preadv2(reader->part->fd, &(struct iovec){file->bytes, SKIM_SIZE}, 1,
+		                        (off_t)reader->offset, RWF_NOWAIT) == SKIM_SIZE;
+		file->tail = reader->skims ? SKIM_SIZE : 0;
+		peek(reader->perfdata->order, file, record);
+	}
+	return buffered(file) >= SKIM_SIZE && record->type == PERF_RECORD_SAMPLE &&
+	       record->size >= WORTH_SKIMMING && record->size <= left;
+}
+
 static inline int next_in_file(struct reader *reader, struct record *record)
 {
 	enum byte_order order = reader->perfdata->order;
 
-	if (!peek(order, &reader->file, record) || record->type > UINT16_MAX) {
+	if ((!peek(order, &reader->file, record) || record->type > UINT16_MAX) &&
+	    !(reader->skims && skim(reader, record))) {
 		int r = buffered(&reader->file) < RECORD_MAX ? refill(reader) : 0;
 
 		if (r < 0)
@@ -260,7 +292,7 @@ static inline int next_in_file(struct reader *reader, struct record *record)
 	}
 	record->offset = reader->offset;
 	record->packed_in = 0;
-	reader->file.head += record->size;
+	reader->file.head += MIN(record->size, buffered(&reader->file));
 	reader->offset += record->size;
 	return 1;
 }

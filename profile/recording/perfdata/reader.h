@@ -15,6 +15,9 @@ DEFINE_CLEANUP(struct reader *, reader_free)
 /* Lets a second thread read a large part ahead, if one can be had. Call it before the first record. */
 void reader_read_ahead(struct reader *reader);
 
+/* In place of that: a sample may then have only its fixed fields, since the rest is not read. */
+void reader_skim(struct reader *reader);
+
 /* Returns 1, or 0 at the end. An end that is ragged for a harmless cause gives a warning. */
 int reader_next(struct reader *reader, struct record *ret);
 
