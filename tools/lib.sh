@@ -10,9 +10,9 @@ CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/buildid-statd
 KERNELS=(6.1 6.12 latest)
 BUILD_PACKAGES=(
 	bpftool clang gcc libarchive-dev libbpf-dev libbsd-dev libc6-dev libcap-dev libcmocka-dev libdebuginfod-dev
-	libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev libmicrohttpd-dev libmount-dev libprotobuf-c-dev
-	libsmartcols-dev libsodium-dev libsqlite3-dev libsystemd-dev libxxhash-dev libzstd-dev llvm meson pkgconf
-	protobuf-c-compiler scdoc uuid-dev zlib1g-dev
+	libdeflate-dev libdw-dev libelf-dev libiberty-dev libjson-c-dev liblzma-dev libmicrohttpd-dev libmount-dev
+	libprotobuf-c-dev libsmartcols-dev libsodium-dev libsqlite3-dev libsystemd-dev libxxhash-dev libzstd-dev llvm meson
+	pkgconf protobuf-c-compiler scdoc uuid-dev zlib1g-dev
 )
 : "${DEB_ARCH:=amd64}"
 PATH=$PATH:/usr/sbin:/sbin

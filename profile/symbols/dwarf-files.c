@@ -4,7 +4,6 @@
 
 #include <elfutils/libdwelf.h>
 
-#include "lib/fileid/elf-file.h"
 #include "lib/log.h"
 
 static bool has_section(Elf *elf, const char *name)
@@ -17,73 +16,65 @@ static bool has_section(Elf *elf, const char *name)
 /* Go up to 1.18 packs them under the second name. */
 #define HAS_DEBUG_SECTION(elf, name) (has_section(elf, ".debug_" name) || has_section(elf, ".zdebug_" name))
 
-/* Returns NULL if it cannot be had. Otherwise `ret_fd` must stay open until stop_reading(). */
-static Elf *start_reading(struct places *places, struct needed_file *needed, enum artifact artifact,
-                          int *ret_fd)
+/* If it returns true, stop_reading() must follow. The Elf outlasts that. */
+static bool start_reading(struct places *places, struct needed_file *needed, enum artifact artifact,
+                          struct elf_file *ret)
 {
-	_cleanup_elf_file_ struct elf_file file = {};
 	struct found found;
 
+	*ret = (struct elf_file){};
 	if (places_open(places, needed, artifact, &found) < 0)
-		return NULL;
-	if (elf_file_open(found.fd, &file) < 0) {
-		close(found.fd);
-		return NULL;
-	}
-	*ret_fd = found.fd;
-	return TAKE_PTR(file.elf);
+		return false;
+	if (elf_file_open(found.fd, ret) >= 0)
+		return true;
+	elf_file_close(ret);
+	close(found.fd);
+	return false;
 }
 
 /* libdw reads all that it needs at the start. */
-static void stop_reading(Elf *elf, int fd)
+static void stop_reading(const struct elf_file *file)
 {
-	elf_cntl(elf, ELF_C_FDDONE);
-	close(fd);
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(file->fd);
 }
 
 static void read_binary(struct places *places, struct dwarf_file *file)
 {
-	int fd;
+	struct elf_file binary;
 
-	file->binary = start_reading(places, file->needed, ARTIFACT_BINARY, &fd);
-	if (!file->binary)
+	if (!start_reading(places, file->needed, ARTIFACT_BINARY, &binary))
 		return;
+	file->binary = binary.elf;
 	if (elf_layout_read(file->binary, &file->layout) >= 0) {
 		file->eh_frame = dwarf_getcfi_elf(file->binary);
 		file->is_go = has_section(file->binary, ".go.buildinfo");
 		file->has_debug_info = HAS_DEBUG_SECTION(file->binary, "info");
 		file->has_debug_frame = HAS_DEBUG_SECTION(file->binary, "frame");
 	}
-	stop_reading(file->binary, fd);
-}
-
-/* libdw would unpack these too, and they can be a third of the file. It skips a section that has no bytes. */
-static void hide_unused_sections(Elf *elf)
-{
-	static const char *const unused[] = {".debug_loc",     ".debug_loclists", ".debug_macro",
-	                                     ".debug_macinfo", ".debug_pubnames", ".debug_aranges"};
-
-	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = elf_section_named(elf, unused[i], &header);
-
-		header.sh_type = SHT_NOBITS;
-		if (section)
-			(void)gelf_update_shdr(section, &header);
-	}
+	stop_reading(&binary);
 }
 
 static struct dwarf_debug read_debug(struct places *places, struct needed_file *needed,
                                      enum artifact artifact)
 {
-	int fd;
-	struct dwarf_debug debug = {.elf = start_reading(places, needed, artifact, &fd)};
+	struct dwarf_debug debug = {};
+	struct elf_file file;
+	int r;
 
-	if (debug.elf) {
-		hide_unused_sections(debug.elf);
+	if (!start_reading(places, needed, artifact, &file))
+		return debug;
+	debug.elf = file.elf;
+	r = debug_sections_prepare(&file, &debug.sections);
+	if (r >= 0)
 		debug.dwarf = dwarf_begin_elf(debug.elf, DWARF_C_READ, NULL);
-		stop_reading(debug.elf, fd);
-	}
+	else if (r == -EFBIG)
+		log_warning(
+			"%s: its debug information is left out, since it unpacks to more than the limit of %d times its size",
+			needed->path, DEBUG_SECTIONS_MAX_EXPANSION);
+	else
+		log_warning_errno(r, "Cannot unpack the debug information of %s: %m", needed->path);
+	stop_reading(&file);
 	return debug;
 }
 
@@ -91,6 +82,7 @@ static void dwarf_debug_done(struct dwarf_debug *debug)
 {
 	dwarf_end(TAKE_PTR(debug->dwarf));
 	elf_end(TAKE_PTR(debug->elf));
+	debug_sections_done(&debug->sections);
 }
 
 struct dwarf_files dwarf_files_make(struct places *places)
@@ -169,13 +161,12 @@ Dwarf *dwarf_file_debug(struct dwarf_files *files, struct dwarf_file *file)
 Dwarf_CFI *dwarf_file_debug_frame(struct dwarf_files *files, struct dwarf_file *file)
 {
 	if (!file->has_debug_frame && !file->debug_frame_sought) {
-		int fd;
-		Elf *debug = start_reading(files->places, file->needed, ARTIFACT_DEBUG, &fd);
+		struct elf_file debug;
 
-		if (debug) {
-			file->has_debug_frame = HAS_DEBUG_SECTION(debug, "frame");
-			stop_reading(debug, fd);
-			elf_end(debug);
+		if (start_reading(files->places, file->needed, ARTIFACT_DEBUG, &debug)) {
+			file->has_debug_frame = HAS_DEBUG_SECTION(debug.elf, "frame");
+			stop_reading(&debug);
+			elf_file_close(&debug);
 		}
 		file->debug_frame_sought = true;
 	}

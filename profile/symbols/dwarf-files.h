@@ -6,11 +6,13 @@
 
 #include "lib/interned.h"
 #include "profile/places/places.h"
+#include "profile/symbols/debug-sections.h"
 #include "profile/symbols/elf-parts.h"
 
 struct dwarf_debug {
 	Elf *elf;
 	Dwarf *dwarf;
+	struct debug_sections sections;
 };
 
 struct dwarf_file {

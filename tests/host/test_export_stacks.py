@@ -186,6 +186,42 @@ class RealStacks(exported.TestCase):
             os.unlink(name)
         self.assertEqual(self.folded("bundle.tar.zst"), expected)
 
+    def record_with_debug_file(self):
+        self.build("-g")
+        subprocess.run("objcopy --only-keep-debug app plain.debug && strip -g app", shell=True, check=True)
+        support.settle()
+        self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "-N")
+
+    def pack_debug_file(self, method, *options):
+        os.makedirs(".debug", exist_ok=True)
+        subprocess.run(["objcopy", *options, "plain.debug", ".debug/app"], check=True)
+        subprocess.run(["objcopy", f"--compress-debug-sections={method}", ".debug/app"], check=True)
+
+    def test_packed_debug_sections(self):
+        self.record_with_debug_file()
+        for method in ("none", "zlib", "zlib-gnu", "zstd"):
+            with self.subTest(method):
+                self.pack_debug_file(method)
+                self.assertIn(("main", "between", "sized", "spin", "outer", "inner"), from_main(self.folded()))
+
+    def assert_only_inlines_are_missing(self, cause):
+        result = self.run_tool("export", "-o", "-", "in.data")
+        self.assertIn(cause, result.stderr)
+        self.assertIn(("main", "sized", "spin"), from_main(exported.parse_folded(result.stdout.decode())))
+
+    def test_debug_sections_that_unpack_to_too_much_or_not_at_all(self):
+        self.record_with_debug_file()
+        Path("zeros").write_bytes(bytes(20 << 20))
+        for method in ("zlib", "zlib-gnu", "zstd"):
+            with self.subTest(method):
+                self.pack_debug_file(method, "--add-section", ".debug_types=zeros", "--set-section-flags", ".debug_types=debug")
+                self.assert_only_inlines_are_missing("more than the limit of 100 times its size")
+                self.pack_debug_file(method)
+                sections = subprocess.run(["readelf", "-SW", ".debug/app"], capture_output=True, text=True, check=False).stdout
+                start = int(re.search(r"debug_info +PROGBITS +\w+ (\w+)", sections)[1], 16)
+                Path(".debug/app").write_bytes(support.patched(Path(".debug/app").read_bytes(), start + 24, "QQ", 0, 0))
+                self.assert_only_inlines_are_missing("Cannot unpack the debug information")
+
     def test_a_lost_file_ends_the_stack(self):
         self.build("-fomit-frame-pointer")
         self.record(support.perfs()[0], "dwarf", "-e", "cpu-clock:u", "-N")

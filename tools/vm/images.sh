@@ -69,7 +69,7 @@ make_root() {
 	local packages=(
 		systemd-sysv dbus init-system-helpers kmod procps util-linux-extra e2fsprogs jq socat
 		libarchive13 libbpf1 libcap2 libdw1 libjson-c5 libmicrohttpd12 libsmartcols1 libsodium23 libsqlite3-0
-		libprotobuf-c1 libzstd1
+		libdeflate0 libprotobuf-c1 libzstd1
 	)
 	# The other roots run only the package test and the selftests.
 	if [[ $release-$DEB_ARCH == trixie-amd64 ]]; then
