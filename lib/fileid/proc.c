@@ -104,26 +104,34 @@ int maps_reader_open(uint32_t pid, struct maps_reader *ret)
 	return 0;
 }
 
+/* sscanf() took a fifth of what the daemon spends on a recording. */
+static bool take_number(char **text, int base, char end, uint64_t *ret)
+{
+	*ret = strtoull(*text, text, base);
+	return *(*text)++ == end;
+}
+
 bool maps_reader_next(struct maps_reader *reader)
 {
 	while (reader->file && getline(&reader->line, &reader->line_size, reader->file) > 0) {
-		uint64_t start, end, inode;
-		uint32_t major, minor;
-		int path_at = 0;
+		uint64_t start, end, major, minor, inode;
+		char *rest = reader->line;
 
-		reader->line[strcspn(reader->line, "\n")] = '\0';
-		if (sscanf(reader->line,
-		           "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %" SCNx32 ":%" SCNx32 " %" SCNu64 " %n",
-		           &start, &end, reader->rights, &reader->offset, &major, &minor, &inode,
-		           &path_at) != 7)
+		rest[strcspn(rest, "\n")] = '\0';
+		if (!take_number(&rest, 16, '-', &start) || !take_number(&rest, 16, ' ', &end))
+			continue;
+		strncpy(reader->rights, strsep(&rest, " "), sizeof(reader->rights) - 1);
+		if (!rest || !take_number(&rest, 16, ' ', &reader->offset) ||
+		    !take_number(&rest, 16, ':', &major) || !take_number(&rest, 16, ' ', &minor) ||
+		    !take_number(&rest, 10, ' ', &inode))
 			continue;
 		reader->mapping = (struct proc_mapping){
 			.start = start,
 			.end = end,
-			.file = file_id_make(major, minor, inode, 0),
+			.file = file_id_make((uint32_t)major, (uint32_t)minor, inode, 0),
 		};
 		reader->executable = strchr(reader->rights, 'x');
-		reader->path = reader->line + path_at;
+		reader->path = rest + strspn(rest, " ");
 		return true;
 	}
 	return false;
