@@ -7,9 +7,9 @@
 #include "lib/build-id.h"
 #include "lib/content-hash.h"
 
-/* Copying. A request brings two descriptors: the file, opened with O_PATH, and the empty copy. */
-#define COPY_IDLE_PROTOCOL "copy-idle-2"
-#define COPY_HURRIED_PROTOCOL "copy-hurried-2"
+/* Copying. A request brings two descriptors: the file, opened with O_PATH, and the copy. */
+#define COPY_IDLE_PROTOCOL "copy-idle-3"
+#define COPY_HURRIED_PROTOCOL "copy-hurried-3"
 
 struct copy_request {
 	/* What the file was like when it was found. */
@@ -20,6 +20,8 @@ struct copy_request {
 	uint32_t pid;      /* the process that mapped it */
 	uint8_t is_binary; /* the copy must be ELF, and have `id` */
 	uint8_t may_grow;  /* its first `size` bytes are taken */
+	uint8_t compares;  /* the copy is not empty but an old one, and must equal the file. No hash results.
+	                    */
 };
 
 /* Those that are not `done` only show that the worker gets on. */

@@ -4,6 +4,8 @@
  *
  *   begin (thread: an empty file)  -->  copy (worker)  -->  finish (thread: take it in, or note why not)
  *
+ * If the store has a copy that looks the same, the steps first compare the file with that.
+ *
  * One lane works on small files and one on large ones, and the payers take turns. A lane whose file takes
  * long holds up only that payer's files on that device: another lane takes the rest.
  *
@@ -76,10 +78,15 @@ static void hand_to_thread(struct vault_copy *copy, void (*run)(void *, struct s
 static void finish_in_thread(void *userdata, struct store *store)
 {
 	struct copy_lane *lane = userdata;
-	struct store_entry *entry = &lane->current->entry;
+	struct vault_copy *copy = lane->current;
+	struct store_entry *entry = &copy->entry;
 
-	if (lane->current->was_copied)
+	if (copy->was_copied && copy->request.compares) {
+		copy->was_copied = store_accept_equal(store, entry, &lane->incoming);
+		lane->again = !copy->was_copied;
+	} else if (copy->was_copied) {
 		entry->binary.reason = store_accept(store, entry, &lane->incoming);
+	}
 	store_end(store, &lane->incoming);
 	if (entry->binary.reason != REASON_NONE)
 		store_note_loss(store, entry);
@@ -149,6 +156,12 @@ static int on_reply(void *userdata, const void *message, size_t size, int fds[MA
 		go_on(lane, (uint64_t)(now_ns(CLOCK_MONOTONIC) - lane->began_ns) / NS_PER_USEC > SLOW_USEC);
 		return 0;
 	}
+	copy->was_compared |= copy->request.compares;
+	if (copy->request.compares && reply->reason != REASON_NONE) {
+		lane->again = true;
+		finish(lane, REASON_NONE);
+		return 0;
+	}
 	copy->was_copied = reply->reason == REASON_NONE;
 	copy->entry.binary.hash = reply->hash;
 	if (copy->was_copied && !reply->exact)
@@ -198,9 +211,13 @@ static void on_reaped(void *userdata)
 static void begin_in_thread(void *userdata, struct store *store)
 {
 	struct copy_lane *lane = userdata;
-	struct store_entry *entry = &lane->current->entry;
+	struct vault_copy *copy = lane->current;
+	struct store_entry *entry = &copy->entry;
 
 	if (store_reuse(store, entry))
+		return;
+	copy->request.compares = !copy->was_compared && store_begin_comparing(store, entry, &lane->incoming);
+	if (copy->request.compares)
 		return;
 	entry->binary.reason = store_begin(store, entry, &lane->incoming);
 	if (entry->binary.reason != REASON_NONE)

@@ -22,6 +22,7 @@ struct vault_copy {
 	TAILQ_ENTRY(vault_copy) link;
 	struct vault_task task;
 	bool was_reused;
+	bool was_compared;
 	uint64_t turn;
 };
 

@@ -8,6 +8,9 @@
 #include "daemon/vault/shares.h"
 #include "lib/log.h"
 
+/* Below this size, looking for a copy to compare with costs as much as copying. */
+#define WORTH_COMPARING (64 << 10)
+
 static enum reason reason_for(int error)
 {
 	return error == -ENOSPC || error == -EDQUOT ? REASON_DISK_FULL : REASON_WRITE_FAILED;
@@ -264,17 +267,23 @@ static int apply_copy(struct store *store, struct store_change *change)
 	return apply_entry(store, change);
 }
 
+/* Whether the index has the copy, and nothing has touched that since. */
+static bool is_untouched(struct store *store, const struct content_hash *hash, struct disk_copy *ret)
+{
+	return disk_stat_copy(store->directory, hash, ret) >= 0 && store->index &&
+	       database_run(store->index, "SELECT 1 FROM contents WHERE hash = :hash AND stamp = :stamp",
+	                    SQL_OBJECT(hash, *hash), SQL_INT(stamp, ret->stamp)) > 0;
+}
+
 /* Gives the copy its name, unless an untouched one has it. Sets the change's stamp if a file has moved. */
 static int place_copy(struct store *store, struct store_change *change, const struct incoming *incoming)
 {
 	const struct vault_binary *binary = &change->entry.binary;
 	struct disk_copy copy = {.public = binary->public};
-	int r = disk_stat_copy(store->directory, &binary->hash, &copy);
 
-	if (r < 0 || !store->index ||
-	    database_run(store->index, "SELECT 1 FROM contents WHERE hash = :hash AND stamp = :stamp",
-	                 SQL_OBJECT(hash, binary->hash), SQL_INT(stamp, copy.stamp)) <= 0) {
-		r = disk_accept_incoming(store->directory, incoming->number, &binary->hash, copy.public);
+	if (!is_untouched(store, &binary->hash, &copy)) {
+		int r = disk_accept_incoming(store->directory, incoming->number, &binary->hash, copy.public);
+
 		if (r >= 0)
 			r = disk_stat_copy(store->directory, &binary->hash, &copy);
 		if (r < 0)
@@ -308,8 +317,48 @@ enum reason store_accept(struct store *store, const struct store_entry *entry, c
 	return change.entry.binary.reason;
 }
 
+/*
+ * A link or a chmod makes a new version of a file, and perf links each binary into its cache. Images and
+ * releases repeat their libraries. Only the newest rows are asked, since any number can have one ID, or none.
+ */
+bool store_begin_comparing(struct store *store, const struct store_entry *entry, struct incoming *ret)
+{
+	const struct vault_binary *binary = &entry->binary;
+	_cleanup_row_ sqlite3_stmt *row = NULL;
+	struct content_hash hash;
+	struct disk_copy copy;
+
+	if (binary->size < WORTH_COMPARING || vault_kind_is_jit(binary->kind) || store_ready(store) < 0 ||
+	    !store->caught_up)
+		return false;
+	if (database_query(
+		    store->index, &row,
+		    "SELECT hash FROM (SELECT hash FROM files WHERE build_id = :id ORDER BY id DESC LIMIT 32)"
+		    " CROSS JOIN contents USING (hash) WHERE size = :size",
+		    SQL_BYTES(id, binary->id.bytes, binary->id.size), SQL_INT(size, binary->size)) <= 0 ||
+	    !row_object(row, "hash", hash) || !is_untouched(store, &hash, &copy))
+		return false;
+	*ret = (struct incoming){.fd = disk_open_copy(store->directory, &hash), .hash = hash};
+	return ret->fd >= 0;
+}
+
+bool store_accept_equal(struct store *store, struct store_entry *entry, const struct incoming *copy)
+{
+	struct store_change change = {.apply = apply_entry};
+	struct disk_copy found;
+
+	if (store_ready(store) < 0 || !store->caught_up || !is_untouched(store, &copy->hash, &found))
+		return false;
+	entry->binary.hash = copy->hash;
+	change.entry = *entry;
+	change.stamp = publish_if_due(store, &entry->binary, found);
+	store_change(store, &change);
+	return true;
+}
+
 void store_end(struct store *store, const struct incoming *copy)
 {
 	close(copy->fd);
-	disk_remove_incoming(store->directory, copy->number);
+	if (copy->number != 0)
+		disk_remove_incoming(store->directory, copy->number);
 }

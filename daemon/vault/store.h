@@ -12,10 +12,11 @@
 /* The events of one recorder are noted in runs of at most this many consecutive IDs. */
 #define STORE_MAX_RUN 1024
 
-/* A copy that is being made. */
+/* A copy that is being made, or an old one that is being compared with a file. */
 struct incoming {
 	int fd;
-	uint64_t number;
+	uint64_t number;          /* 0 for an old one */
+	struct content_hash hash; /* of an old one */
 };
 
 /* If the vault holds this version already, ties it to the entry's recorder and returns true. */
@@ -27,7 +28,13 @@ enum reason store_begin(struct store *store, const struct store_entry *entry, st
 /* Makes room, takes the copy in under the entry's hash, and ties it. Returns REASON_NONE, or why not. */
 enum reason store_accept(struct store *store, const struct store_entry *entry, const struct incoming *copy);
 
-/* Ends every store_begin() that has succeeded, whether or not the copy was accepted. */
+/* In place of those two: opens a copy that is likely to equal the file, or returns false. */
+bool store_begin_comparing(struct store *store, const struct store_entry *entry, struct incoming *ret);
+
+/* Ties the entry to the copy, which does equal its file. Returns false if that has gone meanwhile. */
+bool store_accept_equal(struct store *store, struct store_entry *entry, const struct incoming *copy);
+
+/* Ends every beginning that has succeeded, whether or not the copy was accepted. */
 void store_end(struct store *store, const struct incoming *copy);
 
 /* Notes the entry's reason. */

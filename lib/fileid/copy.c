@@ -12,6 +12,7 @@
 
 #include "lib/clock.h"
 #include "lib/fileid/rule.h"
+#include "lib/log.h"
 #include "lib/nameless.h"
 
 #define PIECE_BYTES (256 << 10)
@@ -19,6 +20,7 @@
 /* A copy has at most two of these in the page cache. */
 #define WINDOW_BYTES (4 << 20)
 #define DIRECT_ALIGNMENT 4096
+#define WORTH_WAITING_BYTES (64 << 10)
 
 struct file_reader {
 	int fd;
@@ -28,8 +30,17 @@ struct file_reader {
 	uint8_t *piece;
 };
 
+/* `piece` is NULL when out of memory. */
+static struct file_reader file_reader_make(int fd)
+{
+	(void)posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+	return (struct file_reader){
+		.fd = fd, .direct = -1, .piece = aligned_alloc(DIRECT_ALIGNMENT, PIECE_BYTES)};
+}
+
 static void file_reader_done(struct file_reader *reader)
 {
+	(void)posix_fadvise(reader->fd, 0, 0, POSIX_FADV_NORMAL);
 	closep(&reader->direct);
 	free(reader->piece);
 }
@@ -113,6 +124,23 @@ static int write_sparsely(int to, const uint8_t *bytes, size_t size, uint64_t of
 	return 0;
 }
 
+/* Some file systems refuse the flag, and some this alignment. */
+static int write_piece(int to, const uint8_t *bytes, size_t size, uint64_t offset, bool directly)
+{
+	size_t done = 0;
+
+	if (directly && size >= WORTH_WAITING_BYTES && fcntl(to, F_SETFL, O_DIRECT) == 0) {
+		const size_t aligned = size - size % DIRECT_ALIGNMENT;
+		int r = write_sparsely(to, bytes, aligned, offset);
+
+		(void)fcntl(to, F_SETFL, 0);
+		if (r < 0 && r != -EINVAL)
+			return r;
+		done = r < 0 ? 0 : aligned;
+	}
+	return write_sparsely(to, bytes + done, size - done, offset + done);
+}
+
 /* Starts to write the window that ends at `end`, and drops the one before it from the page cache. */
 static int write_behind(int to, uint64_t end)
 {
@@ -135,15 +163,13 @@ static int write_behind(int to, uint64_t end)
 static int copy_and_hash(int from, int to, uint64_t size, const struct file_copy_options *options,
                          bool counts, struct content_hash *ret)
 {
-	_cleanup_(file_reader_done) struct file_reader reader = {
-		.fd = from, .direct = -1, .piece = aligned_alloc(DIRECT_ALIGNMENT, PIECE_BYTES)};
+	_cleanup_(file_reader_done) struct file_reader reader = file_reader_make(from);
 	crypto_generichash_state state;
 	int r = 0;
 
 	if (!reader.piece)
 		return -ENOMEM;
 	crypto_generichash_init(&state, NULL, 0, sizeof(ret->bytes));
-	(void)posix_fadvise(from, 0, 0, POSIX_FADV_RANDOM);
 	for (uint64_t offset = 0; offset < size && r >= 0; offset += PIECE_BYTES) {
 		size_t length = MIN(size - offset, PIECE_BYTES);
 
@@ -153,12 +179,29 @@ static int copy_and_hash(int from, int to, uint64_t size, const struct file_copy
 		if (r >= 0)
 			crypto_generichash_update(&state, reader.piece, length);
 		if (r >= 0 && to >= 0)
-			r = write_sparsely(to, reader.piece, length, offset);
+			r = write_piece(to, reader.piece, length, offset, options->writes_directly);
 		if (r >= 0 && to >= 0 && (offset + length) % WINDOW_BYTES == 0)
 			r = write_behind(to, offset + length);
 	}
-	(void)posix_fadvise(from, 0, 0, POSIX_FADV_NORMAL);
 	crypto_generichash_final(&state, ret->bytes, sizeof(ret->bytes));
+	return MIN(r, 0);
+}
+
+static int compare(int from, int copy, uint64_t size, const struct file_copy_options *options, bool counts)
+{
+	_cleanup_(file_reader_done) struct file_reader ours = file_reader_make(from),
+						       theirs = file_reader_make(copy);
+	int r = ours.piece && theirs.piece ? 0 : -ENOMEM;
+
+	for (uint64_t offset = 0; offset < size && r >= 0; offset += PIECE_BYTES) {
+		size_t length = MIN(size - offset, PIECE_BYTES);
+
+		r = options->advance ? options->advance(counts ? length : 0, options->userdata) : 0;
+		if (r >= 0)
+			r = read_piece(&ours, offset, length) ?: read_piece(&theirs, offset, length);
+		if (r >= 0 && memcmp(ours.piece, theirs.piece, length) != 0)
+			r = -ESTALE;
+	}
 	return MIN(r, 0);
 }
 
@@ -197,53 +240,81 @@ static enum file_change find_change(const struct file_state *before, const struc
 	return options->state ? CHANGE_CERTAIN : CHANGE_UNCERTAIN;
 }
 
+struct file_before {
+	struct file_state state;
+	bool unsettled;
+};
+
+static int look_before(int from, const struct file_copy_options *options, struct file_before *ret)
+{
+	struct stat status;
+
+	assert(from >= 0);
+
+	if (fstat(from, &status) < 0)
+		return negative_errno(errno);
+	if (!S_ISREG(status.st_mode))
+		return -EBADFD;
+	ret->state = options->state ? *options->state
+	                            : (struct file_state){.size = (uint64_t)status.st_size,
+	                                                  .mtime_ns = timespec_ns(&status.st_mtim),
+	                                                  .ctime_ns = timespec_ns(&status.st_ctim)};
+	if (find_change(&ret->state, &status, options) == CHANGE_CERTAIN)
+		return -ESTALE;
+	if (options->max_size > 0 && ret->state.size > options->max_size)
+		return -EFBIG;
+	/* A write in the same tick of the clock as the last one would leave the stamps as they are. */
+	ret->unsettled = ctime_is_unsettled(ret->state.ctime_ns, file_clock_lag(), now_ns(CLOCK_REALTIME));
+	return 0;
+}
+
+/* Returns 0 if the file has not changed, 1 if only a second reading can show that, or a negative errno. */
+static int look_after(int from, const struct file_copy_options *options, const struct file_before *before)
+{
+	enum file_change change;
+	struct stat status;
+
+	if (fstat(from, &status) < 0)
+		return negative_errno(errno);
+	change = find_change(&before->state, &status, options);
+	return change == CHANGE_CERTAIN ? -ESTALE : change == CHANGE_UNCERTAIN || before->unsettled;
+}
+
 int file_copy(int from, int to, const struct file_copy_options *options, struct content_hash *ret_hash)
 {
 	static const struct file_copy_options defaults;
 	struct content_hash hash, again;
-	struct file_state before;
-	enum file_change change;
-	struct stat status;
-	bool unsettled;
+	struct file_before before;
 	int r;
 
-	assert(from >= 0);
 	options = options ?: &defaults;
-
 	if (sodium_init() < 0)
 		return -EIO;
-	if (fstat(from, &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return -EBADFD;
-	before = options->state ? *options->state
-	                        : (struct file_state){.size = (uint64_t)status.st_size,
-	                                              .mtime_ns = timespec_ns(&status.st_mtim),
-	                                              .ctime_ns = timespec_ns(&status.st_ctim)};
-	if (find_change(&before, &status, options) == CHANGE_CERTAIN)
-		return -ESTALE;
-	if (options->max_size > 0 && before.size > options->max_size)
-		return -EFBIG;
-	/* A write in the same tick of the clock as the last one would leave the stamps as they are. */
-	unsettled = ctime_is_unsettled(before.ctime_ns, file_clock_lag(), now_ns(CLOCK_REALTIME));
-
-	r = transfer(from, to, before.size, options, &hash);
-	if (r < 0)
-		return r;
-
-	if (fstat(from, &status) < 0)
-		return -errno;
-	change = find_change(&before, &status, options);
-	if (change == CHANGE_CERTAIN)
-		return -ESTALE;
-	if (change == CHANGE_UNCERTAIN || unsettled) {
-		r = copy_and_hash(from, -1, before.size, options, false, &again);
-		if (r < 0)
-			return r;
-		if (memcmp(&again, &hash, sizeof(hash)) != 0)
+	r = look_before(from, options, &before);
+	if (r >= 0)
+		r = transfer(from, to, before.state.size, options, &hash);
+	if (r >= 0)
+		r = look_after(from, options, &before);
+	if (r > 0) {
+		r = copy_and_hash(from, -1, before.state.size, options, false, &again);
+		if (r >= 0 && memcmp(&again, &hash, sizeof(hash)) != 0)
 			return -ESTALE;
 	}
-	if (ret_hash)
+	if (r >= 0 && ret_hash)
 		*ret_hash = hash;
-	return 0;
+	return r;
+}
+
+int file_check_copy(int from, int copy, const struct file_copy_options *options)
+{
+	struct file_before before;
+	struct stat status;
+	int r = look_before(from, options, &before);
+
+	if (r < 0)
+		return r;
+	if (fstat(copy, &status) < 0 || (uint64_t)status.st_size != before.state.size)
+		return -ESTALE;
+	r = compare(from, copy, before.state.size, options, true) ?: look_after(from, options, &before);
+	return r > 0 ? compare(from, copy, before.state.size, options, false) : r;
 }

@@ -12,6 +12,8 @@ struct file_copy_options {
 	bool ctime_may_move;
 	/* Its writer only appends, as to a JIT's map. What it held at the start is copied. */
 	bool may_grow;
+	/* Writing past the page cache takes a tenth of the CPU time, but waits for the disk at each piece. */
+	bool writes_directly;
 	/* The most bytes to take, holes included; 0 for no limit. */
 	uint64_t max_size;
 	/*
@@ -30,3 +32,6 @@ struct file_copy_options {
  * Returns 0, -ESTALE if the content changed, -EFBIG beyond the limit, or another negative errno.
  */
 int file_copy(int from, int to, const struct file_copy_options *options, struct content_hash *ret_hash);
+
+/* The same for a `copy` that exists. Returns 0 if it equals the unchanged file, and -ESTALE if not. */
+int file_check_copy(int from, int copy, const struct file_copy_options *options);

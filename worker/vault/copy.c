@@ -2,6 +2,7 @@
 #include "worker/vault/copy.h"
 
 #include <linux/ioprio.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
@@ -14,6 +15,7 @@
 
 /* Well within the time after which the daemon takes the worker for starved. */
 #define PROGRESS_NS (100 * NS_PER_MS)
+#define BUFFERS_BYTES (1 << 20)
 
 static int show_progress(uint64_t bytes, void *userdata)
 {
@@ -38,7 +40,7 @@ static enum reason check_id(int copy, const struct build_id *id)
 	return build_id_compare(&found.id, id) == 0 ? REASON_NONE : REASON_WRONG_ID;
 }
 
-static enum reason copy_file(int path_fd, int copy, const struct copy_request *request,
+static enum reason copy_file(int path_fd, int copy, const struct copy_request *request, bool is_idle,
                              struct copy_reply *reply)
 {
 	_cleanup_close_ int source = file_reopen_regular(path_fd);
@@ -49,12 +51,16 @@ static enum reason copy_file(int path_fd, int copy, const struct copy_request *r
 	                                      .ctime_ns = request->ctime_ns},
 		.ctime_may_move = true,
 		.may_grow = request->may_grow,
+		.writes_directly = is_idle,
 		.advance = show_progress,
 		.userdata = &shown_ns,
 	};
-	int r = source < 0 ? source : file_copy(source, copy, &options, &reply->hash);
 	struct stat status;
+	int r = source;
 
+	if (r >= 0)
+		r = request->compares ? file_check_copy(source, copy, &options)
+		                      : file_copy(source, copy, &options, &reply->hash);
 	if (r == -ENOSPC || r == -EDQUOT)
 		return REASON_DISK_FULL;
 	if (r < 0 || fstat(source, &status) < 0)
@@ -71,8 +77,11 @@ static enum reason copy_file(int path_fd, int copy, const struct copy_request *r
 	return reply->exact || request->id.size > 0 ? check_id(copy, &request->id) : REASON_CHANGED;
 }
 
-static int serve(void)
+static int serve(bool is_idle)
 {
+	/* Otherwise each file's buffers go back to the kernel, and are faulted in again for the next. */
+	(void)mallopt(M_MMAP_THRESHOLD, BUFFERS_BYTES);
+	(void)mallopt(M_TRIM_THRESHOLD, BUFFERS_BYTES);
 	for (;;) {
 		struct copy_reply reply = {.done = true};
 		struct copy_request request;
@@ -84,7 +93,7 @@ static int serve(void)
 		if (size != sizeof(request) || fds[1] < 0)
 			return log_error_errno(size < 0 ? (int)size : EBADMSG,
 			                       "Cannot receive a request: %m");
-		reply.reason = copy_file(fds[0], fds[1], &request, &reply);
+		reply.reason = copy_file(fds[0], fds[1], &request, is_idle, &reply);
 		close(fds[0]);
 		close(fds[1]);
 
@@ -105,11 +114,11 @@ static void set_priority(int policy, int io_class, int io_level)
 int copy_serve_idle(void)
 {
 	set_priority(SCHED_IDLE, IOPRIO_CLASS_IDLE, 0);
-	return serve();
+	return serve(true);
 }
 
 int copy_serve_hurried(void)
 {
 	set_priority(SCHED_BATCH, IOPRIO_CLASS_BE, IOPRIO_BE_NR - 1);
-	return serve();
+	return serve(false);
 }

@@ -320,6 +320,40 @@ static void a_file_that_is_deleted_before_its_copy_is_kept(void **state)
 	assert_by_id("a", 1);
 }
 
+#define COMPARED_SIZE 300000
+
+/* With no ID, the two look the same until their last byte. */
+static void a_file_that_only_looks_like_a_copy_gets_its_own(void **state)
+{
+	struct sighting_note notes[3];
+	const char *const names[] = {"a", "same", "other"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		write_file(names[i], 0, COMPARED_SIZE, i < 2 ? 'a' : 'b');
+		notes[i] = sight(names[i]);
+		submit(notes[i], 0);
+		assert_int_equal(settle().usage.files, i < 2 ? 1 : 2);
+	}
+	assert_by_file("a", &notes[0]);
+	assert_by_file("a", &notes[1]);
+	assert_by_file("b", &notes[2]);
+}
+
+static void a_copy_that_goes_while_it_is_compared_is_made_anew(void **state)
+{
+	struct sighting_note note;
+
+	write_file("a", 0, COMPARED_SIZE, 'a');
+	write_file("same", 0, COMPARED_SIZE, 'a');
+	submit(sight("a"), 0);
+	settle();
+	start_with_prelude("ls vault/incoming >>begun; rm -f vault/p*/*");
+	note = sight("same");
+	submit(note, 0);
+	assert_by_file("a", &note);
+	assert_int_equal(system("test -e begun -a ! -s begun"), 0); /* NOLINT(cert-env33-c) */
+}
+
 static void a_starved_worker_is_replaced(void **state)
 {
 	start_with_prelude("[ $1 = " COPY_HURRIED_PROTOCOL " ] || exec sleep 100");
@@ -397,6 +431,8 @@ int main(void)
 		vault_test(each_loss_has_its_reason),
 		vault_test(a_file_that_is_written_before_its_copy_is_dropped),
 		vault_test(a_file_that_is_deleted_before_its_copy_is_kept),
+		vault_test(a_file_that_only_looks_like_a_copy_gets_its_own),
+		vault_test(a_copy_that_goes_while_it_is_compared_is_made_anew),
 		vault_test(a_starved_worker_is_replaced),
 		vault_test(a_worker_that_dies_costs_one_file),
 		vault_test(a_flood_leaves_room_for_others),

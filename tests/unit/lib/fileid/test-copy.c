@@ -64,15 +64,18 @@ static off_t cached_bytes(int fd, off_t size)
 
 static void every_size_is_copied_whole(void **state)
 {
-	const off_t sizes[] = {0, 1, 4095, 4096, (256 << 10) + 1, 8 * MIB, 9 * MIB - 1};
+	const off_t sizes[] = {0, 1, 4095, 4096, 100000, (256 << 10) + 1, 8 * MIB, 9 * MIB - 1};
 	struct content_hash hash, only_hash;
 
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		begin(sizes[i]);
-		assert_int_equal(file_copy(from, to, NULL, &hash), 0);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
+		const struct file_copy_options options = {.writes_directly = i % 2};
+
+		begin(sizes[i / 2]);
+		assert_int_equal(file_copy(from, to, &options, &hash), 0);
 		assert_copied(&hash);
 		assert_int_equal(file_copy(from, -1, NULL, &only_hash), 0);
 		assert_memory_equal(&hash, &only_hash, sizeof(hash));
+		assert_int_equal(file_check_copy(from, to, &options), 0);
 	}
 }
 
@@ -85,10 +88,15 @@ static void holes_stay_holes(void **state)
 	for (off_t offset = 8192; offset < 2 * MIB; offset += 8192)
 		fill(offset, 100);
 	assert_int_equal(ftruncate(from, 16 * MIB + 5), 0);
-	assert_int_equal(file_copy(from, to, NULL, &hash), 0);
-	assert_copied(&hash);
-	assert_int_equal(fstat(from, &original) | fstat(to, &copy), 0);
-	assert_in_range(copy.st_blocks, 0, original.st_blocks + 64);
+	for (int directly = 0; directly < 2; directly++) {
+		assert_int_equal(ftruncate(to, 0), 0);
+		assert_int_equal(
+			file_copy(from, to, &(struct file_copy_options){.writes_directly = directly}, &hash),
+			0);
+		assert_copied(&hash);
+		assert_int_equal(fstat(from, &original) | fstat(to, &copy), 0);
+		assert_in_range(copy.st_blocks, 0, original.st_blocks + 64);
+	}
 }
 
 static void the_page_cache_stays_as_it_was(void **state)
@@ -152,6 +160,23 @@ static void a_change_is_noticed(void **state)
 	assert_int_equal(copy_despite("false", plain, false), -ECANCELED);
 }
 
+static void a_copy_that_differs_or_is_outdated_fails_its_check(void **state)
+{
+	const char *const lines[] = {OVERWRITE, HIDDEN_OVERWRITE, "echo more >>from",
+	                             "printf x | dd of=to bs=1 seek=1048575 status=none",
+	                             "truncate -s 600000 to"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++) {
+		const struct file_copy_options options = {.advance = meddle, .userdata = (void *)lines[i]};
+
+		begin(MIB);
+		assert_int_equal(file_copy(from, to, NULL, NULL), 0);
+		pieces = 0;
+		assert_int_equal(file_check_copy(from, to, &options), -ESTALE);
+		assert_int_equal(file_check_copy(from, to, &(struct file_copy_options){}), -ESTALE);
+	}
+}
+
 static void an_unlink_harms_only_a_judged_version(void **state)
 {
 	assert_int_equal(copy_despite("rm from", (struct file_copy_options){}, false), 0);
@@ -187,6 +212,7 @@ int main(void)
 		scratch_test(holes_stay_holes),
 		scratch_test(the_page_cache_stays_as_it_was),
 		scratch_test(a_change_is_noticed),
+		scratch_test(a_copy_that_differs_or_is_outdated_fails_its_check),
 		scratch_test(an_unlink_harms_only_a_judged_version),
 		scratch_test(a_growing_file_is_copied_as_it_began),
 		scratch_test(what_cannot_be_copied_is_refused),
