@@ -16,7 +16,8 @@
 
 struct recent_thread {
 	uint32_t pid, tid;
-	const char *comm, *process_comm; /* among the stacks' texts; NULL in an empty slot */
+	char comm[COMM_SIZE], process_comm[COMM_SIZE];
+	bool is_set;
 	int number;
 };
 
@@ -59,37 +60,41 @@ static int add_comm_stem(struct stacks *stacks, const char *comm)
 	return stacks_add_text(stacks, stem);
 }
 
-static int find_thread(struct collection *collection, const struct replay_sample *sample)
+static int add_thread(struct stacks *stacks, const struct replay_sample *sample)
 {
-	struct recent_thread *recent = &collection->threads[sample->tid % RECENT_THREADS];
-	struct stacks *stacks = collection->collector->stacks;
-	const char *comm = sample->comm, *process_comm = sample->process_comm ?: "";
+	const char *comm = sample->comm;
 	struct stack_thread thread = {};
 	char nameless[16];
-	int own_comm;
 
-	if (!comm || !*comm) {
+	if (!comm) {
 		snprintf(nameless, sizeof(nameless), ":%" PRId32, (int32_t)sample->tid); /* as perf has it */
 		comm = nameless;
 	}
-	if (recent->comm && recent->tid == sample->tid && recent->pid == sample->pid &&
-	    streq(recent->comm, comm) && streq(recent->process_comm, process_comm))
-		return recent->number;
-
 	if (stacks->detailed)
 		thread = (struct stack_thread){.pid = sample->pid, .tid = sample->tid};
-	own_comm = stacks_add_text(stacks, comm);
-	thread.comm = stacks->comparing ? add_comm_stem(stacks, comm) : own_comm;
-	thread.process_comm = stacks_add_text(stacks, process_comm);
-	if ((own_comm | thread.comm | thread.process_comm) < 0)
+	thread.comm = stacks->comparing ? add_comm_stem(stacks, comm) : stacks_add_text(stacks, comm);
+	thread.process_comm = stacks_add_text(stacks, sample->process_comm ?: "");
+	if ((thread.comm | thread.process_comm) < 0)
 		return -ENOMEM;
-	*recent = (struct recent_thread){
-		.pid = sample->pid,
-		.tid = sample->tid,
-		.comm = stacks_text(stacks, own_comm),
-		.process_comm = stacks_text(stacks, thread.process_comm),
-		.number = interned_add(&stacks->threads, &thread, sizeof(thread)),
-	};
+	return interned_add(&stacks->threads, &thread, sizeof(thread));
+}
+
+static int find_thread(struct collection *collection, const struct replay_sample *sample)
+{
+	static const char none[COMM_SIZE];
+	struct recent_thread *recent = &collection->threads[sample->tid % RECENT_THREADS];
+	const char *comm = sample->comm ?: none, *process_comm = sample->process_comm ?: none;
+
+	if (recent->is_set && recent->tid == sample->tid && recent->pid == sample->pid &&
+	    memcmp(recent->comm, comm, COMM_SIZE) == 0 &&
+	    memcmp(recent->process_comm, process_comm, COMM_SIZE) == 0)
+		return recent->number;
+	*recent = (struct recent_thread){.pid = sample->pid,
+	                                 .tid = sample->tid,
+	                                 .is_set = true,
+	                                 .number = add_thread(collection->collector->stacks, sample)};
+	memcpy(recent->comm, comm, COMM_SIZE);
+	memcpy(recent->process_comm, process_comm, COMM_SIZE);
 	return recent->number;
 }
 

@@ -22,7 +22,7 @@ struct replay_sample {
 	size_t event; /* an index into the recording's events */
 	size_t file;  /* which one of a series, from 0 */
 	uint32_t pid, tid;
-	const char *comm, *process_comm; /* of the thread and of its process; NULL if not known */
+	const char *comm, *process_comm; /* of the thread and its process: COMM_SIZE bytes, or NULL */
 	bool guest;
 	/* Innermost first: the sample's own address, then the callers that the kernel or the CPU listed. */
 	const struct frame *frames;

@@ -9,15 +9,26 @@
 #include <assert.h>
 
 #include "lib/array.h"
+#include "lib/huge-pages.h"
 
 #define BLOCK_SIZE ((size_t)128 << 10)
+#define BLOCK_ROOM (BLOCK_SIZE - 64)
+#define BLOCKS_IN_SLAB (HUGE_PAGE_SIZE / BLOCK_SIZE)
 
 struct timeline_block {
 	struct timeline_block *next_spare;
 	size_t users; /* its runs, and the timeline while it fills the block */
 	size_t used;
-	_Alignas(8) uint8_t bytes[BLOCK_SIZE];
+	_Alignas(8) uint8_t bytes[BLOCK_ROOM];
 };
+
+struct timeline_slab {
+	struct timeline_slab *next;
+	size_t n_taken;
+	struct timeline_block blocks[BLOCKS_IN_SLAB];
+};
+
+_Static_assert(sizeof(struct timeline_slab) <= HUGE_PAGE_SIZE, "a slab must fit one huge page");
 
 struct entry_header {
 	uint64_t time;
@@ -42,11 +53,8 @@ static void release(struct timeline *timeline, struct timeline_block *block)
 
 void timeline_done(struct timeline *timeline)
 {
-	release(timeline, timeline->filling);
-	for (size_t i = 0; i < timeline->n_runs; i++)
-		release(timeline, timeline->runs[i].block);
-	while (timeline->spare)
-		free(TAKE_VALUE(timeline->spare, timeline->spare->next_spare));
+	while (timeline->slabs)
+		free(TAKE_VALUE(timeline->slabs, timeline->slabs->next));
 	free(timeline->runs);
 }
 
@@ -121,6 +129,23 @@ static size_t bytes_held(const struct timeline *timeline)
 	return timeline->n_blocks * BLOCK_SIZE + timeline->n_runs * sizeof(*timeline->runs);
 }
 
+static struct timeline_block *take_block(struct timeline *timeline)
+{
+	struct timeline_slab *slab = timeline->slabs;
+
+	if (timeline->spare)
+		return TAKE_VALUE(timeline->spare, timeline->spare->next_spare);
+	if (!slab || slab->n_taken == BLOCKS_IN_SLAB) {
+		/* Most recordings use only a part of the first. */
+		slab = slab ? malloc_in_huge_pages(HUGE_PAGE_SIZE) : malloc(sizeof(*slab));
+		if (!slab)
+			return NULL;
+		slab->next = TAKE_VALUE(timeline->slabs, slab);
+		slab->n_taken = 0;
+	}
+	return &slab->blocks[slab->n_taken++];
+}
+
 static int start_block(struct timeline *timeline)
 {
 	struct timeline_block *block;
@@ -136,8 +161,7 @@ static int start_block(struct timeline *timeline)
 			return r;
 	}
 
-	block = timeline->spare ? TAKE_VALUE(timeline->spare, timeline->spare->next_spare)
-	                        : malloc(sizeof(*block));
+	block = take_block(timeline);
 	if (!block)
 		return -ENOMEM;
 	block->users = 1;
@@ -174,7 +198,7 @@ int timeline_add(struct timeline *timeline, uint64_t time, size_t size, void **r
 	assert(size <= TIMELINE_MAX_ENTRY);
 
 	size = sizeof(*header) + roundup(size, 8);
-	if (!timeline->filling || timeline->filling->used + size > BLOCK_SIZE)
+	if (!timeline->filling || timeline->filling->used + size > BLOCK_ROOM)
 		r = start_block(timeline);
 	if (r >= 0 && (!timeline->last_is_open || time < timeline->last_time))
 		r = start_run(timeline, time);

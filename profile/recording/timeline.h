@@ -20,8 +20,9 @@ struct timeline {
 	bool inexact; /* and they did */
 
 	struct timeline_block *filling, *spare;
-	size_t n_blocks;           /* that hold entries */
-	struct timeline_run *runs; /* a heap, but for the last one if `last_is_open` */
+	struct timeline_slab *slabs; /* which hold the blocks */
+	size_t n_blocks;             /* that hold entries */
+	struct timeline_run *runs;   /* a heap, but for the last one if `last_is_open` */
 	size_t n_runs, runs_room;
 	bool last_is_open;
 	uint64_t n_started; /* runs */

@@ -7,8 +7,9 @@
 
 #include <endian.h>
 #include <libdeflate.h>
-#include <sys/mman.h>
 #include <zstd.h>
+
+#include "lib/huge-pages.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -18,8 +19,6 @@
 #define GNU_PREFIX ".zdebug_"
 #define GNU_MAGIC "ZLIB"
 #define GNU_HEADER_SIZE 12
-
-#define HUGE_PAGE_SIZE ((size_t)2 << 20)
 
 static const char *const used[DEBUG_SECTIONS_USED] = {
 	"abbrev", "addr",     "frame", "info",        "line",  "line_str",
@@ -93,19 +92,6 @@ static int unpack(const struct packed_section *packed, void *to)
 	return result == LIBDEFLATE_SUCCESS ? 0 : -EBADMSG;
 }
 
-/* A fault for each small page would take half as long as the unpacking. */
-static void *allocate(size_t size)
-{
-	void *memory;
-
-	if (size < HUGE_PAGE_SIZE)
-		return malloc(size + 1);
-	if (posix_memalign(&memory, HUGE_PAGE_SIZE, size) != 0)
-		return NULL;
-	(void)madvise(memory, size, MADV_HUGEPAGE);
-	return memory;
-}
-
 /* Versions of libdw differ in which of the two views they take. libelf frees neither's `d_buf`. */
 static int show_unpacked(Elf_Scn *section, GElf_Shdr *header, void *bytes, size_t size)
 {
@@ -132,7 +118,7 @@ static int unpack_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, uint64_
 	if (packed.unpacked_size > *room)
 		return -EFBIG;
 	*room -= packed.unpacked_size;
-	*ret = allocate(packed.unpacked_size);
+	*ret = malloc_in_huge_pages(MAX(packed.unpacked_size, 1));
 	if (!*ret)
 		return -ENOMEM;
 	r = unpack(&packed, *ret);
