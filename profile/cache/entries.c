@@ -365,6 +365,18 @@ static bool hides_nothing(struct cache *cache, const struct cache_key *key, enum
 	return file.fd >= 0 ? file.status.st_mode & S_IROTH : file.fd == -ENOENT && role == CACHE_DEBUG;
 }
 
+/* A copy of kallsyms serves the recordings that ended before its time. The nanoseconds are its seal. */
+static void renew_kallsyms(const struct entry_file *old, int equal)
+{
+	struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, old->status.st_mtim};
+	struct stat status;
+
+	if (fstat(equal, &status) < 0 || status.st_mtim.tv_sec - 1 <= times[1].tv_sec)
+		return;
+	times[1].tv_sec = status.st_mtim.tv_sec - 1;
+	(void)futimens(old->fd, times);
+}
+
 /* Returns -EAGAIN if another run changed the entry while the file was copied. */
 static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 {
@@ -377,6 +389,8 @@ static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 		return winner;
 	if (winner == old.fd && old.own && key->role != CACHE_KALLSYMS)
 		return 0;
+	if (winner == old.fd && old.own)
+		renew_kallsyms(&old, fd);
 	r = store(cache, key, winner, &hash);
 	if (r < 0)
 		return r;

@@ -63,9 +63,9 @@ static inline bool comes_first(const struct timeline_run *a, const struct timeli
 	return a->time != b->time ? a->time < b->time : a->number < b->number;
 }
 
-static inline void sift_down(struct timeline_run *heap, size_t size)
+/* `moving` takes the place of the top. Storing it there first and loading it again would stall the CPU. */
+static inline void sift_down(struct timeline_run *heap, size_t size, struct timeline_run moving)
 {
-	struct timeline_run moving = heap[0];
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < size; at = child) {
@@ -95,22 +95,23 @@ static void close_run(struct timeline *timeline)
 
 static inline int hand_on_oldest(struct timeline *timeline)
 {
-	struct timeline_run *run = timeline->runs;
 	struct entry_header *header;
+	struct timeline_run run;
 	int r;
 
-	assert(timeline->n_runs > 0 && !timeline->last_is_open && run->block);
+	assert(timeline->n_runs > 0 && !timeline->last_is_open && timeline->runs->block);
 
-	header = (struct entry_header *)(run->block->bytes + run->next);
-	r = timeline->handler(run->time, header + 1, timeline->userdata);
-	run->next += (uint32_t)header->size;
-	if (run->next < run->end) {
-		run->time = ((struct entry_header *)(run->block->bytes + run->next))->time;
+	run = timeline->runs[0];
+	header = (struct entry_header *)(run.block->bytes + run.next);
+	r = timeline->handler(run.time, header + 1, timeline->userdata);
+	run.next += (uint32_t)header->size;
+	if (run.next < run.end) {
+		run.time = ((struct entry_header *)(run.block->bytes + run.next))->time;
 	} else {
-		release(timeline, run->block);
-		*run = timeline->runs[--timeline->n_runs];
+		release(timeline, run.block);
+		run = timeline->runs[--timeline->n_runs];
 	}
-	sift_down(timeline->runs, timeline->n_runs);
+	sift_down(timeline->runs, timeline->n_runs, run);
 	return r;
 }
 

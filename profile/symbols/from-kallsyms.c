@@ -48,7 +48,7 @@ static int note_module(struct kallsyms_reader *reader, const char *name, size_t 
 static bool is_function(char type, const char *name)
 {
 	return (type == 't' || type == 'T' || type == 'w' || type == 'W') && name[0] != '$' &&
-	       !streq(name, "_etext") && !streq(name, "_einittext");
+	       (name[0] != '_' || name[1] != 'e' || (!streq(name, "_etext") && !streq(name, "_einittext")));
 }
 
 /* strtoull() is slow enough to show in `report`, at 200,000 lines. Returns what follows the digits. */
@@ -83,7 +83,7 @@ static int read_line(struct kallsyms_reader *reader, char *text)
 		line.module = (uint32_t)r;
 	}
 	name[length] = '\0';
-	if (line.module == NO_MODULE && streq(name, kallsyms->anchor))
+	if (line.module == NO_MODULE && kallsyms->anchor_address == 0 && streq(name, kallsyms->anchor))
 		kallsyms->anchor_address = line.address;
 
 	if (is_function(rest[1], name)) {

@@ -185,6 +185,18 @@ class Kallsyms(sampled.TestCase):
             self.run_tool("fix", "--cache", "--symfs", "root", "-i", r.write("in.data"))
             self.assertEqual([content(path) for path in Path(".debug").glob("lib/*/*/elf")], expected)
 
+    def test_a_copy_that_is_found_unchanged_serves_later_recordings(self):
+        if os.geteuid() != 0:
+            self.skipTest("the kernel's addresses are root's")
+        work = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=500", "status=none"]
+        subprocess.run([support.perfs()[0], "record", "-qN", "-e", "cpu-clock", "-o", "in.data", *work], check=True)
+        self.run_tool("fix", "--cache", "-i", "in.data")
+        (copy,) = (path for path in Path(".debug/[kernel.kallsyms]").glob("*/kallsyms-*") if not path.is_symlink())
+        os.utime(copy, ns=(0, copy.stat().st_mtime_ns - 100 * 10**9))
+        for place in ("host", "cache"):
+            self.assertIn(f"Place '{place}' has a file for [kernel", self.run_tool("report", "-v", "-i", "in.data").stderr)
+            self.run_tool("fix", "--cache", "-i", "in.data")
+
     def test_a_module_is_named_only_from_the_recordings_own_boot(self):
         directory = Path(f".debug/[kernel.kallsyms]/{ID_A.hex()}")
         directory.mkdir(parents=True)
