@@ -81,10 +81,16 @@ bool keep_symbol_file(struct analysis *analysis, const struct keep_options *opti
 	return there;
 }
 
+/* A newer perf takes such an ID for none, and reads whatever is at the path. */
+static bool is_all_zeros(const struct build_id *id)
+{
+	return id->size > 0 && build_id_compare(id, &(struct build_id){.size = id->size}) == 0;
+}
+
 /* perf rounds the length of a file's ID up to 4 bytes, and then takes it for another. */
 static bool perf_can_read(const struct build_id *id)
 {
-	return id->size > 0 && id->size % 4 == 0;
+	return id->size > 0 && id->size % 4 == 0 && !is_all_zeros(id);
 }
 
 /* dwz moves what several debug files share into one more, which has an ID of its own. */
@@ -164,20 +170,23 @@ static int put_binary(struct keeping *keeping, int fd)
 	return r < 0 && !perf_can_read(&file->id) ? r : give_id(keeping) ?: r;
 }
 
-/*
- * Several programs had the ID and the path at once. perf would name all from one, so the records get an ID
- * that no file has.
- */
-static void disown_contested_id(struct keeping *keeping)
+/* Whether several programs had the ID and the path at once. perf would name all from one. */
+static bool is_contested(const struct keeping *keeping)
 {
-	const struct needed_file *file = keeping->file;
 	const struct captured_file *captured =
-		captured_find_file(keeping->analysis->captured, file->mappings[0]);
+		captured_find_file(keeping->analysis->captured, keeping->file->mappings[0]);
+
+	return captured && captured->contested;
+}
+
+/* Gives the records an ID that no file has. */
+static void disown_id(struct keeping *keeping)
+{
 	struct content_hash of_nothing = {};
 
-	if (!captured || !captured->contested || keeping->options->leave_records)
+	if (keeping->options->leave_records)
 		return;
-	memcpy(of_nothing.bytes, file->id.bytes, file->id.size);
+	memcpy(of_nothing.bytes, keeping->file->id.bytes, keeping->file->id.size);
 	keeping->key.id = content_id_make(&of_nothing);
 	(void)note_result(keeping, give_id(keeping));
 }
@@ -186,8 +195,8 @@ static bool keep_binary(struct keeping *keeping)
 {
 	_cleanup_close_ int fd = open_artifact(keeping, ARTIFACT_BINARY);
 
-	if (fd == -ENOTUNIQ)
-		disown_contested_id(keeping);
+	if ((fd == -ENOTUNIQ && is_contested(keeping)) || (fd == -ENOENT && is_all_zeros(&keeping->file->id)))
+		disown_id(keeping);
 	if (fd < 0 || !note_result(keeping, put_binary(keeping, fd)) ||
 	    !note_result(keeping, put_names(keeping)))
 		return false;

@@ -43,6 +43,24 @@ class TestCase(sampled.TestCase):
         return self.bundled_functions()
 
 
+class IdOfZeros(TestCase):
+    """Some builds leave the linker's placeholder as it is."""
+
+    def setUp(self):
+        super().setUp()
+        self.record((self.renamed("app", "ran", bytes(20)), bytes(20), 2))
+
+    def test_its_names_outlive_a_deploy(self):
+        self.fix("--cache")
+        self.deploy()
+        self.assertEqual(self.functions("out.data"), ["ran"] * 2)
+
+    def test_a_lost_file_gets_no_names_from_its_successor(self):
+        self.deploy()
+        self.fix("--cache")
+        self.assertEqual(self.functions("out.data"), [UNKNOWN] * 2)
+
+
 class NoId(TestCase):
     def setUp(self):
         super().setUp()
