@@ -65,6 +65,8 @@ static void give_aliases(struct analysis *analysis)
 			end++;
 		set_versions_apart(all + first, end - first);
 	}
+	for (size_t i = 0; i < n; i++)
+		all[i]->wants_alias |= all[i]->needed && mapping_hides_id_from_perf(all[i]);
 	for (size_t i = 0; i < analysis->scan.n_memory; i++) {
 		struct mapping *mapping = analysis->scan.memory[i];
 
@@ -139,7 +141,7 @@ static bool perf_misses_names(const struct analysis *analysis, struct needed_fil
 		return !jit_needs_no_cover(analysis, file->mappings[0]);
 	if (file->only_in_vault || file->kind != MMAP_FILE)
 		return file->only_in_vault;
-	if (file->id.size == 0)
+	if (file->id.size == 0 || (perf_mistakes_path(file->path) && !file->mappings[0]->aliased))
 		return true;
 	if (file->mappings[0]->over_jit || !symbols_sources(analysis->symbols, file).perf_needs_symbol_file)
 		return false;

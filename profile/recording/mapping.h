@@ -139,6 +139,13 @@ static inline const struct build_id *mapping_final_id(const struct mapping *mapp
 	return mapping->new_id.size > 0 ? &mapping->new_id : &mapping->id;
 }
 
+/* Whether the records get an ID, and need an alias for perf to look at that. */
+static inline bool mapping_hides_id_from_perf(const struct mapping *mapping)
+{
+	return mapping->kind == MMAP_FILE && mapping_final_id(mapping)->size > 0 &&
+	       perf_mistakes_path(mapping->path);
+}
+
 /* Whether the records are written with an alias. A file that was lost gets its path back with its ID. */
 static inline bool mapping_final_alias(const struct mapping *mapping)
 {

@@ -58,7 +58,8 @@ static const char *final_path(const struct mapping *mapping, char buffer[static 
 		return mapping->path;
 	if (mapping->kind == MMAP_VDSO)
 		return LOW_VDSO_ALIAS;
-	snprintf(buffer, ALIAS_SIZE, GONE_ALIAS_PREFIX "%s", mapping->path);
+	snprintf(buffer, ALIAS_SIZE, "%s%s",
+	         mapping_hides_id_from_perf(mapping) ? SAME_FILE_PREFIX : GONE_ALIAS_PREFIX, mapping->path);
 	return buffer;
 }
 

@@ -6,6 +6,7 @@ import os
 import resource
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import sampled
@@ -59,6 +60,20 @@ class IdOfZeros(TestCase):
         self.deploy()
         self.fix("--cache")
         self.assertEqual(self.functions("out.data"), [UNKNOWN] * 2)
+
+
+class MistakenPath(TestCase):
+    def test_a_program_whose_path_begins_like_that_of_a_map(self):
+        directory = self.enterContext(tempfile.TemporaryDirectory(prefix="perf-1", dir="/tmp"))
+        for build_id in (ID_A, b""):
+            with self.subTest(build_id):
+                app = self.renamed(f"{directory}/app", "ran", build_id)
+                self.record((app, build_id or identity(app), 2))
+                self.assertEqual(self.functions(), [UNKNOWN] * 2)
+                self.fix("--cache")
+                self.renamed(app, "never_ran")
+                self.assertEqual(self.functions("out.data"), ["ran"] * 2)
+                self.assertEqual(self.report("out.data")["names"]["kept"], 2)
 
 
 class NoId(TestCase):

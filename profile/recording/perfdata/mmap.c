@@ -35,6 +35,12 @@ bool path_suggests_memory(const char *path, bool shared)
 	       (shared && (starts_with(path, "/dev/shm/") || streq(strrchr(path, ' ') ?: "", " (deleted)")));
 }
 
+bool perf_mistakes_path(const char *path)
+{
+	return starts_with(path, "/tmp/perf-") || starts_with(path, "/dev/zero") ||
+	       starts_with(path, "/anon_hugepage") || starts_with(path, "/SYSV");
+}
+
 bool module_name(const char *path, char ret[static MODULE_NAME_SIZE])
 {
 	const char *name = path[0] == '/' ? strrchr(path, '/') + 1 : path + (path[0] == '[');
@@ -55,12 +61,15 @@ static void undo_alias(struct mmap *mmap)
 {
 	const char *recorded = mmap->path;
 
-	if (recorded[0] != '/' || recorded[1] != '[')
+	if (recorded[0] != '/' || (recorded[1] != '[' && recorded[1] != '.'))
 		return;
 	if (streq(recorded, LOW_VDSO_ALIAS))
 		mmap->path = "[vdso]";
 	else if (starts_with(recorded, GONE_ALIAS_PREFIX "/"))
 		mmap->path += strlen(GONE_ALIAS_PREFIX);
+	else if (starts_with(recorded, SAME_FILE_PREFIX) &&
+	         perf_mistakes_path(recorded + strlen(SAME_FILE_PREFIX)))
+		mmap->path += strlen(SAME_FILE_PREFIX);
 	mmap->aliased = mmap->path != recorded;
 }
 

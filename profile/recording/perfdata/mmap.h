@@ -27,6 +27,7 @@ static inline bool mmap_kind_has_id(enum mmap_kind kind)
  */
 #define LOW_VDSO_ALIAS "/[vdso32]"
 #define GONE_ALIAS_PREFIX "/[gone]"
+#define SAME_FILE_PREFIX "/."
 
 struct mmap {
 	enum mmap_kind kind;
@@ -69,3 +70,6 @@ bool path_suggests_memory(const char *path, bool shared);
 /* The name under /sys/module of "[name]" or "/path/name.ko.xz". Returns false for anything else. */
 #define MODULE_NAME_SIZE 64
 bool module_name(const char *path, char ret[static MODULE_NAME_SIZE]);
+
+/* Whether perf goes by the start of the path, and takes a program there for a JIT's map or memory. */
+bool perf_mistakes_path(const char *path);
