@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /*
  * Makes untrusted bytes one line of harmless UTF-8. Control characters, invalid UTF-8 and the
@@ -32,3 +33,9 @@ int hex_decode(const char *hex, void *out, size_t size);
 
 /* Decimal digits and nothing else. Returns -EINVAL, or -ERANGE outside [min, max]. */
 int parse_u64(const char *text, uint64_t min, uint64_t max, uint64_t *ret);
+
+/* Some editors begin a file with one. Returns its length, or 0. */
+static inline size_t byte_order_mark_length(const char *text)
+{
+	return strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}

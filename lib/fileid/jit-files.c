@@ -9,6 +9,7 @@
 #include "lib/fileid/in-root.h"
 #include "lib/fileid/proc.h"
 #include "lib/macro.h"
+#include "lib/text.h"
 
 #define JITDUMP_MAGIC 0x4a695444
 
@@ -57,13 +58,20 @@ int jit_open_map(int tmp_fd, const struct jit_process *process)
 	return file_reopen_regular(path_fd);
 }
 
+/* perf skips other lines, such as a comment. Further down, words like "add" must not pass for an address. */
 bool jit_looks_like_map(int fd)
 {
-	char start[128] = {}, name;
+	char start[1024] = {}, *rest = start, name;
 	uint64_t address, size;
 
-	return pread(fd, start, sizeof(start) - 1, 0) > 0 &&
-	       sscanf(start, "%" SCNx64 "%*[ \t]%" SCNx64 "%*[ \t]%c", &address, &size, &name) == 3;
+	if (pread(fd, start, sizeof(start) - 1, 0) <= 0)
+		return false;
+	for (const char *line; (line = strsep(&rest, "\n"));)
+		if (sscanf(line + byte_order_mark_length(line), "%" SCNx64 "%*[ \t]%" SCNx64 "%*[ \t]%c",
+		           &address, &size, &name) == 3 &&
+		    (line == start || address > UINT16_MAX))
+			return true;
+	return false;
 }
 
 bool jit_looks_like_dump(int fd)

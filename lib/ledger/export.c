@@ -10,7 +10,6 @@
 #define FORMAT_NAME "buildid-ledger"
 #define FORMAT_VERSION 1
 #define MAX_LINE 4096
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct reader {
 	FILE *in;
@@ -58,8 +57,8 @@ static bool next_line(struct reader *reader, char line[MAX_LINE], const char **r
 		if (!fgets(line, MAX_LINE, reader->in))
 			return false;
 		*ret = line;
-		if (reader->line == 1 && strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-			*ret += strlen(BYTE_ORDER_MARK);
+		if (reader->line == 1)
+			*ret += byte_order_mark_length(line);
 		*ret += strspn(*ret, " \t\r");
 	} while (**ret == '\n' || (**ret == '\0' && feof(reader->in)));
 	return true;

@@ -2,9 +2,8 @@
 #include <ctype.h>
 
 #include "lib/macro.h"
+#include "lib/text.h"
 #include "profile/symbols/from-jit.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* In hex, with or without "0x", and followed by a blank. Returns what comes after the blanks, or NULL. */
 static const char *read_number(const char *text, uint64_t *ret)
@@ -25,11 +24,10 @@ int symbols_from_jit_map(FILE *file, struct symbol_table *table)
 	size_t room = 0;
 
 	while (getline(&line, &room, file) > 0) {
-		size_t mark = strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0
-		                      ? strlen(BYTE_ORDER_MARK)
-		                      : 0;
+		size_t mark = byte_order_mark_length(line);
 		struct symbol_claim claim = {};
-		const char *name = read_number(read_number(line + mark, &claim.start), &claim.size);
+		const char *first = line + mark + strspn(line + mark, " \t");
+		const char *name = read_number(read_number(first, &claim.start), &claim.size);
 		size_t length;
 		int r;
 

@@ -162,6 +162,15 @@ class Jit(sampled.TestCase):
         jit_map.write_text(f"{CODE:x} 40 of_the_reader\n")
         self.assertEqual(self.bundled_functions(), ["compiled"])
 
+    def test_maps_with_more_than_their_lines(self):
+        self.recording(1).write("in.data")
+        for before in ("# made by hand\n", "\n\n", "  ", "\ufeff"):
+            with self.subTest(before):
+                jit_map = self.write_map((0, "compiled"))
+                jit_map.write_text(before + jit_map.read_text(), encoding="utf-8")
+                self.unpack()
+                self.assertEqual(self.bundled_functions(), ["compiled"])
+
     def test_a_bundle_that_is_packed_again_keeps_its_maps(self):
         text = self.write_map((0, "compiled"), (0x40, "never_ran")).read_text()
         self.recording(1).write("in.data")
