@@ -12,7 +12,6 @@
 
 #include "lib/clock.h"
 #include "lib/fileid/rule.h"
-#include "lib/log.h"
 #include "lib/nameless.h"
 
 #define PIECE_BYTES (256 << 10)
@@ -252,7 +251,7 @@ static int look_before(int from, const struct file_copy_options *options, struct
 	assert(from >= 0);
 
 	if (fstat(from, &status) < 0)
-		return negative_errno(errno);
+		return -errno;
 	if (!S_ISREG(status.st_mode))
 		return -EBADFD;
 	ret->state = options->state ? *options->state
@@ -275,7 +274,7 @@ static int look_after(int from, const struct file_copy_options *options, const s
 	struct stat status;
 
 	if (fstat(from, &status) < 0)
-		return negative_errno(errno);
+		return -errno;
 	change = find_change(&before->state, &status, options);
 	return change == CHANGE_CERTAIN ? -ESTALE : change == CHANGE_UNCERTAIN || before->unsettled;
 }
@@ -284,7 +283,7 @@ int file_copy(int from, int to, const struct file_copy_options *options, struct 
 {
 	static const struct file_copy_options defaults;
 	struct content_hash hash, again;
-	struct file_before before;
+	struct file_before before = {};
 	int r;
 
 	options = options ?: &defaults;
@@ -307,7 +306,7 @@ int file_copy(int from, int to, const struct file_copy_options *options, struct 
 
 int file_check_copy(int from, int copy, const struct file_copy_options *options)
 {
-	struct file_before before;
+	struct file_before before = {};
 	struct stat status;
 	int r = look_before(from, options, &before);
 

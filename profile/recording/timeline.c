@@ -99,9 +99,10 @@ static inline int hand_on_oldest(struct timeline *timeline)
 	struct timeline_run run;
 	int r;
 
-	assert(timeline->n_runs > 0 && !timeline->last_is_open && timeline->runs->block);
+	assert(timeline->n_runs > 0 && !timeline->last_is_open);
 
 	run = timeline->runs[0];
+	assert(run.block);
 	header = (struct entry_header *)(run.block->bytes + run.next);
 	r = timeline->handler(run.time, header + 1, timeline->userdata);
 	run.next += (uint32_t)header->size;

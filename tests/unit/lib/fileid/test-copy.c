@@ -162,7 +162,7 @@ static void a_change_is_noticed(void **state)
 
 static void a_copy_that_differs_or_is_outdated_fails_its_check(void **state)
 {
-	const char *const lines[] = {OVERWRITE, HIDDEN_OVERWRITE, "echo more >>from",
+	const char *const lines[] = {OVERWRITE, (HIDDEN_OVERWRITE), "echo more >>from",
 	                             "printf x | dd of=to bs=1 seek=1048575 status=none",
 	                             "truncate -s 600000 to"};
 
