@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/look.h"
 
+#include <fcntl.h>
+
 #include "lib/clock.h"
 #include "lib/fileid/filesystem.h"
 #include "lib/fileid/rule.h"
@@ -72,6 +74,19 @@ static int read_file(int fd, struct look *look)
 	return r;
 }
 
+/* What a container writes itself is younger than its root. */
+static bool came_with_image(uint32_t pid, const struct file_state *state)
+{
+	const unsigned wanted = STATX_BTIME | STATX_MNT_ID;
+	char path[PROC_PATH_SIZE];
+	struct statx root;
+
+	return state->filesystem_magic == OVERLAYFS_SUPER_MAGIC &&
+	       statx(AT_FDCWD, proc_path(pid, "root", path), AT_STATX_DONT_SYNC, wanted, &root) == 0 &&
+	       (root.stx_mask & wanted) == wanted && root.stx_mnt_id == state->mount_id &&
+	       state->ctime_ns < statx_ns(root.stx_btime);
+}
+
 int open_mapped_or_named(uint32_t pid, uint64_t address, const char *path)
 {
 	int fd = open_as_mapped(pid, address, path);
@@ -102,6 +117,7 @@ int look_at_mapping(const struct live_record *record, struct look *ret)
 	look.settled = !ctime_is_unsettled(look.state.ctime_ns, file_clock_lag(), began_ns);
 	look.steady = look.settled && look.state.has_generation && record->file.generation != 0 &&
 	              filesystem_kind(look.state.filesystem_magic) != FILESYSTEM_SUBVOLUMES;
+	look.in_image = came_with_image(record->pid, &look.state);
 	*ret = look;
 	return TAKE_FD(file.fd);
 }

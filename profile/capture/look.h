@@ -12,6 +12,8 @@ struct look {
 	bool proven;  /* it is the very version that was mapped, and not only a file with an ID at its path */
 	bool settled; /* a later write cannot leave the ctime as it is */
 	bool steady;  /* whenever its identity shows this ctime again, it was this version all the while */
+	bool in_image; /* it came with a container's image, so other containers show it on their own devices
+	                */
 	int64_t mapped_ns;
 	struct stat status;
 	struct file_state state;

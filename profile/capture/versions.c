@@ -10,11 +10,10 @@
 #define MAX_IDLE_VERSIONS 4096
 #define MAX_COPY_ATTEMPTS 4
 
-/* It leaves the device out where it can, so that the containers of one image share their versions. */
 struct version_key {
 	uint64_t path, inode, size;
 	int64_t mtime_ns, ctime_ns;
-	uint64_t device; /* where the times are too coarse to tell two file systems apart */
+	uint64_t device; /* 0 where the containers of one image can share the version */
 	uint64_t unique; /* where they tell nothing at all */
 };
 
@@ -91,7 +90,7 @@ static struct version_key make_key(const char *path, const struct look *look, ui
 		.size = state->size,
 		.mtime_ns = state->mtime_ns,
 		.ctime_ns = state->ctime_ns,
-		.device = coarse ? look->status.st_dev : 0,
+		.device = look->in_image && !coarse ? 0 : look->status.st_dev,
 		.unique = telling ? 0 : serial,
 	};
 }

@@ -4,6 +4,7 @@
 A workload's thread is called as the function that it spins in, so perf's own output shows which names are right.
 """
 
+import functools
 import json
 import os
 import resource
@@ -33,6 +34,17 @@ needs_containers = unittest.skipUnless(works(*OWN_TMP, "true"), "it may not make
 
 def hot(version):
     return f"hot_{version:08}"
+
+
+def write_in_one_tick(sources):
+    """Returns whether stat() can tell the copies apart by their device alone."""
+    for target in sources:
+        target.unlink(missing_ok=True)
+    descriptors = [os.open(target, os.O_WRONLY | os.O_CREAT, 0o755) for target in sources]
+    for descriptor, source in zip(descriptors, sources.values()):
+        os.write(descriptor, Path(source).read_bytes())
+        os.close(descriptor)
+    return len({(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(os.stat, sources)}) == 1
 
 
 class Case(support.TestCase):
@@ -103,10 +115,13 @@ class Case(support.TestCase):
     def cached(self, pattern):
         return list(Path(".debug").glob(pattern))
 
+    def mount(self, kind, options, directory):
+        subprocess.check_call(["mount", "-t", kind, "-o", options, "none", directory])
+        self.addCleanup(subprocess.call, ["umount", "-l", directory])
+
     def mount_small_disk(self, mib):
         os.mkdir("disk")
-        subprocess.check_call(["mount", "-t", "tmpfs", "-o", f"size={mib}m", "none", "disk"])
-        self.addCleanup(subprocess.call, ["umount", "-l", self.home / "disk"])
+        self.mount("tmpfs", f"size={mib}m", self.home / "disk")
 
 
 class Files(Case):
@@ -134,6 +149,26 @@ class Files(Case):
         run = "cp $0 /tmp/app; for i in 1 2 3; do /tmp/app spin 60; done"
         self.record("sh", "-c", '"$@" v1 & "$@" v2; wait', "sh", *OWN_TMP, "sh", "-c", run)
         self.assert_names("in.data", hot(1), hot(2))
+
+    @needs_containers
+    def test_two_containers_that_write_one_inode_number_in_one_clock_tick(self):
+        for version in (1, 2):
+            self.deploy(f"v{version}", version, one_id=True)
+        for kind in ("tmpfs", "overlay"):
+            with self.subTest(kind):
+                roots = [self.home / f"{kind}{version}" for version in (1, 2)]
+                for root in roots:
+                    root.mkdir()
+                    self.mount("tmpfs", "size=64m", root)
+                    if kind == "overlay":
+                        for name in ("upper", "work"):
+                            (root / name).mkdir()
+                        self.mount("overlay", f"lowerdir=/,upperdir={root}/upper,workdir={root}/work", root)
+                self.wait_until(functools.partial(write_in_one_tick, {root / "app": f"v{n}" for n, root in enumerate(roots, 1)}))
+                support.settle()
+                run = 'chroot "$0" /app spin 100' if kind == "overlay" else 'mount --bind "$0" /mnt && /mnt/app spin 100'
+                self.record("sh", "-c", f'"$@" {roots[0]}; "$@" {roots[1]}', "sh", "unshare", "-m", "sh", "-c", run)
+                self.assert_names("in.data", hot(1), hot(2))
 
     @unittest.skipUnless(os.uname().machine == "x86_64", "only there does a program's text have pages of its own")
     def test_text_that_was_moved_before_the_recording(self):
