@@ -435,7 +435,13 @@ static int make_way_for_symbol_file(struct cache *cache, const struct build_id *
 	if (old.own && old.status.st_mode & S_IROTH)
 		cache_publish(cache, &hash);
 	lock_entries(cache, &lock);
-	return is_unchanged(cache, &key, &old) ? link_entry(cache, &key, &hash) : 0;
+	if (!is_unchanged(cache, &key, &old))
+		return 0;
+	r = link_entry(cache, &key, &hash);
+	/* A capture may refer to a file as it was, but never to a copy to which we have added a note. */
+	if (r >= 0 && old.own && build_id_is_content_id(id))
+		cache_forget(cache, &old.hash);
+	return r;
 }
 
 int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)

@@ -195,6 +195,16 @@ class SymbolFiles(support.TestCase):
                 self.assertEqual([text.count(" _init\n") for text in shown], [0] * len(shown))
                 self.assert_names(app="two@plt")
 
+    def test_a_program_with_no_id_is_kept_once_beside_its_symbol_file(self):
+        self.need_x86_64()
+        Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in ("one", "two", "three")))
+        shell("cc -shared library.c -o library.so")
+        self.build(STUBS, "./library.so -Wl,-z,lazy,--build-id=none")
+        body = support.content("app")[64:]
+        self.record()
+        self.assertEqual(sum(body in support.content(copy) for copy in Path(".debug/[content]").iterdir()), 1)
+        self.assert_names(app="two@plt")
+
     def need_x86_64(self):
         if os.uname().machine != "x86_64":
             self.skipTest("the program has code for x86-64")
