@@ -95,6 +95,8 @@ class RealStacks(exported.TestCase):
     def record(self, perf, graph, *options, command="./app"):
         """perf links each file into its cache. That moves libc's ctime under other tests, so each ID is recorded."""
         options += ("--buildid-mmap" if "--switch-output" in options else "--buildid-all",)
+        # This holds all of a run. Otherwise a perf that is held up for 30 ms loses records, and mappings among them.
+        options += ("-m", "8M") if os.geteuid() == 0 else ()
         subprocess.run([perf, "record", "-q", "-F", "2000", "--call-graph", graph, *options, "-o", "in.data", command], check=True)
 
     def assert_whole(self, stacks):
