@@ -79,8 +79,8 @@ def explains(theirs, ours, unwound, aliases):
     if not unwound and not frames:
         return theirs[0] == ours[0]
     if unwound:
-        # perf stops at code with no unwind table, or takes one more step into nowhere.
-        frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED, frames))
+        # perf stops at code with no unwind table, or takes one more step: into nowhere, or into the loader's data.
+        frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED or frame[0] == "_GLOBAL_OFFSET_TABLE_", frames))
         # 6.1 skips callers in the dynamic loader, which the latest has as we do.
         frames = frames[max((at for at, frame in enumerate(frames) if "/ld-linux" in frame[2]), default=0) :]
     if theirs[0] != ours[0] or len(frames) >= len(ours) or (not unwound and len(frames) < len(ours) - 1):
