@@ -33,6 +33,8 @@ struct symbol_file_writer {
 	Elf *elf;
 	uint64_t end;
 	void *symbols;
+	char *strings;
+	size_t strings_size;
 	struct build_id_note note;
 	char names[128];
 	GElf_Word name_offsets[ARRAY_SIZE(section_names)];
@@ -77,6 +79,53 @@ static bool add_text(struct symbol_file_writer *writer, const struct elf_layout 
 	return add_section(writer, header, ELF_T_BYTE, NULL);
 }
 
+static int compare_name_places(const void *left, const void *right)
+{
+	const struct symbol *const *a = left, *const *b = right;
+
+	return COMPARE((*a)->name, (*b)->name);
+}
+
+/*
+ * Only the names in use are copied. The table may have been read from an earlier symbol file, which would
+ * else grow with each recording. Names that share their bytes still do.
+ */
+static bool fill_symbols(struct symbol_file_writer *writer, const struct symbol_table *table, Elf_Data *data)
+{
+	_cleanup_free_ const struct symbol **by_name = calloc(table->n_symbols + 1, sizeof(void *));
+	const char *copied_end = table->strings;
+
+	writer->strings = calloc(table->strings_size + 1, 1);
+	writer->strings_size = 1;
+	if (!by_name || !writer->strings)
+		return false;
+	for (size_t i = 0; i < table->n_symbols; i++)
+		by_name[i] = &table->symbols[i];
+	qsort(by_name, table->n_symbols, sizeof(void *), compare_name_places);
+
+	for (size_t i = 0; i < table->n_symbols; i++) {
+		const struct symbol *symbol = by_name[i];
+		GElf_Sym entry = {
+			.st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
+			.st_shndx = SECTION_TEXT,
+			.st_value = symbol->start,
+			.st_size = symbol->size,
+		};
+
+		if (symbol->name >= copied_end) {
+			size_t size = strlen(symbol->name) + 1;
+
+			memcpy(writer->strings + writer->strings_size, symbol->name, size);
+			writer->strings_size += size;
+			copied_end = symbol->name + size;
+		}
+		entry.st_name = (GElf_Word)(writer->strings_size - (size_t)(copied_end - symbol->name));
+		if (!gelf_update_sym(data, (int)(symbol - table->symbols) + 1, &entry))
+			return false;
+	}
+	return true;
+}
+
 static bool add_symbols(struct symbol_file_writer *writer, const struct symbol_table *table)
 {
 	size_t entry_size = gelf_fsize(writer->elf, ELF_T_SYM, 1, EV_CURRENT);
@@ -91,21 +140,9 @@ static bool add_symbols(struct symbol_file_writer *writer, const struct symbol_t
 
 	writer->symbols = calloc(table->n_symbols + 1, entry_size);
 	data = writer->symbols ? add_section(writer, header, ELF_T_SYM, writer->symbols) : NULL;
-	for (size_t i = 0; data && i < table->n_symbols; i++) {
-		GElf_Sym symbol = {
-			.st_name = (GElf_Word)(table->symbols[i].name - table->strings),
-			.st_info = GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
-			.st_shndx = SECTION_TEXT,
-			.st_value = table->symbols[i].start,
-			.st_size = table->symbols[i].size,
-		};
-
-		if (!gelf_update_sym(data, (int)i + 1, &symbol))
-			return false;
-	}
-	return data &&
-	       add_section(writer, (GElf_Shdr){.sh_type = SHT_STRTAB, .sh_size = MAX(table->strings_size, 1)},
-	                   ELF_T_BYTE, table->strings ?: "");
+	return data && fill_symbols(writer, table, data) &&
+	       add_section(writer, (GElf_Shdr){.sh_type = SHT_STRTAB, .sh_size = writer->strings_size},
+	                   ELF_T_BYTE, writer->strings);
 }
 
 static bool add_note(struct symbol_file_writer *writer, const struct build_id *id)
@@ -181,5 +218,6 @@ int symbol_file_write(const struct symbol_table *table, const struct elf_layout 
 		r = negative_errno(errno);
 	elf_end(writer.elf);
 	free(writer.symbols);
+	free(writer.strings);
 	return r;
 }

@@ -141,8 +141,17 @@ class SymbolFiles(support.TestCase):
             self.assertLessEqual(set(shown[thread]) & {*expected, "no_size"}, {name}, (perf, shown))
         return 1 - sum(names[UNKNOWN] for names in shown.values()) / sum(names.total() for names in shown.values())
 
+    def assert_cache_is_steady(self):
+        """A recorder keeps the same files again for each part, and then reads its own symbol files."""
+        sizes = []
+        for _ in range(3):
+            self.run_tool("fix", "--cache")
+            sizes.append(sum(copy.stat().st_size for copy in Path(".debug/[content]").iterdir()))
+        self.assertEqual(sizes[1], sizes[2])
+
     def assert_names(self, **expected):
         """Each keyword is the name of a thread, and its value what perf must show for that."""
+        self.assert_cache_is_steady()
         names = json.loads(self.run_tool("archive", "--json", "-o", "bundle.tar").stdout)["names"]
         for perf in support.perfs():
             self.check_perf(perf, expected, "perf.data")
