@@ -3,6 +3,7 @@
 #include "profile/cache/ask-perf.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 
 #include "lib/clock.h"
 #include "lib/log.h"
@@ -91,6 +92,8 @@ static void run_part(void *userdata)
 	if (job->result >= 0)
 		job->result = record_finish_file(session, &file);
 	recording_close(&file.recording);
+	/* The next part may be hours away. */
+	malloc_trim(0);
 }
 
 static void run_removal(void *userdata)
