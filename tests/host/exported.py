@@ -91,6 +91,8 @@ def explains(theirs, ours, unwound, aliases):
         or name == UNNAMED
         # It pairs the stubs of a PLT with relocations by their order, and stretches _init over the rest.
         or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
+        # That rest begins with the PLT's header, which has no name. On x86-64 _init is shorter than 32 bytes.
+        or (name == "_init" and our_name == UNNAMED and int(offset, 16) >= 32)
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
         # Identical functions share one address, and any of their names is right.
