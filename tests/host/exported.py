@@ -72,6 +72,11 @@ def addresses_in(file):
     return addresses
 
 
+def is_past_init(name, offset):
+    """On x86-64 _init is shorter than 32 bytes."""
+    return name == "_init" and int(offset, 16) >= 32
+
+
 def explains(theirs, ours, unwound, aliases):
     """Whether perf's stack is ours, but for what perf is known to get wrong or to leave out."""
     frames = theirs[1:]
@@ -91,8 +96,8 @@ def explains(theirs, ours, unwound, aliases):
         or name == UNNAMED
         # It pairs the stubs of a PLT with relocations by their order, and stretches _init over the rest.
         or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
-        # That rest begins with the PLT's header, which has no name. On x86-64 _init is shorter than 32 bytes.
-        or (name == "_init" and our_name == UNNAMED and int(offset, 16) >= 32)
+        # That rest begins with the PLT's header, which has no name.
+        or (is_past_init(name, offset) and our_name == UNNAMED)
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
         # Identical functions share one address, and any of their names is right.
@@ -104,7 +109,8 @@ def explains(theirs, ours, unwound, aliases):
 def unexplained(ours, script, unwound=False):
     """The stacks of either side that have more samples than their like on the other."""
     ours, theirs = without_offsets(ours), Counter()
-    for stack, samples in script.items():
+    # The true _init gets ours first.
+    for stack, samples in sorted(script.items(), key=lambda item: any(is_past_init(*frame[:2]) for frame in item[0][1:])):
         names = (stack[0], *(name for name, _, _ in stack[1:]))
         same = min(samples, ours[names])
         ours[names] -= same

@@ -30,13 +30,15 @@ JIT = r"""
 static void spin(void) { for (int i = 0; i < 1000000; i++) __asm__(""); }
 int main(int argc, char **argv)
 {
-    char path[64], *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(code, spin, 64);
-    __builtin___clear_cache(code, code + 64);
+    /* Once it has code in memory it is watched, and must no longer be seen as the map's owner. */
+    char path[64];
     sprintf(path, "/tmp/perf-%d.map", getpid());
     setfsuid(atoi(argv[1]));
     int map = creat(path, 0644);
     setfsuid(0);
+    char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, spin, 64);
+    __builtin___clear_cache(code, code + 64);
     dprintf(map, "%lx 40 compiled\n", (long)code);
     puts(path);
     while (clock() < 300000)

@@ -97,9 +97,23 @@ class Case(support.TestCase):
     def parts(self):
         return sorted(Path().glob("in.data.2*"))
 
+    def close_part(self, pid):
+        """perf misses a signal that comes just after it has started the command, or just before it sleeps."""
+        before, sent = set(self.parts()), []
+
+        def is_closed():
+            if set(self.parts()) - before:
+                return True
+            if not sent or time.monotonic() > sent[-1] + 20:
+                os.kill(pid, signal.SIGUSR2)
+                sent.append(time.monotonic())
+            return False
+
+        self.wait_until(is_closed)
+
     def rotate(self, recorder):
         """Waits until the part is finished."""
-        recorder.send_signal(signal.SIGUSR2)
+        self.close_part(recorder.pid)
         return json.loads(recorder.stdout.readline())["path"]
 
     def assert_names(self, recording, *expected):
@@ -280,8 +294,7 @@ class Parts(Case):
         recorder.send_signal(signal.SIGSTOP)
         Path("go").touch()
         self.wait_for_pid("second")
-        os.kill(self.perf_of(recorder), signal.SIGUSR2)
-        self.wait_until(self.parts)
+        self.close_part(self.perf_of(recorder))
         Path("go2").touch()
         self.wait_for_pid("spun")
         os.kill(self.perf_of(recorder), signal.SIGINT)
@@ -313,9 +326,7 @@ class Parts(Case):
                               "touch", "ready", "until", "go", "spin", 100)
         self.wait_for_pid("ready")
         for _ in range(4):
-            before = self.parts()
-            recorder.send_signal(signal.SIGUSR2)
-            self.wait_until(lambda before=before: set(self.parts()) - set(before))
+            self.close_part(recorder.pid)
             time.sleep(0.05)
         Path("go").touch()
         self.assertNotIn("buildidctl:", self.finish(recorder))
