@@ -15,6 +15,7 @@
 
 /* A part is opened at once, since perf may remove it before its turn, and the next one builds on it. */
 #define MAX_OPEN_PARTS 256
+#define LARGE_ALLOCATION (128 << 10)
 
 enum recorder_descriptor {
 	POLL_SIGNALS,
@@ -278,6 +279,9 @@ static int start_perf(struct recorder *recorder)
 	            ?: prepare_output(recorder, &output_fd);
 	if (r < 0)
 		return r;
+	/* glibc would raise this, and then keep what the thread has freed, despite malloc_trim(). */
+	if (options->arguments->in_parts)
+		mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	r = work_queue_new(&recorder->queue);
 	if (r < 0)
 		return log_error_errno(r, "Cannot start a thread: %m");
