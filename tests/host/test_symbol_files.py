@@ -122,6 +122,10 @@ class SymbolFiles(support.TestCase):
         Path("app.c").write_text(source)
         shell(f"cc -w -fno-toplevel-reorder -Wl,--build-id app.c -o app {options}")
 
+    def build_targets_of_stubs(self):
+        Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in ("one", "two", "three")))
+        shell("cc -shared library.c -o library.so")
+
     def record(self, *options):
         """The oldest perf records, so that all can read it."""
         path = f"{Path(support.perfs()[0]).parent}:{os.environ['PATH']}"
@@ -151,10 +155,10 @@ class SymbolFiles(support.TestCase):
 
     def assert_names(self, **expected):
         """Each keyword is the name of a thread, and its value what perf must show for that."""
-        self.assert_cache_is_steady()
         names = json.loads(self.run_tool("archive", "--json", "-o", "bundle.tar").stdout)["names"]
         for perf in support.perfs():
             self.check_perf(perf, expected, "perf.data")
+        self.assert_cache_is_steady()
         shutil.rmtree(".debug")
         shell("mkdir bundle && tar -xf bundle.tar -C bundle")
         for perf in support.perfs():
@@ -192,9 +196,7 @@ class SymbolFiles(support.TestCase):
 
     def test_stubs(self):
         self.need_x86_64()
-        targets = ("one", "two", "three")
-        Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in targets))
-        shell("cc -shared library.c -o library.so")
+        self.build_targets_of_stubs()
         for options in ("", "-s"):
             with self.subTest(options):
                 shell("rm -rf .debug bundle")
@@ -206,8 +208,7 @@ class SymbolFiles(support.TestCase):
 
     def test_a_program_with_no_id_is_kept_once_beside_its_symbol_file(self):
         self.need_x86_64()
-        Path("library.c").write_text("".join(f"int {name}(void) {{ return 0; }}" for name in ("one", "two", "three")))
-        shell("cc -shared library.c -o library.so")
+        self.build_targets_of_stubs()
         self.build(STUBS, "./library.so -Wl,-z,lazy,--build-id=none")
         body = support.content("app")[64:]
         self.record()
