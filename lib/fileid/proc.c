@@ -42,34 +42,48 @@ static int open_in_proc(uint32_t pid, const char *name, int flags)
 }
 
 /* Reading the link asks no file system, so this cannot hang. */
-static bool thread_has_no_memory(uint32_t tid)
+static bool thread_has_memory(uint32_t tid)
 {
 	char path[PROC_PATH_SIZE], target;
 
-	return readlink(path_in_proc(tid, "exe", path), &target, 1) < 0 && errno == ENOENT;
+	return readlink(path_in_proc(tid, "exe", path), &target, 1) >= 0 || errno != ENOENT;
+}
+
+/* Returns the first thread that passes the test, or 0. */
+static uint32_t find_thread(uint32_t pid, bool (*test)(uint32_t tid))
+{
+	char path[PROC_PATH_SIZE];
+	DIR *threads = opendir(path_in_proc(pid, "task", path));
+	struct dirent *entry;
+	uint32_t found = 0;
+
+	if (!threads)
+		return 0;
+	while (found == 0 && (entry = readdir(threads))) {
+		uint64_t tid;
+
+		if (parse_u64(entry->d_name, 1, UINT32_MAX, &tid) == 0 && test((uint32_t)tid))
+			found = (uint32_t)tid;
+	}
+	closedir(threads);
+	return found;
 }
 
 uint32_t proc_live_thread(uint32_t pid)
 {
-	char path[PROC_PATH_SIZE];
-	struct dirent *entry;
-	uint32_t live = pid;
-	DIR *threads;
+	return pid == 0 || thread_has_memory(pid) ? pid : find_thread(pid, thread_has_memory) ?: pid;
+}
 
-	if (pid == 0 || !thread_has_no_memory(pid))
-		return pid;
-	threads = opendir(path_in_proc(pid, "task", path));
-	if (!threads)
-		return pid;
-	while (live == pid && (entry = readdir(threads))) {
-		uint64_t tid;
+static bool thread_is_busy(uint32_t tid)
+{
+	struct proc_status status = {};
 
-		if (parse_u64(entry->d_name, 1, UINT32_MAX, &tid) == 0 &&
-		    !thread_has_no_memory((uint32_t)tid))
-			live = (uint32_t)tid;
-	}
-	closedir(threads);
-	return live;
+	return proc_read_status(tid, &status) == 0 && status.busy;
+}
+
+bool proc_is_busy(uint32_t pid)
+{
+	return find_thread(pid, thread_is_busy) != 0;
 }
 
 const char *proc_path(uint32_t pid, const char *name, char buffer[static PROC_PATH_SIZE])
@@ -249,7 +263,7 @@ bool proc_mapping_has_path(uint32_t pid, const struct proc_mapping *mapping, con
 int proc_read_status(uint32_t pid, struct proc_status *ret)
 {
 	_cleanup_close_ int fd = open_in_proc(pid, "stat", O_RDONLY);
-	char text[1024] = {}, *fields;
+	char text[1024] = {}, *fields, state;
 	unsigned int flags;
 	int64_t ticks;
 
@@ -260,15 +274,16 @@ int proc_read_status(uint32_t pid, struct proc_status *ret)
 	/* The name before it may hold anything. */
 	fields = strrchr(text, ')');
 	if (!fields || sscanf(fields,
-	                      ") %*s %" SCNu32 " %*s %*s %*s %*s %u"
+	                      ") %c %" SCNu32 " %*s %*s %*s %*s %u"
 	                      " %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %" SCNd64,
-	                      &ret->parent, &flags, &ticks) != 3)
+	                      &state, &ret->parent, &flags, &ticks) != 4)
 		return -EIO;
 
 	ret->start_ns = boot_time_ns() + ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	ret->start_ticks = (uint64_t)ticks;
 	ret->randomized = flags & PF_RANDOMIZE;
 	ret->only_forked = flags & PF_FORKNOEXEC;
+	ret->busy = state == 'R' || state == 'D';
 	return 0;
 }
 

@@ -47,6 +47,7 @@ struct proc_status {
 	uint64_t start_ticks; /* since the boot. With the pid, it tells the process from all others. */
 	bool randomized;      /* its addresses are drawn anew at each exec */
 	bool only_forked;     /* it has not called exec */
+	bool busy;            /* this thread runs, or waits for a CPU or a disk */
 };
 
 /*
@@ -54,6 +55,9 @@ struct proc_status {
  * thread still does, and this returns such a TID. For every other process it returns `pid`.
  */
 uint32_t proc_live_thread(uint32_t pid);
+
+/* Whether any of its threads is `busy`. */
+bool proc_is_busy(uint32_t pid);
 
 /* /proc/TID/NAME of a live thread: its path, and a descriptor or a negative errno. */
 const char *proc_path(uint32_t pid, const char *name, char buffer[static PROC_PATH_SIZE]);

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/capture/parts.h"
 
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
 #include "lib/log.h"
 #include "profile/capture/perf-output.h"
 
@@ -14,7 +17,7 @@ int parts_watch(struct parts *parts, const char *output)
 	*parts = (struct parts){.fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
 	                        .output = output,
 	                        .name = slash ? slash + 1 : output};
-	if (parts->fd < 0 || inotify_add_watch(parts->fd, directory, IN_MOVE | IN_DELETE) < 0)
+	if (parts->fd < 0 || inotify_add_watch(parts->fd, directory, IN_MOVE | IN_DELETE | IN_CREATE) < 0)
 		return log_error_errno(errno, "Cannot watch %s for perf's files: %m", directory);
 	return 0;
 }
@@ -61,4 +64,13 @@ enum part_news parts_next(struct parts *parts, char ret[static PATH_MAX])
 			return PART_CLOSED;
 	}
 	return PART_NO_NEWS;
+}
+
+int parts_open_current(const struct parts *parts)
+{
+	_cleanup_close_ int fd = open(parts->output, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+	int unread = 0;
+
+	/* With news it might be a later one. */
+	return fd < 0 || ioctl(parts->fd, FIONREAD, &unread) < 0 || unread > 0 ? -1 : TAKE_FD(fd);
 }

@@ -26,3 +26,6 @@ enum part_news {
 
 /* Gives the path of the part that the next news is about. */
 enum part_news parts_next(struct parts *parts, char ret[static PATH_MAX]);
+
+/* After PART_NO_NEWS, opens the file that follows the last closed part. At -1, try again when `fd` polls. */
+int parts_open_current(const struct parts *parts);

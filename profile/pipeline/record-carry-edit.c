@@ -83,9 +83,15 @@ static int put_process(const struct carry *carry, const struct record_output *ou
 	return r < 0 ? r : put_regions(carry, output, process, process->pid, false);
 }
 
+/* In perf's list an heir has its code as if it were its own. */
+static bool replaces_listed(const struct carried_process *process)
+{
+	return process->jit_parent || process->leaves;
+}
+
 static bool is_due(const struct carried_process *process)
 {
-	return process && !process->written && (!process->listed || process->jit_parent);
+	return process && !process->written && (!process->listed || replaces_listed(process));
 }
 
 /* Parents come before their heirs. */
@@ -111,15 +117,9 @@ static int put_processes(struct carry *carry, const struct record_output *output
 
 static bool follows_list(const struct carry *carry, const struct record *record)
 {
-	struct trailer trailer;
-
-	if (record->type == PERF_RECORD_SAMPLE || record->type == RECORD_FINISHED_INIT ||
-	    record->type == RECORD_FINISHED_ROUND)
-		return true;
-	return record->type < RECORD_ATTR &&
-	       events_read_trailer(&carry->perfdata->events, carry->perfdata->order, record,
-	                           RECORD_HEADER_SIZE, &trailer) &&
-	       trailer.time != 0;
+	return record->type == PERF_RECORD_SAMPLE || record->type == RECORD_FINISHED_INIT ||
+	       record->type == RECORD_FINISHED_ROUND ||
+	       events_read_time(&carry->perfdata->events, carry->perfdata->order, record) != 0;
 }
 
 /* Notes a record of perf's list. Returns the process that it is about, if that is carried. */
@@ -185,9 +185,8 @@ static int edit(const struct record *record, const struct record_output *output,
 		return record_output_put(output, record->bytes);
 	if (follows_list(carry, record))
 		return put_processes(carry, output) ?: record_output_put(output, record->bytes);
-	/* In perf's list an heir has its code as if it were its own. */
 	process = note_listed(carry, record);
-	if (process && process->jit_parent)
+	if (process && replaces_listed(process))
 		return 0;
 	if (!correct_record(carry, process, output->part, record, &mmap))
 		return record_output_put(output, record->bytes);

@@ -196,3 +196,13 @@ int carry_take_over(struct carry *carry, struct scan *scan)
 	*carry = state.next;
 	return r;
 }
+
+void carry_note_leaving(struct carry *carry, const uint32_t *pids, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		struct carried_process *process = carry_find(carry, pids[i]);
+
+		if (process)
+			process->leaves = true;
+	}
+}

@@ -33,6 +33,7 @@ struct carried_process {
 	uint32_t jit_parent;
 	bool parent_ended;
 	bool was_gone; /* already when it was taken over, so the next part has all of its samples */
+	bool leaves;   /* it execs or ends so soon that perf may list what came after */
 
 	bool listed, written; /* by perf, and by us */
 };
@@ -52,6 +53,8 @@ int carry_add_running(struct carry *carry, const struct perf_target *target);
 
 /* Replaces the processes by those that run at the end of the scan, which is resolved. Logs its error. */
 int carry_take_over(struct carry *carry, struct scan *scan);
+
+void carry_note_leaving(struct carry *carry, const uint32_t *pids, size_t count);
 
 /* Whether the editor would change the recording, which is not compressed. Returns 1, 0 or a logged error. */
 int carry_is_needed(struct carry *carry, struct recording *recording);

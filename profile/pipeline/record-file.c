@@ -18,8 +18,10 @@ static bool was_removed(const struct record_file *file)
 
 static int write_standalone(struct record_session *session, struct perfdata *perfdata, bool unpacks, int fd)
 {
-	struct record_editor editor = carry_make_editor(&session->carry, perfdata);
+	const struct record_editor carry = carry_make_editor(&session->carry, perfdata);
+	struct record_editor editor = seam_make_editor(&session->seam);
 
+	editor.next = &carry;
 	(void)signal(SIGXFSZ, SIG_IGN);
 	perfdata->unpacker = unpacks ? &session->unpacker : NULL;
 	return perfdata_write_part(perfdata, perfdata->parts, &(struct rewrite){.editors = &editor}, fd);
@@ -50,8 +52,9 @@ static int replace_original(const struct record_file *file, struct staging *stag
 }
 
 /*
- * Rewrites the file with the carried processes and a zstd stream of its own, and opens that in its place. It
- * does so even if the new file cannot be kept, since the next part builds on it. `ret_error` then says why.
+ * Rewrites the file with clean seams, the carried processes and a zstd stream of its own, and opens that in
+ * its place. It does so even if the new file cannot be kept, since the next part builds on it. `ret_error`
+ * then says why.
  */
 static int make_standalone(struct record_session *session, struct record_file *file, int *ret_error)
 {
@@ -60,8 +63,11 @@ static int make_standalone(struct record_session *session, struct record_file *f
 	_cleanup_staging_ struct staging staging = STAGING_INIT;
 	const char *name = recording->name;
 	_cleanup_close_ int fd = -1;
-	int r = unpacks ? true : carry_is_needed(&session->carry, recording);
+	int r;
 
+	if (file->is_part && seam_find(&session->seam, recording->perfdata, file->next_fd) < 0)
+		return log_oom();
+	r = unpacks || seam_changes_part(&session->seam) ? true : carry_is_needed(&session->carry, recording);
 	if (r <= 0) {
 		session->carry.added = true;
 		return r;
@@ -76,6 +82,7 @@ static int make_standalone(struct record_session *session, struct record_file *f
 		return recording_log_error(recording, r);
 	if (in_place && *ret_error == 0)
 		*ret_error = replace_original(file, &staging);
+	session->seam.written = *ret_error == 0;
 
 	if (recording->perfdata->is_directory) {
 		close(fd);
@@ -169,6 +176,7 @@ static int finish(struct record_session *session, struct record_file *file, stru
 		r = analysis_take_stock(analysis, &(struct places_config){.options = &resolve});
 	if (r >= 0 && file->is_part && session->carry.added)
 		r = carry_take_over(&session->carry, scan);
+	carry_note_leaving(&session->carry, session->seam.leaving, session->seam.n_leaving);
 	/* Of two parts that end within 10 ms, perf gives the second the name of the first. */
 	if (r < 0 || was_removed(file) || (file->is_part && rewrite_error == -ESTALE))
 		return r;
@@ -187,6 +195,7 @@ int record_finish_file(struct record_session *session, struct record_file *file)
 	_cleanup_analysis_ struct analysis analysis = ANALYSIS_INIT;
 	int r = finish(session, file, &analysis);
 
+	seam_release(&session->seam);
 	retention_add(&session->retention, file->path, &analysis);
 	if (retention_trim(&session->retention, session->run.id, file->ended_ns - file_clock_lag()))
 		watcher_tell(&session->watcher, WATCHER_CACHE_TRIMMED, 0);

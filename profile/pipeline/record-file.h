@@ -6,7 +6,7 @@
 #include "profile/pipeline/record-carry.h"
 #include "profile/pipeline/record-options.h"
 #include "profile/pipeline/record-retention.h"
-#include "profile/recording/perfdata/unpacker.h"
+#include "profile/pipeline/record-seam.h"
 
 /* What the files of one run share. Once perf runs, it belongs to the thread that finishes them. */
 struct record_session {
@@ -17,6 +17,7 @@ struct record_session {
 	struct start start;
 	struct stats modules; /* all that were loaded at the start */
 	struct carry carry;
+	struct seam seam;
 	struct unpacker unpacker;
 	struct retention retention;
 	bool keeps_index; /* a later `fix --cache` has work to do */
@@ -27,6 +28,7 @@ struct record_file {
 	struct recording recording;
 	const char *path;
 	bool is_part;
+	int next_fd;      /* of a part: perf's next file, or -1 */
 	int64_t ended_ns; /* about when perf closed it, on the wall clock */
 
 	/* If the file is our copy of a stream that has been sent on: that stream's stats, to update. */

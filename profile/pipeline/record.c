@@ -4,8 +4,10 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <stdatomic.h>
 
 #include "lib/clock.h"
+#include "lib/fileid/proc.h"
 #include "lib/log.h"
 #include "lib/work-queue.h"
 #include "profile/capture/parts.h"
@@ -16,6 +18,10 @@
 /* A part is opened at once, since perf may remove it before its turn, and the next one builds on it. */
 #define MAX_OPEN_PARTS 256
 #define LARGE_ALLOCATION (128 << 10)
+
+#define NEXT_NOT_KNOWN (-2)
+#define MAX_WAIT_FOR_ROUND_NS (30 * NS_PER_SECOND)
+#define WAIT_STEP_USEC 5000
 
 enum recorder_descriptor {
 	POLL_SIGNALS,
@@ -34,6 +40,7 @@ struct recorder {
 	struct perf_child perf;
 	struct parts parts;
 	size_t n_parts;
+	struct part_job *newest; /* until it has been given the file that follows it */
 	struct work_queue *queue;
 	struct record_stream *stream; /* if the output is a pipe or a device */
 	int spool_fd;                 /* what perf writes to if standard output is a file */
@@ -44,7 +51,9 @@ struct part_job {
 	struct work_item item;
 	struct recorder *recorder;
 	int fd, result;
-	int64_t ended_ns;
+	atomic_int next_fd;
+	pid_t perf;
+	int64_t ended_ns, deadline_ns; /* on the wall clock, and on the monotonic one */
 	char path[];
 };
 
@@ -57,6 +66,7 @@ static void recorder_done(struct recorder *recorder)
 	watcher_stop(&session->watcher);
 	capture_run_end(session->cache, &session->run, session->keeps_index);
 	carry_done(&session->carry);
+	seam_done(&session->seam);
 	unpacker_done(&session->unpacker);
 	retention_done(&session->retention);
 	stats_done(&session->modules);
@@ -71,6 +81,15 @@ static int open_path(const char *path)
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
 	return fd < 0 ? -errno : fd;
+}
+
+/* perf reads all its rings once more after a switch, before it sleeps. Returns its new file, or -1. */
+static int wait_for_next_round(const struct part_job *job)
+{
+	while (job->next_fd != -1 && now_ns(CLOCK_MONOTONIC) < job->deadline_ns &&
+	       (job->next_fd == NEXT_NOT_KNOWN || proc_is_busy((uint32_t)job->perf)))
+		usleep(WAIT_STEP_USEC);
+	return job->next_fd >= 0 ? job->next_fd : -1;
 }
 
 static void run_part(void *userdata)
@@ -90,8 +109,10 @@ static void run_part(void *userdata)
 	    !events_have_id(&file.recording.perfdata->events, session->watcher.event))
 		job->result = log_error_errno(EBUSY, "%s is from another recorder with the same output.",
 		                              job->path);
-	if (job->result >= 0)
+	if (job->result >= 0) {
+		file.next_fd = wait_for_next_round(job);
 		job->result = record_finish_file(session, &file);
+	}
 	recording_close(&file.recording);
 	/* The next part may be hours away. */
 	malloc_trim(0);
@@ -109,7 +130,16 @@ static void part_done(void *userdata)
 	struct part_job *job = userdata;
 
 	job->recorder->error = job->recorder->error ?: job->result;
+	if (job->recorder->newest == job)
+		job->recorder->newest = NULL;
+	if (job->next_fd >= 0)
+		close(job->next_fd);
 	free(job);
+}
+
+static void give_next_file(struct recorder *recorder, int fd)
+{
+	TAKE_PTR(recorder->newest)->next_fd = fd;
 }
 
 static void take_parts(struct recorder *recorder)
@@ -130,17 +160,32 @@ static void take_parts(struct recorder *recorder)
 		                 .userdata = job},
 			.recorder = recorder,
 			.fd = -1,
+			.next_fd = NEXT_NOT_KNOWN,
+			.perf = recorder->perf.pid,
 			.ended_ns = now_ns(CLOCK_REALTIME),
+			.deadline_ns = now_ns(CLOCK_MONOTONIC) + MAX_WAIT_FOR_ROUND_NS,
 		};
 		if (news == PART_CLOSED) {
 			if (work_queue_backlog(recorder->queue) < MAX_OPEN_PARTS)
 				job->fd = open_path(path);
+			if (recorder->newest)
+				give_next_file(recorder,
+				               job->fd < 0 ? -1 : fcntl(job->fd, F_DUPFD_CLOEXEC, 3));
+			recorder->newest = job;
 			recorder->n_parts++;
 			watcher_tell(&recorder->session.watcher, WATCHER_PART_ENDED, 0);
 		}
 		memcpy(job->path, path, path_size);
 		work_queue_add(recorder->queue, &job->item);
 	}
+}
+
+static void find_next_file(struct recorder *recorder)
+{
+	int fd = recorder->newest ? parts_open_current(&recorder->parts) : -1;
+
+	if (fd >= 0)
+		give_next_file(recorder, fd);
 }
 
 static int find_own_file(struct recorder *recorder, char path[static PATH_MAX])
@@ -204,6 +249,7 @@ static void follow_perf(struct recorder *recorder)
 		if (poll(polled, recorder->stream ? POLL_COUNT : POLL_STREAM, -1) < 0)
 			continue;
 		take_parts(recorder);
+		find_next_file(recorder);
 		work_queue_collect(recorder->queue, 0);
 		if (recorder->stream && !record_stream_dispatch(recorder->stream, polled + POLL_STREAM) &&
 		    !TAKE_VALUE(stopped, true))
@@ -212,6 +258,8 @@ static void follow_perf(struct recorder *recorder)
 	recorder->session.watcher.perf_ended = true;
 	watcher_tell(&recorder->session.watcher, WATCHER_PERF_ENDED, 0);
 	take_parts(recorder);
+	if (recorder->newest)
+		give_next_file(recorder, -1);
 	while (work_queue_backlog(recorder->queue) > 0)
 		work_queue_collect(recorder->queue, -1);
 }

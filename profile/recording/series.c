@@ -48,13 +48,11 @@ static int take_time(const struct part *part, const struct record *record, void 
 {
 	struct first_time *first = userdata;
 	struct perfdata *perfdata = first->perfdata;
-	const struct event *event = NULL;
 
-	if (record->type == PERF_RECORD_SAMPLE)
-		event = events_of_sample(&perfdata->events, perfdata->order, record);
-	if (event && event->layout.sample_time && record->size >= event->layout.sample_size)
-		first->time = load64(perfdata->order, record->bytes + event->layout.sample_time);
-	return event != NULL;
+	if (record->type != PERF_RECORD_SAMPLE)
+		return false;
+	first->time = events_read_time(&perfdata->events, perfdata->order, record);
+	return true;
 }
 
 /* 0 if it has no sample, or cannot be read by itself. */

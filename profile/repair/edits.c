@@ -32,15 +32,13 @@ static int put_due_covers(struct edits *edits, const struct record *sample,
                           const struct record_output *output)
 {
 	struct perfdata *perfdata = edits->scan->recording->perfdata;
-	const struct event *event = events_of_sample(&perfdata->events, perfdata->order, sample);
 	const struct covers *covers = edits->covers;
 	size_t file = perfdata->is_series ? (size_t)(output->part - perfdata->parts) : 0;
-	uint64_t time;
+	uint64_t time = events_read_time(&perfdata->events, perfdata->order, sample);
 	int r = 0;
 
-	if (!event || !event->layout.sample_time || sample->size < event->layout.sample_size)
+	if (time == 0)
 		return 0;
-	time = load64(perfdata->order, sample->bytes + event->layout.sample_time);
 	for (; r >= 0 && edits->n_covers_written < covers->count; edits->n_covers_written++) {
 		const struct cover *cover = &covers->items[edits->n_covers_written];
 

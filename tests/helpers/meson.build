@@ -70,3 +70,4 @@ foreach name, id : {'workload': '0x686f745f30303030303030302d7468652d49442d', 'w
   workloads += executable(name, 'workload.c', link_args: '-Wl,--build-id=' + id, kwargs: workload_options)
   workloads += shared_module(name, 'workload.c', link_args: '-Wl,--build-id=' + id, kwargs: workload_options)
 endforeach
+workloads += shared_module('held-write', 'held-write.c', kwargs: workload_options)

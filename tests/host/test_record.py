@@ -97,19 +97,23 @@ class Case(support.TestCase):
     def parts(self):
         return sorted(Path().glob("in.data.2*"))
 
-    def close_part(self, pid):
+    def ask_to_rotate(self, pid, has_begun):
         """perf misses a signal that comes just after it has started the command, or just before it sleeps."""
-        before, sent = set(self.parts()), []
+        sent = []
 
-        def is_closed():
-            if set(self.parts()) - before:
+        def is_heard():
+            if has_begun():
                 return True
             if not sent or time.monotonic() > sent[-1] + 20:
                 os.kill(pid, signal.SIGUSR2)
                 sent.append(time.monotonic())
             return False
 
-        self.wait_until(is_closed)
+        self.wait_until(is_heard)
+
+    def close_part(self, pid):
+        before = set(self.parts())
+        self.ask_to_rotate(pid, lambda: set(self.parts()) - before)
 
     def rotate(self, recorder):
         """Waits until the part is finished."""
@@ -346,6 +350,76 @@ class Parts(Case):
         self.assertEqual(self.cached(f"**/{hot(1).encode().hex()}*"), [])
         self.assert_names("4.data", hot(4))
         self.assert_names("5.data", hot(5))
+
+
+class Seams(Case):
+    """A slow disk holds perf between two of its rings, in the round that ends a part."""
+
+    def setUp(self):
+        super().setUp()
+        Path("bin").mkdir()
+        Path("bin/perf").write_text(f'#!/bin/sh\nLD_PRELOAD={HELPERS}/libheld-write.so exec {PERF} "$@"\n')
+        os.chmod("bin/perf", 0o755)
+        os.environ["PATH"] = f"{self.home}/bin:{os.environ['PATH']}"
+        self.cpus = sorted(os.sched_getaffinity(0))
+        self.deploy("app1", 1)
+        self.deploy("app2", 2, "workload-no-id")
+
+    def hold(self, recorder):
+        self.wait_for_pid("warm")
+        Path("hold").touch()
+        self.ask_to_rotate(recorder.pid, Path("held").exists)
+
+    def release(self, recorder):
+        os.unlink("held")
+        recorder.stdout.readline()
+
+    def times(self, recording):
+        return self.perf(PERF, "script", recording, "--ns", "-F", "tid,time").splitlines()
+
+    def change_cpus(self, *options):
+        """Returns the samples of both parts. What perf wrote is left in raw0 and raw1."""
+        if len(self.cpus) < 2:
+            self.skipTest("it needs two CPUs")
+        first, second = self.cpus[:2]
+        steps = "touch up{0} until moved{0} spin 100"
+        script = f"""./driver spin 50 touch warm; read -r _; ./app1 {steps.format(1)}; taskset -c {second} ./app2 {steps.format(2)}
+                     taskset -c {second} ./driver spin 50 touch last until end spin 50"""
+        recorder = self.start("--switch-output", *options, "sh", "-c", script, stdin=subprocess.PIPE, bufsize=0,
+                              preexec_fn=lambda: os.sched_setaffinity(0, [first]))
+        self.hold(recorder)
+        os.link("in.data", "raw0")
+        recorder.stdin.write(b"\n")
+        for app, cpu in (1, second), (2, first):
+            os.sched_setaffinity(self.wait_for_pid(f"up{app}"), [cpu])
+            Path(f"moved{app}").touch()
+        self.wait_for_pid("last")
+        self.release(recorder)
+        os.link("in.data", "raw1")
+        Path("end").touch()
+        self.finish(recorder)
+        before, after = self.parts()
+        self.assert_names(before, hot(0), hot(1), hot(2))
+        self.assert_names(after, hot(0))
+        samples = self.times(before) + self.times(after)
+        self.assertEqual(samples, sorted(set(samples), key=lambda line: float(line.split()[1].rstrip(":"))))
+        return samples
+
+    def test_a_process_that_changes_cpus_is_whole_in_one_part(self):
+        self.assertCountEqual(self.change_cpus(), self.times("raw0") + self.times("raw1"))
+
+    def test_also_with_compression(self):
+        self.change_cpus("-z")
+
+    def test_a_process_that_execs_before_perf_lists_it_keeps_its_old_names(self):
+        steps = "./app1 spin 50 touch warm until held spin 100 exec ./app2 touch there until end spin 100"
+        recorder = self.start("--switch-output", *steps.split(), preexec_fn=lambda: os.sched_setaffinity(0, self.cpus[-1:]))
+        self.hold(recorder)
+        self.wait_for_pid("there")
+        self.release(recorder)
+        Path("end").touch()
+        self.finish(recorder)
+        self.assert_names(self.parts()[1], hot(1), hot(2))
 
 
 class Streams(Case):

@@ -188,6 +188,22 @@ bool events_have_id(struct events *events, uint64_t id)
 	return events_find(events, id) >= 0;
 }
 
+uint64_t events_read_time(struct events *events, enum byte_order order, const struct record *record)
+{
+	const struct event *event;
+	struct trailer trailer;
+
+	if (record->type >= RECORD_ATTR)
+		return 0;
+	if (record->type != PERF_RECORD_SAMPLE)
+		return events_read_trailer(events, order, record, RECORD_HEADER_SIZE, &trailer) ? trailer.time
+		                                                                                : 0;
+	event = events_of_sample(events, order, record);
+	if (!event || !event->layout.sample_time || record->size < event->layout.sample_size)
+		return 0;
+	return load64(order, record->bytes + event->layout.sample_time);
+}
+
 bool events_copy_stacks(const struct events *events)
 {
 	for (size_t i = 0; i < events->n_events; i++)

@@ -81,5 +81,8 @@ const struct event *events_of_sample(struct events *events, enum byte_order orde
 bool events_read_trailer(struct events *events, enum byte_order order, const struct record *record,
                          size_t body, struct trailer *ret);
 
+/* Returns 0 for a record that has no time, as those of perf's own making. */
+uint64_t events_read_time(struct events *events, enum byte_order order, const struct record *record);
+
 /* Whether samples hold a copy of the user's stack. */
 bool events_copy_stacks(const struct events *events);
