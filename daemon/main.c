@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include <malloc.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -7,8 +6,7 @@
 #include "daemon/labels/surroundings.h"
 #include "daemon/manager.h"
 #include "daemon/shared/journal-entry.h"
-
-#define LARGE_ALLOCATION (128 << 10)
+#include "lib/long-run.h"
 
 int main(int argc, char **argv)
 {
@@ -24,8 +22,7 @@ int main(int argc, char **argv)
 	/* The unit does the same, but a container runtime leaves new files open to all. */
 	umask(0077);
 	signal(SIGPIPE, SIG_IGN);
-	/* glibc would raise this once the kernel's BTF is freed, and then keep what a flood has left. */
-	mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
+	prepare_memory_for_long_run();
 	pod_names_follow(POD_LOGS_DIRECTORY);
 	if (manager_new(&settings, &manager) < 0)
 		return EXIT_FAILURE;

@@ -9,6 +9,7 @@
 #include "lib/clock.h"
 #include "lib/fileid/proc.h"
 #include "lib/log.h"
+#include "lib/long-run.h"
 #include "lib/work-queue.h"
 #include "profile/capture/parts.h"
 #include "profile/capture/perf-child.h"
@@ -17,7 +18,6 @@
 
 /* A part is opened at once, since perf may remove it before its turn, and the next one builds on it. */
 #define MAX_OPEN_PARTS 256
-#define LARGE_ALLOCATION (128 << 10)
 
 #define NEXT_NOT_KNOWN (-2)
 #define MAX_WAIT_FOR_ROUND_NS (30 * NS_PER_SECOND)
@@ -327,9 +327,6 @@ static int start_perf(struct recorder *recorder)
 	            ?: prepare_output(recorder, &output_fd);
 	if (r < 0)
 		return r;
-	/* glibc would raise this, and then keep what the thread has freed, despite malloc_trim(). */
-	if (options->arguments->in_parts)
-		mallopt(M_MMAP_THRESHOLD, LARGE_ALLOCATION);
 	r = work_queue_new(&recorder->queue);
 	if (r < 0)
 		return log_error_errno(r, "Cannot start a thread: %m");
@@ -340,6 +337,8 @@ static int start_perf(struct recorder *recorder)
 	session->start = start_mark();
 	r = perf_child_start(&recorder->perf, output_fd < 0 ? options->output : "-", output_fd,
 	                     options->arguments->perf);
+	if (options->arguments->in_parts)
+		prepare_memory_for_long_run();
 	if (r >= 0)
 		watcher_tell(&session->watcher, WATCHER_PERF_STARTED, (uint64_t)recorder->perf.pid);
 	return r;

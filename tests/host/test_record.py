@@ -278,6 +278,14 @@ class Parts(Case):
         for part in self.parts()[1:]:
             self.assert_names(part, "hot_parent")
 
+    def test_record_does_without_huge_pages_and_the_command_does_not(self):
+        recorder = self.start("--switch-output", "./driver", "touch", "ready", "until", "never")
+        command = self.wait_for_pid("ready")
+        self.rotate(recorder)
+        lines = [line for pid in (recorder.pid, command, os.getpid()) for line in Path(f"/proc/{pid}/status").read_text().splitlines()]
+        ours, commands, default = (line.split()[1] for line in lines if line.startswith("THP_enabled:"))
+        self.assertEqual((ours, commands), ("0", default))
+
     def test_an_id_that_we_found_for_one_part_is_not_copied_into_the_next(self):
         self.rewrite_between_parts("--no-buildid-mmap")
 
