@@ -10,6 +10,8 @@
 #include "lib/array.h"
 #include "lib/hash-table.h"
 
+#define CACHE_LINE 64
+
 struct interned_slot {
 	hashval_t hash;
 	struct interned_entry *entry;
@@ -37,10 +39,9 @@ static bool grow(struct interned *set)
 	return true;
 }
 
-int interned_add(struct interned *set, const void *key, size_t key_size)
+static int add_hashed(struct interned *set, const void *key, size_t key_size, hashval_t hash)
 {
 	size_t key_offset = roundup(set->value_size, sizeof(uint64_t));
-	hashval_t hash = hash_bytes(key, key_size, 0);
 	struct interned_entry *entry;
 	struct interned_slot *slot;
 
@@ -63,6 +64,40 @@ int interned_add(struct interned *set, const void *key, size_t key_size)
 	*slot = (struct interned_slot){.hash = hash, .entry = entry};
 	set->entries[set->count++] = entry;
 	return entry->number;
+}
+
+int interned_add(struct interned *set, const void *key, size_t key_size)
+{
+	return add_hashed(set, key, key_size, hash_bytes(key, key_size, 0));
+}
+
+static void prefetch_entry(const struct interned *set, const struct interned_query *query)
+{
+	size_t size = sizeof(struct interned_entry) + set->value_size + query->key_size, at = query->hash;
+	const struct interned_slot *slot;
+
+	while ((slot = &set->slots[at & (set->n_slots - 1)])->entry && slot->hash != query->hash)
+		at++;
+	for (size_t offset = 0; slot->entry && offset < size + CACHE_LINE; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)slot->entry + offset);
+}
+
+int interned_add_all(struct interned *set, struct interned_query *queries, size_t count)
+{
+	if (set->n_slots == 0 && !grow(set))
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		queries[i].hash = hash_bytes(queries[i].key, queries[i].key_size, 0);
+		__builtin_prefetch(&set->slots[queries[i].hash & (set->n_slots - 1)]);
+	}
+	for (size_t i = 0; i < count; i++)
+		prefetch_entry(set, &queries[i]);
+	for (size_t i = 0; i < count; i++) {
+		queries[i].number = add_hashed(set, queries[i].key, queries[i].key_size, queries[i].hash);
+		if (queries[i].number < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 void interned_done(struct interned *set)

@@ -27,6 +27,16 @@ struct interned {
 int interned_add(struct interned *set, const void *key, size_t key_size);
 void interned_done(struct interned *set);
 
+struct interned_query {
+	const void *key;
+	size_t key_size;
+	uint32_t hash;
+	int number; /* the result */
+};
+
+/* Adds several keys in their order. In a large set that is quicker, since their cache misses overlap. */
+int interned_add_all(struct interned *set, struct interned_query *queries, size_t count);
+
 static inline void *interned_value(const struct interned *set, size_t number)
 {
 	assert(number < set->count);

@@ -12,6 +12,7 @@
 
 #define COMM_LENGTH 15 /* the kernel cuts a name there */
 #define RECENT_THREADS 251
+#define BATCH_SAMPLES 16
 #define TIME_TEXT_SIZE 40
 
 struct recent_thread {
@@ -19,6 +20,12 @@ struct recent_thread {
 	char comm[COMM_SIZE], process_comm[COMM_SIZE];
 	bool is_set;
 	int number;
+};
+
+struct batched_sample {
+	int *key; /* as in `counted` of struct stacks */
+	size_t key_room, depth;
+	uint64_t period;
 };
 
 /* The replay of one recording. */
@@ -29,8 +36,8 @@ struct collection {
 	int64_t clock_zero_ns; /* 0 if not known */
 	int64_t since_ns, until_ns;
 	uint64_t unread_stacks;
-	int *key;
-	size_t key_room;
+	struct batched_sample batch[BATCH_SAMPLES];
+	size_t n_batched;
 	struct recent_thread threads[RECENT_THREADS];
 };
 
@@ -98,6 +105,28 @@ static int find_thread(struct collection *collection, const struct replay_sample
 	return recent->number;
 }
 
+static int count_batch(struct collection *collection)
+{
+	const struct collector *collector = collection->collector;
+	const struct batched_sample *batch = collection->batch;
+	struct interned *counted = &collector->stacks->counted;
+	size_t count = TAKE_VALUE(collection->n_batched, 0);
+	struct interned_query queries[BATCH_SAMPLES];
+
+	for (size_t i = 0; i < count; i++)
+		queries[i] = (struct interned_query){.key = batch[i].key,
+		                                     .key_size = (batch[i].depth + 1) * sizeof(*batch[i].key)};
+	if (interned_add_all(counted, queries, count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		struct stack_counts *counts = interned_value(counted, queries[i].number);
+
+		counts->samples[collector->side]++;
+		counts->period[collector->side] += batch[i].period;
+	}
+	return 0;
+}
+
 static int count_stack(struct collection *collection, const struct replay_sample *sample)
 {
 	const struct collector *collector = collection->collector;
@@ -105,27 +134,21 @@ static int count_stack(struct collection *collection, const struct replay_sample
 	bool unwinds = unwinder_reads_stack(collection->unwinder, sample);
 	const struct frame *frames;
 	size_t depth = unwind_sample(collection->unwinder, sample, &frames);
-	struct stack_counts *counts;
+	struct batched_sample *batched = &collection->batch[collection->n_batched];
 	/* Debug information that only one side has would make it look changed. */
 	bool with_inlined = inlining == INLINING_ALWAYS ||
 	                    (inlining == INLINING_UNWOUND && unwinds && !collector->stacks->comparing);
-	int number;
 
 	collection->unread_stacks += sample->user.stack_size > 0 && !unwinds;
-	if (!ARRAY_RESERVE(collection->key, collection->key_room, depth + 1))
+	if (!ARRAY_RESERVE(batched->key, batched->key_room, depth + 1))
 		return -ENOMEM;
-	collection->key[0] = find_thread(collection, sample);
-	if (collection->key[0] < 0 || locator_find(collection->locator, frames, depth, sample->time,
-	                                           with_inlined, collection->key + 1) < 0)
+	batched->depth = depth;
+	batched->period = sample->period;
+	batched->key[0] = find_thread(collection, sample);
+	if (batched->key[0] < 0 ||
+	    locator_find(collection->locator, frames, depth, sample->time, with_inlined, batched->key + 1) < 0)
 		return -ENOMEM;
-	number = interned_add(&collector->stacks->counted, collection->key,
-	                      (depth + 1) * sizeof(*collection->key));
-	if (number < 0)
-		return number;
-	counts = interned_value(&collector->stacks->counted, number);
-	counts->samples[collector->side]++;
-	counts->period[collector->side] += sample->period;
-	return 0;
+	return ++collection->n_batched == BATCH_SAMPLES ? count_batch(collection) : 0;
 }
 
 static void forget_samples(struct stacks *stacks, enum side side)
@@ -162,8 +185,10 @@ static int take_sample(const struct replay_sample *sample, void *userdata)
 	verdict = event_choice_count(&collector->events, sample->event);
 	if (verdict == EVENT_SKIP)
 		return 0;
-	if (verdict == EVENT_TAKE_INSTEAD)
+	if (verdict == EVENT_TAKE_INSTEAD) {
+		collection->n_batched = 0;
 		forget_samples(collector->stacks, collector->side);
+	}
 	if (sample->time > 0)
 		widen(&facts->first_ns, &facts->last_ns, time);
 	return count_stack(collection, sample) < 0 ? log_oom() : 0;
@@ -203,7 +228,8 @@ static void collection_done(struct collection *collection)
 {
 	unwinder_freep(&collection->unwinder);
 	locator_freep(&collection->locator);
-	free(collection->key);
+	for (size_t i = 0; i < BATCH_SAMPLES; i++)
+		free(collection->batch[i].key);
 }
 
 int collector_add(struct collector *collector, struct scan *scan, const struct start *start,
@@ -233,6 +259,8 @@ int collector_add(struct collector *collector, struct scan *scan, const struct s
 	r = replay_run(scan, &(struct replay_consumer){.sample = take_sample,
 	                                               .userdata = &collection,
 	                                               .wants_user_state = true});
+	if (r >= 0 && count_batch(&collection) < 0)
+		return log_oom();
 	if (r >= 0 && collection.unread_stacks > 0)
 		log_warning("%s: %" PRIu64
 		            " samples lack their callers, since only stacks of x86 and arm64 can be unwound",

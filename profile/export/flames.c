@@ -3,6 +3,8 @@
 
 #include <wchar.h>
 
+#include "lib/huge-pages.h"
+
 /* A function or a thread, while they are sorted. */
 struct flame_source {
 	struct flame_name name;
@@ -95,7 +97,7 @@ static int list_stacks(struct flames *flames, const struct stacks *stacks, const
 
 	for (size_t i = 0; i < stacks->counted.count; i++)
 		n_frames += list_names(stacks, stacks_get(stacks, i), name_of, NULL);
-	flames->frames = calloc(n_frames + 1, sizeof(*flames->frames));
+	flames->frames = malloc_in_huge_pages((n_frames + 1) * sizeof(*flames->frames));
 	flames->stacks = calloc(stacks->counted.count + 1, sizeof(*flames->stacks));
 	if (!flames->frames || !flames->stacks)
 		return -ENOMEM;
@@ -123,16 +125,29 @@ static int compare_stacks(const void *left, const void *right)
 	               ?: COMPARE(a->depth, b->depth);
 }
 
+static size_t count_shared(const struct flame_stack *a, const struct flame_stack *b)
+{
+	size_t shared = 0;
+
+	while (shared < MIN(a->depth, b->depth) && a->names[shared] == b->names[shared])
+		shared++;
+	return shared;
+}
+
 static void merge_equal_stacks(struct flames *flames)
 {
-	size_t n = 0;
+	size_t n = MIN(flames->n_stacks, 1);
 
-	for (size_t i = 0; i < flames->n_stacks; i++) {
-		if (n == 0 || compare_stacks(&flames->stacks[n - 1], &flames->stacks[i]) != 0)
-			flames->stacks[n++] = flames->stacks[i];
+	for (size_t i = 1; i < flames->n_stacks; i++) {
+		struct flame_stack *last = &flames->stacks[n - 1], *stack = &flames->stacks[i];
+
+		flames_prefetch(flames, i);
+		stack->shared = count_shared(last, stack);
+		if (stack->shared < stack->depth)
+			flames->stacks[n++] = *stack;
 		else
 			for (int side = 0; side < SIDE_COUNT; side++)
-				flames->stacks[n - 1].samples[side] += flames->stacks[i].samples[side];
+				last->samples[side] += stack->samples[side];
 	}
 	flames->n_stacks = n;
 }
@@ -157,15 +172,4 @@ void flames_done(struct flames *flames)
 	free(flames->names);
 	free(flames->stacks);
 	free(flames->frames);
-}
-
-size_t flames_shared(const struct flames *flames, size_t number)
-{
-	const struct flame_stack *stack = &flames->stacks[number];
-	size_t shared = 0;
-
-	while (number > 0 && shared < MIN(stack[-1].depth, stack->depth) &&
-	       stack[-1].names[shared] == stack->names[shared])
-		shared++;
-	return shared;
 }

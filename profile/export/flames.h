@@ -14,6 +14,7 @@ struct flame_name {
 struct flame_stack {
 	const int *names;
 	size_t depth;
+	size_t shared; /* the number of names with which both it and the one before it begin */
 	uint64_t samples[SIDE_COUNT];
 };
 
@@ -34,5 +35,11 @@ struct flames {
 int flames_make(struct flames *flames, const struct stacks *stacks, bool by_text);
 void flames_done(struct flames *flames);
 
-/* The number of names with which both a stack and the one before it begin. */
-size_t flames_shared(const struct flames *flames, size_t number);
+/* For a loop over the stacks, whose names lie all over memory: starts to fetch those of a later one. */
+static inline void flames_prefetch(const struct flames *flames, size_t number)
+{
+	const struct flame_stack *later = &flames->stacks[MIN(number + 8, flames->n_stacks - 1)];
+
+	for (size_t level = later->shared; level < later->depth; level += 16)
+		__builtin_prefetch(later->names + level);
+}

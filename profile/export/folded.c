@@ -37,7 +37,8 @@ static int write_lines(const struct flames *flames, char *const *frames, bool co
 			return -ENOMEM;
 		assert(starts && line);
 		starts[0] = 0;
-		for (size_t level = flames_shared(flames, i); level < stack->depth; level++) {
+		flames_prefetch(flames, i);
+		for (size_t level = stack->shared; level < stack->depth; level++) {
 			const char *frame = frames[stack->names[level]];
 			size_t length = strlen(frame);
 
