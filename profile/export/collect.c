@@ -114,8 +114,8 @@ static int count_batch(struct collection *collection)
 	struct interned_query queries[BATCH_SAMPLES];
 
 	for (size_t i = 0; i < count; i++)
-		queries[i] = (struct interned_query){.key = batch[i].key,
-		                                     .key_size = (batch[i].depth + 1) * sizeof(*batch[i].key)};
+		queries[i] = (struct interned_query){
+			.key = batch[i].key, .key_size = (batch[i].depth + 1) * sizeof(*batch[i].key)};
 	if (interned_add_all(counted, queries, count) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
@@ -145,8 +145,8 @@ static int count_stack(struct collection *collection, const struct replay_sample
 	batched->depth = depth;
 	batched->period = sample->period;
 	batched->key[0] = find_thread(collection, sample);
-	if (batched->key[0] < 0 ||
-	    locator_find(collection->locator, frames, depth, sample->time, with_inlined, batched->key + 1) < 0)
+	if (batched->key[0] < 0 || locator_find(collection->locator, frames, depth, sample->time,
+	                                        with_inlined, batched->key + 1) < 0)
 		return -ENOMEM;
 	return ++collection->n_batched == BATCH_SAMPLES ? count_batch(collection) : 0;
 }
@@ -261,6 +261,11 @@ int collector_add(struct collector *collector, struct scan *scan, const struct s
 	                                               .wants_user_state = true});
 	if (r >= 0 && count_batch(&collection) < 0)
 		return log_oom();
+	if (r >= 0 && record_counts_lost(&scan->counts) > 0)
+		log_warning(
+			"%s: perf lost %" PRIu64
+			" records, so the shares may be skewed. 'perf record -m' sets the size of its rings.",
+			scan->recording->name, record_counts_lost(&scan->counts));
 	if (r >= 0 && collection.unread_stacks > 0)
 		log_warning("%s: %" PRIu64
 		            " samples lack their callers, since only stacks of x86 and arm64 can be unwound",

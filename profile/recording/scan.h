@@ -25,6 +25,12 @@ struct record_counts {
 	uint64_t first_sample_time, last_sample_time;
 };
 
+/* The two sums overlap, and either may be all that perf has written. */
+static inline uint64_t record_counts_lost(const struct record_counts *counts)
+{
+	return MAX(counts->lost_by_rings, counts->lost_by_events);
+}
+
 struct scan {
 	struct recording *recording;
 	enum scan_depth depth;

@@ -74,7 +74,7 @@ static const char *take_own_share(const struct record_counts *counts, struct sum
 const char *faults_find(const struct scan *scan, const char *socket, bool wait_for_close, struct stats *stats)
 {
 	const struct perfdata *perfdata = scan->recording->perfdata;
-	uint64_t lost = MAX(scan->counts.lost_by_rings, scan->counts.lost_by_events);
+	uint64_t lost = record_counts_lost(&scan->counts);
 	const char *reason = NULL;
 
 	/* From each event's own count, perf ends a file with the exact number. Otherwise 0 proves nothing. */

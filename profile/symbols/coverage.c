@@ -232,8 +232,7 @@ static bool has_kernel_mapping(const struct scan *scan)
 static int add_strays(struct measurement *measurement)
 {
 	const struct record_counts *counts = &measurement->scan->counts;
-	enum risk of_user =
-		counts->lost_by_rings > 0 || counts->lost_by_events > 0 ? RISK_MAPPING_LOST : RISK_NO_MAPPING;
+	enum risk of_user = record_counts_lost(counts) > 0 ? RISK_MAPPING_LOST : RISK_NO_MAPPING;
 	enum risk of_kernel =
 		has_kernel_mapping(measurement->scan) ? RISK_KERNEL_NOT_MAPPED : RISK_KERNEL_HIDDEN;
 

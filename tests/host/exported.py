@@ -61,15 +61,27 @@ def names_of(script):
     return rename(script, lambda stack: (stack[0], *(name for name, _, _ in stack[1:])))
 
 
+def symbols_of(file):
+    """What nm lists in the file, and in its debug package."""
+    script = r"""nm "$0" $(readelf -n "$0" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p') | c++filt -pi"""
+    return subprocess.run(["sh", "-c", script, file], capture_output=True, text=True, check=False).stdout
+
+
 @functools.cache
 def addresses_in(file):
-    """Of each name in the file, or in its debug package."""
-    script = r"""nm "$0" $(readelf -n "$0" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p') | c++filt -pi"""
-    symbols = subprocess.run(["sh", "-c", script, file], capture_output=True, text=True, check=False).stdout
     addresses = defaultdict(set)
-    for address, name in re.findall(r"^(\w+) \w (.*)$", symbols, re.MULTILINE):
+    for address, name in re.findall(r"^(\w+) \w (.*)$", symbols_of(file), re.MULTILINE):
         addresses[name].add(address)
     return addresses
+
+
+@functools.cache
+def data_in(file):
+    return set(re.findall(r"^\w+ [BDRbdr] ([^@\n]*)", symbols_of(file), re.MULTILINE))
+
+
+def is_no_code(name, file):
+    return file == UNNAMED or ("/ld-linux" in file and name in data_in(file))
 
 
 def is_past_init(name, offset):
@@ -85,7 +97,7 @@ def explains(theirs, ours, unwound, aliases):
         return theirs[0] == ours[0]
     if unwound:
         # perf stops at code with no unwind table, or takes one more step: into nowhere, or into the loader's data.
-        frames = tuple(itertools.dropwhile(lambda frame: frame[2] == UNNAMED or frame[0] == "_GLOBAL_OFFSET_TABLE_", frames))
+        frames = tuple(itertools.dropwhile(lambda frame: is_no_code(frame[0], frame[2]), frames))
         # 6.1 skips callers in the dynamic loader, which the latest has as we do.
         frames = frames[max((at for at, frame in enumerate(frames) if "/ld-linux" in frame[2]), default=0) :]
     if theirs[0] != ours[0] or len(frames) >= len(ours) or (not unwound and len(frames) < len(ours) - 1):

@@ -121,6 +121,12 @@ class Formats(exported.TestCase):
         self.assertEqual(self.folded("bundle.tar.zst"), expected)
         self.assertEqual(self.folded("bundle.tar.zst", "bundle.tar.zst"), expected + expected)
 
+    def test_lost_records_are_mentioned(self):
+        self.assertNotIn("lost", self.run_tool("export", "in.data").stderr)
+        r = self.made.recording
+        r.records += [r.record(pd.LOST, 0, r.pack("QQ", 100, count) + r.trailer(7, 1500)) for count in (5, 7)]
+        self.assertIn("perf lost 12 records", self.run_tool("export", self.made.write()).stderr)
+
     def test_outputs(self):
         self.run_tool("export", "in.data")
         self.assertTrue(content("in.data.html").startswith(b"<!DOCTYPE html>"))
