@@ -82,7 +82,7 @@ static int make_standalone(struct record_session *session, struct record_file *f
 		return recording_log_error(recording, r);
 	if (in_place && *ret_error == 0)
 		*ret_error = replace_original(file, &staging);
-	session->seam.written = *ret_error == 0;
+	session->seam.settled = *ret_error == 0 || *ret_error == -ESTALE || was_removed(file);
 
 	if (recording->perfdata->is_directory) {
 		close(fd);

@@ -165,7 +165,7 @@ void seam_release(struct seam *seam)
 {
 	struct seam kept = {.unpacker = seam->unpacker, .next = seam->next};
 
-	if (!seam->written)
+	if (!seam->settled)
 		kept.next.cut = 0;
 	free(seam->moved);
 	free(seam->leaving);

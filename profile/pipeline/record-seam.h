@@ -30,8 +30,9 @@ struct seam {
 	uint32_t packed_in;
 	uint32_t *leaving; /* the processes that exec or end in the rest of the next file's first round */
 	size_t n_leaving, leaving_room;
-	bool written; /* the caller's word that the edited part is in place. Otherwise the next keeps its
-	                 records. */
+	/* The caller's to set if the part has been edited or removed. Otherwise the next keeps its records.
+	 */
+	bool settled;
 };
 
 /*
