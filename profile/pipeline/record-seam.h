@@ -30,8 +30,7 @@ struct seam {
 	uint32_t packed_in;
 	uint32_t *leaving; /* the processes that exec or end in the rest of the next file's first round */
 	size_t n_leaving, leaving_room;
-	/* The caller's to set if the part has been edited or removed. Otherwise the next keeps its records.
-	 */
+	/* The caller sets it once the part is edited or removed. Otherwise the next keeps its records. */
 	bool settled;
 };
 
