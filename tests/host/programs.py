@@ -162,7 +162,7 @@ class Program:
     title: str
     prepare: Callable
     source: str | None  # is None or empty where it is missing
-    hot: str  # a part of a name that every profile of it has
+    hot: str  # a part of a name that has 4% of the samples or more, so that no profile lacks it by chance
 
     @property
     def name(self):
@@ -176,11 +176,11 @@ class Program:
 
 PROGRAMS = [
     Program("Debian's Lua, stripped", lua_stripped, DEBIAN, "lua_"),
-    Program("The same, with its debug package", lua_with_debug_package, DEBIAN, "luaV_execute"),
+    Program("The same, with its debug package", lua_with_debug_package, DEBIAN, "auxsort"),
     Program("Debian's age: Go 1.19, stripped", age, DEBIAN, "encoding/base64."),
     Program("The newest Go's gofmt, stripped", gofmt, CONDA, "go/printer."),
-    Program("conda-forge's Lua, with no ID", lua_from_conda, CONDA, "luaV_execute"),
-    Program("conda-forge's ninja: C++, with no ID", ninja, CONDA, "Lexer"),
+    Program("conda-forge's Lua, with no ID", lua_from_conda, CONDA, "auxsort"),
+    Program("conda-forge's ninja: C++, with no ID", ninja, CONDA, "State::"),
     Program("node with a map", node, shutil.which("node"), "work.js"),
     Program("node with a jitdump", node_with_jitdump, shutil.which("node"), "work.js"),
     Program("Java with a map", java, shutil.which("javac"), "Work."),

@@ -26,7 +26,7 @@ class Programs(exported.TestCase):
         # These two count their own start, which can take a fifth of a second.
         run = program.stage(directory, 1 if program.name.startswith(("node", "java")) else 0.2)
         support.settle()
-        record = [perf, "record", "-q", "--buildid-all", "-o", "in.data", "-e", "cpu-clock", "-F", "500", *run.options, "--call-graph", graph]
+        record = [perf, "record", "-q", "--buildid-all", "-o", "in.data", "-e", "cpu-clock", "-F", "2000", *run.options, "--call-graph", graph]
         subprocess.run([*record, *run.command], stdout=subprocess.DEVNULL, check=True)
         script = self.script(perf, "--no-inline")
         pids = set(self.perf(perf, "script", "in.data", "-F", "pid").split())
