@@ -3,16 +3,14 @@
 
 #include <inttypes.h>
 
-#include "lib/array.h"
 #include "lib/clock.h"
 #include "lib/log.h"
-#include "profile/export/locator.h"
 #include "profile/export/stems.h"
+#include "profile/export/tally.h"
 #include "profile/symbols/unwind.h"
 
 #define COMM_LENGTH 15 /* the kernel cuts a name there */
 #define RECENT_THREADS 251
-#define BATCH_SAMPLES 16
 #define TIME_TEXT_SIZE 40
 
 struct recent_thread {
@@ -22,22 +20,15 @@ struct recent_thread {
 	int number;
 };
 
-struct batched_sample {
-	int *key; /* as in `counted` of struct stacks */
-	size_t key_room, depth;
-	uint64_t period;
-};
-
 /* The replay of one recording. */
 struct collection {
 	struct collector *collector;
 	struct unwinder *unwinder;
 	struct locator *locator;
+	struct tally *tally;
 	int64_t clock_zero_ns; /* 0 if not known */
 	int64_t since_ns, until_ns;
 	uint64_t unread_stacks;
-	struct batched_sample batch[BATCH_SAMPLES];
-	size_t n_batched;
 	struct recent_thread threads[RECENT_THREADS];
 };
 
@@ -105,60 +96,24 @@ static int find_thread(struct collection *collection, const struct replay_sample
 	return recent->number;
 }
 
-static int count_batch(struct collection *collection)
-{
-	const struct collector *collector = collection->collector;
-	const struct batched_sample *batch = collection->batch;
-	struct interned *counted = &collector->stacks->counted;
-	size_t count = TAKE_VALUE(collection->n_batched, 0);
-	struct interned_query queries[BATCH_SAMPLES];
-
-	for (size_t i = 0; i < count; i++)
-		queries[i] = (struct interned_query){
-			.key = batch[i].key, .key_size = (batch[i].depth + 1) * sizeof(*batch[i].key)};
-	if (interned_add_all(counted, queries, count) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		struct stack_counts *counts = interned_value(counted, queries[i].number);
-
-		counts->samples[collector->side]++;
-		counts->period[collector->side] += batch[i].period;
-	}
-	return 0;
-}
-
 static int count_stack(struct collection *collection, const struct replay_sample *sample)
 {
 	const struct collector *collector = collection->collector;
 	enum inlining inlining = collector->selection.inlining;
 	bool unwinds = unwinder_reads_stack(collection->unwinder, sample);
 	const struct frame *frames;
-	size_t depth = unwind_sample(collection->unwinder, sample, &frames);
-	struct batched_sample *batched = &collection->batch[collection->n_batched];
-	/* Debug information that only one side has would make it look changed. */
-	bool with_inlined = inlining == INLINING_ALWAYS ||
-	                    (inlining == INLINING_UNWOUND && unwinds && !collector->stacks->comparing);
+	const struct tally_sample unwound = {
+		.depth = unwind_sample(collection->unwinder, sample, &frames),
+		.time = sample->time,
+		.period = sample->period,
+		.thread = find_thread(collection, sample),
+		/* Debug information that only one side has would make it look changed. */
+		.with_inlined = inlining == INLINING_ALWAYS ||
+	                        (inlining == INLINING_UNWOUND && unwinds && !collector->stacks->comparing),
+	};
 
 	collection->unread_stacks += sample->user.stack_size > 0 && !unwinds;
-	if (!ARRAY_RESERVE(batched->key, batched->key_room, depth + 1))
-		return -ENOMEM;
-	batched->depth = depth;
-	batched->period = sample->period;
-	batched->key[0] = find_thread(collection, sample);
-	if (batched->key[0] < 0 || locator_find(collection->locator, frames, depth, sample->time,
-	                                        with_inlined, batched->key + 1) < 0)
-		return -ENOMEM;
-	return ++collection->n_batched == BATCH_SAMPLES ? count_batch(collection) : 0;
-}
-
-static void forget_samples(struct stacks *stacks, enum side side)
-{
-	for (size_t i = 0; i < stacks->counted.count; i++) {
-		struct stack_counts *counts = interned_value(&stacks->counted, i);
-
-		counts->samples[side] = counts->period[side] = 0;
-	}
-	stacks->facts[side].first_ns = stacks->facts[side].last_ns = 0;
+	return unwound.thread < 0 ? -ENOMEM : tally_add(collection->tally, &unwound, frames);
 }
 
 static void widen(int64_t *first, int64_t *last, int64_t time)
@@ -186,8 +141,8 @@ static int take_sample(const struct replay_sample *sample, void *userdata)
 	if (verdict == EVENT_SKIP)
 		return 0;
 	if (verdict == EVENT_TAKE_INSTEAD) {
-		collection->n_batched = 0;
-		forget_samples(collector->stacks, collector->side);
+		tally_forget(collection->tally);
+		facts->first_ns = facts->last_ns = 0;
 	}
 	if (sample->time > 0)
 		widen(&facts->first_ns, &facts->last_ns, time);
@@ -226,10 +181,9 @@ static int set_window(struct collection *collection, const struct scan *scan, co
 
 static void collection_done(struct collection *collection)
 {
+	tally_freep(&collection->tally);
 	unwinder_freep(&collection->unwinder);
 	locator_freep(&collection->locator);
-	for (size_t i = 0; i < BATCH_SAMPLES; i++)
-		free(collection->batch[i].key);
 }
 
 int collector_add(struct collector *collector, struct scan *scan, const struct start *start,
@@ -245,7 +199,8 @@ int collector_add(struct collector *collector, struct scan *scan, const struct s
 	};
 	int host = stacks_add_text(collector->stacks, perfdata->hostname), r;
 
-	if (!collection.unwinder || !collection.locator || host < 0 ||
+	collection.tally = tally_new(collector->stacks, collector->side, collection.locator);
+	if (!collection.unwinder || !collection.locator || !collection.tally || host < 0 ||
 	    event_choice_begin(&collector->events, &perfdata->events) < 0)
 		return log_oom();
 	r = set_window(&collection, scan, start);
@@ -256,10 +211,12 @@ int collector_add(struct collector *collector, struct scan *scan, const struct s
 		(collector->n_recordings == 0 || facts->on_wall_clock) && collection.clock_zero_ns != 0;
 	collector->n_recordings++;
 
+	if (perfdata->events.include_kernel)
+		symbols_read_kernel_ahead(symbols);
 	r = replay_run(scan, &(struct replay_consumer){.sample = take_sample,
 	                                               .userdata = &collection,
 	                                               .wants_user_state = true});
-	if (r >= 0 && count_batch(&collection) < 0)
+	if (r >= 0 && tally_finish(collection.tally) < 0)
 		return log_oom();
 	if (r >= 0 && record_counts_lost(&scan->counts) > 0)
 		log_warning(

@@ -23,7 +23,7 @@ export = declare_dependency(
   link_with: static_library(
     'export',
     'changes.c', 'collect.c', 'event-choice.c', 'flames.c', 'folded.c', 'formats.c', 'html.c', 'locator.c', 'pprof.c', 'stacks.c',
-    'stems.c', 'wall-time.c', page, pprof_messages,
+    'stems.c', 'tally.c', 'wall-time.c', page, pprof_messages,
     dependencies: [libprotobuf_c, symbols, zlib],
   ),
   dependencies: [symbols],

@@ -8,6 +8,7 @@
 #include "lib/fileid/elfid.h"
 #include "lib/log.h"
 #include "profile/cache/id-note.h"
+#include "profile/places/kernel-files.h"
 
 /* One file on its way into the target. */
 struct keeping {
@@ -227,14 +228,17 @@ static bool keep_vdso(struct keeping *keeping)
 static bool keep_kallsyms(struct keeping *keeping)
 {
 	struct analysis *analysis = keeping->analysis;
-	_cleanup_close_ int fd = -1;
+	_cleanup_close_ int fd = -1, snapshot = -1;
 	struct found found;
 
 	if (places_open(analysis->places, keeping->file, ARTIFACT_KALLSYMS, &found) < 0)
 		return false;
 	fd = found.fd;
+	if (found.place == PLACE_HOST && !note_result(keeping, snapshot = kallsyms_snapshot(fd)))
+		return false;
 	keeping->key.boot = found.other_boot ? ID128_NULL : places_boot(analysis->places);
-	analysis->kept.kallsyms = note_result(keeping, put(keeping, CACHE_KALLSYMS, fd));
+	analysis->kept.kallsyms =
+		note_result(keeping, put(keeping, CACHE_KALLSYMS, snapshot < 0 ? fd : snapshot));
 	return analysis->kept.kallsyms;
 }
 

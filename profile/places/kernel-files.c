@@ -53,22 +53,20 @@ static int kallsyms_check(const struct build_id *kernel)
 
 int kallsyms_open(const struct build_id *kernel)
 {
-	_cleanup_close_ int from = -1, to = -1;
+	return kallsyms_check(kernel) ?: file_open_regular(KALLSYMS);
+}
+
+int kallsyms_snapshot(int from)
+{
+	_cleanup_close_ int to = memfd_create("kallsyms", MFD_CLOEXEC);
 	char block[READ_SIZE];
 	ssize_t size;
-	int r;
 
-	r = kallsyms_check(kernel);
-	if (r < 0)
-		return r;
-	from = open(KALLSYMS, O_RDONLY | O_CLOEXEC);
-	if (from < 0)
-		return -errno;
-	to = memfd_create("kallsyms", MFD_CLOEXEC);
 	if (to < 0)
 		return -errno;
 	while ((size = read(from, block, sizeof(block))) > 0) {
-		r = write_all(to, block, (size_t)size);
+		int r = write_all(to, block, (size_t)size);
+
 		if (r < 0)
 			return r;
 	}

@@ -4,8 +4,11 @@
 
 #include "lib/build-id.h"
 
-/* A snapshot of /proc/kallsyms. Gives -ESTALE for another kernel, and -EACCES if it hides the addresses. */
+/* /proc/kallsyms. Gives -ESTALE for another kernel, and -EACCES if it hides the addresses. */
 int kallsyms_open(const struct build_id *kernel);
+
+/* A copy of that, which unlike the original has a size and stays as it is. */
+int kallsyms_snapshot(int from);
 
 int vdso_open(void);
 

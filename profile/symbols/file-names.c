@@ -198,26 +198,15 @@ static int open_stream(int fd, uint64_t max_size, FILE **ret)
 	return 0;
 }
 
-static int read_kernel(struct file_names *names, struct places *places, struct needed_file *file)
+static int read_kernel(struct file_names *names, FILE *kallsyms, const struct needed_file *file)
 {
-	const char *bracket = strchr(file->mappings[0]->path, ']');
-	_cleanup_fclose_ FILE *stream = NULL;
-	struct found found;
-	int r = places_open(places, file, ARTIFACT_KALLSYMS, &found);
+	bool other_boot = names->kallsyms.skip_modules;
+	int r = symbols_from_kallsyms(kallsyms, &names->kallsyms, &names->table);
 
-	if (r >= 0)
-		r = open_stream(found.fd, KALLSYMS_MAX_SIZE, &stream);
-	if (r < 0)
-		return r;
-	names->sources.held = found.held;
-	names->complete = true;
-	names->kallsyms =
-		(struct kallsyms){.anchor = bracket ? bracket + 1 : "", .skip_modules = found.other_boot};
-	r = symbols_from_kallsyms(stream, &names->kallsyms, &names->table);
 	if (r < 0)
 		return r;
 	/* Each boot puts the kernel at another address. */
-	if (found.other_boot && (names->kallsyms.anchor_address == 0 || file->mappings[0]->offset == 0))
+	if (other_boot && (names->kallsyms.anchor_address == 0 || file->mappings[0]->offset == 0))
 		return -ENOENT;
 	return symbol_table_seal(&names->table);
 }
@@ -285,9 +274,24 @@ void file_names_read_binary(struct file_names *names, struct places *places, str
 	settle(names, file, r);
 }
 
-void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file)
+FILE *file_names_open_kernel(struct file_names *names, struct places *places, struct needed_file *file)
 {
-	settle(names, file, read_kernel(names, places, file));
+	const char *bracket = strchr(file->mappings[0]->path, ']');
+	FILE *kallsyms = NULL;
+	struct found found = {};
+	int r = places_open(places, file, ARTIFACT_KALLSYMS, &found);
+
+	names->sources.held = found.held;
+	names->complete = true;
+	names->kallsyms =
+		(struct kallsyms){.anchor = bracket ? bracket + 1 : "", .skip_modules = found.other_boot};
+	settle(names, file, r < 0 ? r : open_stream(found.fd, KALLSYMS_MAX_SIZE, &kallsyms));
+	return kallsyms;
+}
+
+void file_names_read_kernel(struct file_names *names, FILE *kallsyms, const struct needed_file *file)
+{
+	settle(names, file, read_kernel(names, kallsyms, file));
 }
 
 /* A jitdump has times, and so says more than a map. */

@@ -35,7 +35,10 @@ htab_t file_names_index_new(void);
 /* These fill `names`, which starts as zeros. A failure goes into `sources`, and leaves the table empty. */
 void file_names_read_binary(struct file_names *names, struct places *places, struct needed_file *file,
                             htab_t index);
-void file_names_read_kernel(struct file_names *names, struct places *places, struct needed_file *file);
+
+/* Unless the first gives NULL, the second must follow. It asks no place, and so may run in another thread. */
+FILE *file_names_open_kernel(struct file_names *names, struct places *places, struct needed_file *file);
+void file_names_read_kernel(struct file_names *names, FILE *kallsyms, const struct needed_file *file);
 
 /* `monotonic` says whether the recording's clock is CLOCK_MONOTONIC. */
 void file_names_read_jit(struct file_names *names, struct places *places, struct needed_file *file,

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "lib/hash-table.h"
+#include "lib/work-queue.h"
 #include "profile/symbols/file-names.h"
 #include "profile/symbols/from-elf.h"
 #include "profile/symbols/symbol-file.h"
@@ -26,10 +27,19 @@ struct recorded_symbol {
 	struct symbol symbol;
 };
 
+struct kernel_job {
+	struct work_queue *queue; /* until the job has been waited for */
+	struct work_item item;
+	struct file_names *names;
+	const struct needed_file *file;
+	FILE *kallsyms;
+};
+
 struct symbols {
 	struct places *places;
 	const struct inventory *inventory;
 	struct needed_file *kernel; /* NULL if the inventory does not have it */
+	struct kernel_job ahead;
 
 	/* For each file of the inventory. */
 	struct file_names *names;
@@ -75,6 +85,7 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
+	work_queue_free(symbols->ahead.queue);
 	for (size_t i = 0; symbols->names && i < symbols->inventory->n_files; i++)
 		file_names_done(&symbols->names[i]);
 	free(symbols->names);
@@ -82,6 +93,44 @@ void symbols_free(struct symbols *symbols)
 	htab_deletep(&symbols->binaries);
 	htab_deletep(&symbols->recorded);
 	free(symbols);
+}
+
+static void run_kernel_job(void *userdata)
+{
+	const struct kernel_job *job = userdata;
+
+	file_names_read_kernel(job->names, job->kallsyms, job->file);
+}
+
+static void kernel_job_done(void *userdata)
+{
+	const struct kernel_job *job = userdata;
+
+	(void)fclose(job->kallsyms);
+}
+
+void symbols_read_kernel_ahead(struct symbols *symbols)
+{
+	struct kernel_job *job = &symbols->ahead;
+	size_t index = symbols->kernel ? (size_t)(symbols->kernel - symbols->inventory->files) : 0;
+
+	if (!symbols->kernel || symbols->is_read[index] || work_queue_new(&job->queue) < 0)
+		return;
+	symbols->is_read[index] = true;
+	job->item = (struct work_item){.run = run_kernel_job, .done = kernel_job_done, .userdata = job};
+	job->names = &symbols->names[index];
+	job->file = symbols->kernel;
+	job->kallsyms = file_names_open_kernel(job->names, symbols->places, symbols->kernel);
+	if (job->kallsyms)
+		work_queue_add(job->queue, &job->item);
+}
+
+static void read_kernel_now(struct file_names *names, struct places *places, struct needed_file *file)
+{
+	_cleanup_fclose_ FILE *kallsyms = file_names_open_kernel(names, places, file);
+
+	if (kallsyms)
+		file_names_read_kernel(names, kallsyms, file);
 }
 
 static struct file_names *names_of(struct symbols *symbols, struct needed_file *file)
@@ -92,11 +141,13 @@ static struct file_names *names_of(struct symbols *symbols, struct needed_file *
 
 	assert(index < symbols->inventory->n_files);
 
+	if (file == symbols->kernel)
+		work_queue_free(TAKE_PTR(symbols->ahead.queue));
 	if (symbols->is_read[index])
 		return names->same_as ?: names;
 	symbols->is_read[index] = true;
 	if (file->kind == MMAP_KERNEL)
-		file_names_read_kernel(names, symbols->places, file);
+		read_kernel_now(names, symbols->places, file);
 	else if (file->kind == MMAP_ANONYMOUS)
 		file_names_read_jit(names, symbols->places, file,
 		                    events->use_clock_id && events->clock_id == CLOCK_MONOTONIC);

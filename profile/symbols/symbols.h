@@ -23,6 +23,9 @@ struct symbols *symbols_new(struct places *places, const struct inventory *inven
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols *, symbols_free)
 
+/* Starts to read the kernel's names in a thread. The first lookup in the kernel waits for that. */
+void symbols_read_kernel_ahead(struct symbols *symbols);
+
 /*
  * `time` is the sample's, since a JIT uses addresses again. Sets `ret` only for NAMING_NAMED. The symbol
  * lasts as long as `symbols`.

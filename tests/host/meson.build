@@ -53,7 +53,7 @@ foreach name, command : {
     args: ['-c', with_tools, command],
     env: host_environment,
     depends: [buildid_statd, buildidctl, exporter, replay_print, symbol_file_of, vault_fill, worker, workloads],
-    suite: name in ['record-6.1', 'repair-formats'] ? ['threads'] : [],
+    suite: name in ['export-formats', 'record-6.1', 'repair-formats'] ? ['threads'] : [],
     timeout: 300,
   )
 endforeach

@@ -14,6 +14,7 @@ import exported
 import perfdata as pd
 import support
 from exported import MadeProfile
+from made import CONTEXT_KERNEL
 from support import content
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
@@ -180,6 +181,22 @@ class Selection(exported.TestCase):
             self.assertEqual((summary["event"], summary["samples"]), (name, script.count(name)))
             self.assertEqual("--event takes those of cpu-clock:u" in result.stderr, not options)
         self.assertIn("but of page-faults:u", self.run_tool("export", "--event", "cpu-clock:k", status=1).stderr)
+
+    def test_samples_that_wait_for_the_kernels_names(self):
+        """In the larger case more come than may wait. Those of the second event come first, and are taken back."""
+        text, directory = 0xFFFFFFFF81000000, Path(f".debug/[kernel.kallsyms]/{support.ID_A.hex()}")
+        directory.mkdir(parents=True)
+        (directory / "kallsyms").write_text(f"{text:x} T _text\n{text + 16:x} T inner\n{text + 32:x} T outer\n{text + 48:x} T _etext\n")
+        for samples in (3, 40_000):
+            made = MadeProfile("app", "ab", events=2)
+            r, caller = made.recording, exported.START + made.offsets[b"b"] + 4
+            kernel = r.mmap2("[kernel.kallsyms]_text", support.ID_A, start=text, pid=pd.NO_PID, misc=pd.KERNEL)
+            chain = (CONTEXT_KERNEL, text + 20, text + 36, pd.CONTEXT_USER, caller)
+            r.records.append(support.patched(kernel, 32, "Q", text))
+            r.records += [r.sample(text + 20, when=1500, misc=pd.KERNEL, event=1, chain=chain)] * 5
+            r.records += [r.sample(text + 20, misc=pd.KERNEL, chain=chain)] * samples
+            made.add("a", 2, when=2500).write()
+            self.assertEqual(self.folded(), {("app", "b", "outer", "inner"): samples, ("app", "a"): 2})
 
     def test_times(self):
         made = MadeProfile("app", "abc")

@@ -15,6 +15,7 @@
 
 enum {
 	FLAG_INHERIT = 1,
+	FLAG_EXCLUDE_KERNEL = 5,
 	FLAG_FREQUENCY = 10,
 	FLAG_SAMPLE_ID_ALL = 18,
 	FLAG_USE_CLOCKID = 25,
@@ -143,6 +144,7 @@ int events_add(struct events *events, enum byte_order order, const uint8_t *attr
 	                          event.layout.sample_pid != first->sample_pid;
 	memset(events->recent, 0, sizeof(events->recent));
 	events->want_build_id |= attr_flag(order, attr, FLAG_BUILD_ID);
+	events->include_kernel |= !attr_flag(order, attr, FLAG_EXCLUDE_KERNEL);
 	events->count_lost |= (event.read_format & PERF_FORMAT_LOST) != 0;
 	if (attr_flag(order, attr, FLAG_USE_CLOCKID) && attr_size >= clock_id + 4) {
 		events->use_clock_id = true;

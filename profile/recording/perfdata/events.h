@@ -46,6 +46,7 @@ struct events {
 	/* True if so for any event. */
 	bool want_build_id;
 	bool count_lost;
+	bool include_kernel;
 
 	bool use_clock_id;
 	int clock_id;
