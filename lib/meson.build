@@ -3,7 +3,7 @@ plumbing = declare_dependency(include_directories: top, dependencies: [json_c, l
 base = declare_dependency(
   link_with: static_library(
     'base',
-    'boot.c', 'hash-table.c', 'interned.c', 'json.c', 'location.c', 'log.c', 'output.c', 'reason.c', 'ring.c', 'staging.c', 'text.c', 'work-queue.c',
+    'boot.c', 'hash-table.c', 'interned.c', 'json.c', 'location.c', 'log.c', 'output.c', 'reason.c', 'relay.c', 'ring.c', 'staging.c', 'text.c', 'work-queue.c',
     dependencies: [libxxhash_headers, plumbing],
   ),
   dependencies: [plumbing],

@@ -18,7 +18,7 @@ struct tally *tally_new(struct stacks *stacks, enum side side, struct locator *l
 void tally_free(struct tally *tally);
 DEFINE_CLEANUP(struct tally *, tally_free)
 
-/* These two return 0 or -ENOMEM. A sample may be missing from the stacks until tally_finish(). */
+/* These two return 0 or -ENOMEM. Until tally_finish(), `counted` of the stacks belongs to the tally. */
 int tally_add(struct tally *tally, const struct tally_sample *sample, const struct frame *frames);
 int tally_finish(struct tally *tally);
 

@@ -2,7 +2,7 @@
 perfdata = declare_dependency(
   link_with: static_library(
     'perfdata',
-    'events.c', 'feature.c', 'mmap.c', 'open.c', 'perfdata.c', 'read-ahead.c', 'reader.c', 'relay.c', 'sample.c', 'sink.c',
+    'events.c', 'feature.c', 'mmap.c', 'open.c', 'perfdata.c', 'read-ahead.c', 'reader.c', 'sample.c', 'sink.c',
     'stats.c', 'table.c', 'unpacker.c', 'walk-series.c', 'write-file.c', 'write-mmap.c', 'write-pipe.c', 'write-records.c',
     dependencies: [base, libzstd, threads],
   ),

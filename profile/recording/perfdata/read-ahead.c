@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/recording/perfdata/read-ahead.h"
 
-#include "profile/recording/perfdata/relay.h"
+#include "lib/relay.h"
 
 /* The room before a block. */
 #define FRONT (RECORD_MAX + 1)

@@ -4,8 +4,8 @@
 
 #include <zstd.h>
 
+#include "lib/relay.h"
 #include "lib/write-all.h"
-#include "profile/recording/perfdata/relay.h"
 
 #define BATCH_SIZE ((size_t)256 << 10)
 #define BATCH_CHUNKS 256

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-#include "profile/recording/perfdata/relay.h"
+#include "lib/relay.h"
 
 void relay_init(struct relay *relay, int (*work)(uint64_t job, void *userdata), void *userdata)
 {
