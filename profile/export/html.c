@@ -85,7 +85,7 @@ static void write_stacks(const struct flames *flames, FILE *out)
 {
 	for (size_t i = 0; i < flames->n_stacks && !ferror(out); i++) {
 		const struct flame_stack *stack = &flames->stacks[i];
-		size_t shared = flames->stacks[i].shared;
+		size_t shared = stack->shared;
 
 		fprintf(out, "%s\n[%" PRIu64 ",%" PRIu64 ",%zu", i > 0 ? "," : "", stack->samples[SIDE_INPUT],
 		        stack->samples[SIDE_BASE], shared);

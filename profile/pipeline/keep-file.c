@@ -228,17 +228,18 @@ static bool keep_vdso(struct keeping *keeping)
 static bool keep_kallsyms(struct keeping *keeping)
 {
 	struct analysis *analysis = keeping->analysis;
-	_cleanup_close_ int fd = -1, snapshot = -1;
+	_cleanup_close_ int fd = -1;
 	struct found found;
 
 	if (places_open(analysis->places, keeping->file, ARTIFACT_KALLSYMS, &found) < 0)
 		return false;
 	fd = found.fd;
-	if (found.place == PLACE_HOST && !note_result(keeping, snapshot = kallsyms_snapshot(fd)))
-		return false;
+	if (found.place == PLACE_HOST) {
+		fd = kallsyms_snapshot(found.fd);
+		close(found.fd);
+	}
 	keeping->key.boot = found.other_boot ? ID128_NULL : places_boot(analysis->places);
-	analysis->kept.kallsyms =
-		note_result(keeping, put(keeping, CACHE_KALLSYMS, snapshot < 0 ? fd : snapshot));
+	analysis->kept.kallsyms = note_result(keeping, fd < 0 ? fd : put(keeping, CACHE_KALLSYMS, fd));
 	return analysis->kept.kallsyms;
 }
 

@@ -4,7 +4,6 @@
 #include "profile/pipeline/record-carry.h"
 #include "profile/recording/perfdata/write-mmap.h"
 
-#define TASK_PID RECORD_HEADER_SIZE
 #define MAX_GENERATIONS 64
 
 /* A record that we make up has a time of 0, like those of perf's list. */

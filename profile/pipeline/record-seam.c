@@ -6,8 +6,6 @@
 #include "lib/array.h"
 #include "profile/recording/perfdata/reader.h"
 
-#define EXIT_TID (RECORD_HEADER_SIZE + 8)
-
 typedef int (*record_visitor)(struct seam *seam, const struct record *record);
 
 /* Reads `part` until `visit` returns other than 0, and returns that. */
@@ -55,10 +53,10 @@ static int note_if_leaving(struct seam *seam, const struct record *record)
 	bool is_exec = record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC);
 	uint32_t pid;
 
-	if ((!is_exec && record->type != PERF_RECORD_EXIT) || record->size < EXIT_TID + 4)
+	if ((!is_exec && record->type != PERF_RECORD_EXIT) || record->size < FORK_TID + 4)
 		return 0;
-	pid = load32(seam->perfdata->order, record->bytes + RECORD_HEADER_SIZE);
-	if (!is_exec && pid != load32(seam->perfdata->order, record->bytes + EXIT_TID))
+	pid = load32(seam->perfdata->order, record->bytes + TASK_PID);
+	if (!is_exec && pid != load32(seam->perfdata->order, record->bytes + FORK_TID))
 		return 0;
 	if (!ARRAY_RESERVE(seam->leaving, seam->leaving_room, seam->n_leaving + 1))
 		return -ENOMEM;

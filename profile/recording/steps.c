@@ -6,13 +6,6 @@
 _Static_assert(EVENTS_MAX_ATTRS - 1 <= UINT16_MAX, "an event's index must fit a step");
 
 enum {
-	TASK_PID = 8,
-	COMM_TID = 12,
-	COMM_NAME = 16,
-	FORK_PARENT_PID = 12,
-	FORK_TID = 16,
-	FORK_PARENT_TID = 20,
-	FORK_END = 24,
 	USER_CHAIN_COOKIE = 8,
 	USER_CHAIN_LENGTH = 16,
 	USER_CHAIN_ADDRESSES = 24,

@@ -61,6 +61,7 @@ def names_of(script):
     return rename(script, lambda stack: (stack[0], *(name for name, _, _ in stack[1:])))
 
 
+@functools.cache
 def symbols_of(file):
     """What nm lists in the file, and in its debug package."""
     script = r"""nm "$0" $(readelf -n "$0" | sed -n 's|.*Build ID: \(..\)\(.*\)|/usr/lib/debug/.build-id/\1/\2.debug|p') | c++filt -pi"""

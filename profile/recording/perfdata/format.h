@@ -53,6 +53,17 @@ enum {
 	HEADER_END = 104,
 };
 
+/* Offsets in COMM and FORK records. An EXIT is laid out as a FORK. */
+enum {
+	TASK_PID = 8,
+	COMM_TID = 12,
+	COMM_NAME = 16,
+	FORK_PARENT_PID = 12,
+	FORK_TID = 16,
+	FORK_PARENT_TID = 20,
+	FORK_END = 24,
+};
+
 #define MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2", written as a number */
 #define OLD_MAGIC "PERFFILE"
 #define PIPE_HEADER_SIZE 16
