@@ -4,11 +4,13 @@
 import collections
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import support
+import truth
 
 # Each thread name says which function runs under it.
 PROGRAM = r"""
@@ -201,9 +203,12 @@ class SymbolFiles(support.TestCase):
             with self.subTest(options):
                 shell("rm -rf .debug bundle")
                 self.build(STUBS, f"./library.so -Wl,-z,lazy {options}")
+                (init_size,) = (size for _, size, name in truth.code_sections("app") if name == ".init")
                 self.record()
-                shown = [self.perf(perf, "script", "perf.data", "-F", "ip,sym") for perf in support.perfs()]
-                self.assertEqual([text.count(" _init\n") for text in shown], [0] * len(shown))
+                # perf stretches _init over the stubs that follow it. A sample can also be in the true _init.
+                for perf in support.perfs():
+                    offsets = re.findall(r" _init\+(\w+)", self.perf(perf, "script", "perf.data", "-F", "ip,sym,symoff"))
+                    self.assertEqual({offset for offset in offsets if int(offset, 16) >= init_size}, set(), perf)
                 self.assert_names(app="two@plt")
 
     def test_a_program_with_no_id_is_kept_once_beside_its_symbol_file(self):
