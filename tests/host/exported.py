@@ -109,8 +109,8 @@ def explains(theirs, ours, unwound, aliases):
         or name == UNNAMED
         # It pairs the stubs of a PLT with relocations by their order, and stretches _init over the rest.
         or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
-        # That rest begins with the PLT's header, which has no name.
-        or (is_past_init(name, offset) and our_name == UNNAMED)
+        # That rest begins with the PLT's header, which is no function. The latest perf shows the section's name.
+        or (our_name == UNNAMED and (is_past_init(name, offset) or (name == ".plt" and int(offset, 16) < 16)))
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
         # Identical functions share one address, and any of their names is right.

@@ -28,7 +28,12 @@ class Programs(exported.TestCase):
         support.settle()
         record = [perf, "record", "-q", "--buildid-all", "-o", "in.data", "-e", "cpu-clock", "-F", "2000", *run.options, "--call-graph", graph]
         subprocess.run([*record, *run.command], stdout=subprocess.DEVNULL, check=True)
-        script = self.script(perf, "--no-inline")
+        # The judge reads symbols after the deploy has replaced the copies.
+        lasting = run.originals | run.unstripped
+        script = exported.rename(
+            self.script(perf, "--no-inline"),
+            lambda stack: (stack[0], *((name, offset, lasting.get(file, file)) for name, offset, file in stack[1:])),
+        )
         pids = set(self.perf(perf, "script", "in.data", "-F", "pid").split())
         self.run_tool("fix", "--cache", "in.data")
         run.deploy(pids)

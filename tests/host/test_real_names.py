@@ -123,7 +123,9 @@ class Trial:
             names = public | truth.functions(full).at(at) | ({go[at]} if at in go else set())
             # Go's own table lacks the mark that the linker gives to assembly code.
             names |= {name.removesuffix(".abi0") for name in names}
-            answer[offset] = names, bool(public if path in self.run.secret else names)
+            # The PLT's header is no function, and the latest perf shows the section's name.
+            label = {".plt"} if not names and truth.is_in_plt_header(original, at) else set()
+            answer[offset] = names | label, bool(public if path in self.run.secret else names)
         return answer
 
     def judge(self, bundle=False, headline=None):

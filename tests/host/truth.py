@@ -75,6 +75,10 @@ def stubs(path):
     )
 
 
+def is_in_plt_header(path, address):
+    return any(name == ".plt" and 0 <= address - start < 16 for start, _, name in code_sections(path))
+
+
 def installed_debug_file(path):
     found = re.search(r"Build ID: (\w\w)(\w+)", output("readelf", "-n", path))
     debug = found and Path(f"/usr/lib/debug/.build-id/{found[1]}/{found[2]}.debug")
