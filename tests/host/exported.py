@@ -53,6 +53,8 @@ def read_script(lines):
     # Versions of perf differ in whether they show the parameters of C++.
     mangled = [name for name, _, _ in frames.values() if name.startswith("_Z")]
     plain = dict(zip(mangled, subprocess.check_output(["c++filt", "-pi"], input="\n".join(mangled), text=True).splitlines()))
+    # The header of a PLT is no function, and the latest perf shows the section's name.
+    frames |= {line: (UNNAMED, offset, file) for line, (name, offset, file) in frames.items() if name == ".plt" and int(offset, 16) < 16}
     frames = {line: (plain.get(name, name).replace(";", ":"), offset, file) for line, (name, offset, file) in frames.items()}
     return rename(texts, lambda text: (text[0].strip(), *(frames[line] for line in reversed(text[1:]) if line in frames)))
 
@@ -109,8 +111,8 @@ def explains(theirs, ours, unwound, aliases):
         or name == UNNAMED
         # It pairs the stubs of a PLT with relocations by their order, and stretches _init over the rest.
         or (our_name.endswith("@plt") and name.endswith(("@plt", "_init")))
-        # That rest begins with the PLT's header, which is no function. The latest perf shows the section's name.
-        or (our_name == UNNAMED and (is_past_init(name, offset) or (name == ".plt" and int(offset, 16) < 16)))
+        # That rest begins with the PLT's header, which has no name.
+        or (is_past_init(name, offset) and our_name == UNNAMED)
         # A call can be the last instruction of a function. perf then names the one that follows.
         or (offset == "0" and level > 0)
         # Identical functions share one address, and any of their names is right.
