@@ -9,6 +9,7 @@
 #include "lib/content-id.h"
 #include "lib/fileid/twins.h"
 #include "profile/cache/id-note.h"
+#include "profile/cache/mend.h"
 #include "profile/cache/paths.h"
 #include "profile/cache/walk.h"
 
@@ -413,35 +414,48 @@ static int try_put(struct cache *cache, const struct cache_key *key, int fd)
 	return r;
 }
 
-static int hide_symtab_of_copy(int copy, const struct content_hash *hash, const void *userdata)
+static int mend_copy(int copy, const struct content_hash *hash, const void *userdata)
 {
-	return symtab_hide(copy) ?: 1;
+	return mends_apply(copy, *(const unsigned *)userdata) ?: 1;
 }
 
-static int make_way_for_symbol_file(struct cache *cache, const struct build_id *id)
+/* If it needs one of `mends`, it also gets those for the stubs, to spare a further copy. */
+static int mend_entry(struct cache *cache, const struct cache_key *key, unsigned mends)
 {
-	const struct cache_key key = {.id = *id, .role = CACHE_ELF};
-	_cleanup_entry_file_ struct entry_file old = open_entry(cache, &key);
+	_cleanup_entry_file_ struct entry_file old = open_entry(cache, key);
 	_cleanup_close_ int lock = -1;
 	struct content_hash hash;
 	int r;
 
-	if (old.fd < 0 || !symtab_is_shown(old.fd))
+	if (old.fd < 0 || !mends_needed(old.fd, mends))
 		return 0;
-	r = cache_store_revised(cache, old.fd, &(struct file_copy_options){.ctime_may_move = true},
-	                        hide_symtab_of_copy, NULL, &hash);
+	mends |= MEND_STUBS;
+	r = cache_store_revised(cache, old.fd, &(struct file_copy_options){.ctime_may_move = true}, mend_copy,
+	                        &mends, &hash);
 	if (r < 0)
 		return r;
 	if (old.own && old.status.st_mode & S_IROTH)
 		cache_publish(cache, &hash);
 	lock_entries(cache, &lock);
-	if (!is_unchanged(cache, &key, &old))
+	if (!is_unchanged(cache, key, &old))
 		return 0;
-	r = link_entry(cache, &key, &hash);
+	r = link_entry(cache, key, &hash);
 	/* A capture may refer to a file as it was, but never to a copy to which we have added a note. */
-	if (r >= 0 && old.own && build_id_is_content_id(id))
+	if (r >= 0 && old.own && build_id_is_content_id(&key->id))
 		cache_forget(cache, &old.hash);
 	return r;
+}
+
+int cache_entry_mend_stubs(struct cache *cache, const struct build_id *id)
+{
+	_cleanup_entry_file_ struct entry_file symbol_file =
+		open_entry(cache, &(struct cache_key){.id = *id, .role = CACHE_SYMBOL_FILE});
+	int r = mend_entry(cache, &(struct cache_key){.id = *id, .role = CACHE_ELF}, MEND_STUBS);
+
+	/* perf does not see the debug file behind a symbol file. */
+	if (r < 0 || symbol_file.fd != -ENOENT)
+		return r;
+	return mend_entry(cache, &(struct cache_key){.id = *id, .role = CACHE_DEBUG}, MEND_STUBS);
 }
 
 int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)
@@ -458,5 +472,7 @@ int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd)
 	/* The copy with the note takes the place of the one that was captured. */
 	if (r >= 0 && build_id_is_content_id(&key->id))
 		cache_forget_file(cache, fd);
-	return r >= 0 && key->role == CACHE_SYMBOL_FILE ? make_way_for_symbol_file(cache, &key->id) : r;
+	if (r < 0 || key->role != CACHE_SYMBOL_FILE)
+		return r;
+	return mend_entry(cache, &(struct cache_key){.id = key->id, .role = CACHE_ELF}, MEND_HIDE_SYMTAB);
 }

@@ -48,3 +48,9 @@ int cache_entry_open(struct cache *cache, const struct cache_key *key, struct ca
  * for an ID that is too short for perf, or as cache_store() does.
  */
 int cache_entry_put(struct cache *cache, const struct cache_key *key, int fd);
+
+/*
+ * Replaces the ID's binary and debug file with mended copies, if perf 6.1 would give their stubs wrong names.
+ * That can double the room that they take. Returns as cache_store() does.
+ */
+int cache_entry_mend_stubs(struct cache *cache, const struct build_id *id);

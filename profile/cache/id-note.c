@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "profile/cache/id-note.h"
 
-#include "lib/fileid/elf-file.h"
 #include "lib/fileid/elf-notes.h"
+#include "profile/cache/elf-write.h"
 
 #define MAX_SECTION_BYTES (1 << 20)
 
@@ -34,39 +34,6 @@ bool id_note_matches(int fd, const struct build_id *id)
 	                        (elfid_read(fd, &found) >= 0 && build_id_compare(&found.id, id) == 0));
 }
 
-/* Writes in the file's byte order, and moves `offset` on. `bytes` is converted in place. */
-static int write_as(const struct elf_file *file, Elf_Type type, void *bytes, size_t size, uint64_t *offset)
-{
-	Elf_Data data = {.d_buf = bytes, .d_type = type, .d_size = size, .d_version = EV_CURRENT};
-	ssize_t written;
-
-	if (!gelf_xlatetof(file->elf, &data, &data, file->header.e_ident[EI_DATA]))
-		return -ENOEXEC;
-	written = pwrite(file->fd, bytes, size, (off_t)*offset);
-	*offset += size;
-	return written < 0 ? -errno : (size_t)written < size ? -ENOSPC : 0;
-}
-
-static int write_section_header(const struct elf_file *file, GElf_Shdr wide, uint64_t *offset)
-{
-	Elf32_Shdr narrow = {
-		.sh_name = wide.sh_name,
-		.sh_type = wide.sh_type,
-		.sh_flags = (Elf32_Word)wide.sh_flags,
-		.sh_addr = (Elf32_Addr)wide.sh_addr,
-		.sh_offset = (Elf32_Off)wide.sh_offset,
-		.sh_size = (Elf32_Word)wide.sh_size,
-		.sh_link = wide.sh_link,
-		.sh_info = wide.sh_info,
-		.sh_addralign = (Elf32_Word)wide.sh_addralign,
-		.sh_entsize = (Elf32_Word)wide.sh_entsize,
-	};
-
-	if (gelf_getclass(file->elf) == ELFCLASS32)
-		return write_as(file, ELF_T_SHDR, &narrow, sizeof(narrow), offset);
-	return write_as(file, ELF_T_SHDR, &wide, sizeof(wide), offset);
-}
-
 static int write_file_header(struct elf_file *file)
 {
 	size_t size = gelf_fsize(file->elf, ELF_T_EHDR, 1, EV_CURRENT);
@@ -76,7 +43,7 @@ static int write_file_header(struct elf_file *file)
 	if (!gelf_update_ehdr(file->elf, &file->header))
 		return -EFBIG;
 	memcpy(&bytes, (void *)elf32_getehdr(file->elf) ?: (void *)elf64_getehdr(file->elf), size);
-	return write_as(file, ELF_T_EHDR, &bytes, size, &offset);
+	return elf_write_as(file, ELF_T_EHDR, &bytes, size, &offset);
 }
 
 /*
@@ -90,7 +57,7 @@ static int write_section_table(struct elf_file *file, GElf_Shdr note, GElf_Shdr 
 	GElf_Shdr section;
 	int r;
 
-	r = write_section_header(file, (GElf_Shdr){}, &offset);
+	r = elf_write_section_header(file, (GElf_Shdr){}, &offset);
 	for (Elf_Scn *at = NULL; r >= 0 && (at = elf_file_next_section(file, at, &section));) {
 		if (elf_ndxscn(at) == file->header.e_shstrndx) {
 			has_names = true;
@@ -100,12 +67,12 @@ static int write_section_table(struct elf_file *file, GElf_Shdr note, GElf_Shdr 
 			has_note = true;
 			section = note;
 		}
-		r = write_section_header(file, section, &offset);
+		r = elf_write_section_header(file, section, &offset);
 	}
 	if (r >= 0 && !has_note)
-		r = write_section_header(file, note, &offset);
+		r = elf_write_section_header(file, note, &offset);
 	if (r >= 0 && !has_names)
-		r = write_section_header(file, names, &offset);
+		r = elf_write_section_header(file, names, &offset);
 	if (r < 0)
 		return r;
 
@@ -139,39 +106,15 @@ int id_note_add(int fd, const struct build_id *id)
 
 	offset = note.sh_offset = roundup(file.size, 8);
 	note.sh_size = build_id_note_make(id, &content);
-	r = write_as(&file, ELF_T_NHDR, &content, note.sh_size, &offset);
+	r = elf_write_as(&file, ELF_T_NHDR, &content, note.sh_size, &offset);
 
 	names = (GElf_Shdr){.sh_type = SHT_STRTAB, .sh_offset = offset, .sh_addralign = 1};
 	if (r >= 0 && old_names)
-		r = write_as(&file, ELF_T_BYTE, old_names->d_buf, old_names->d_size, &offset);
+		r = elf_write_as(&file, ELF_T_BYTE, old_names->d_buf, old_names->d_size, &offset);
 	note.sh_name = (GElf_Word)(offset - names.sh_offset + 1);
 	names.sh_name = note.sh_name + sizeof(BUILD_ID_SECTION);
 	if (r >= 0)
-		r = write_as(&file, ELF_T_BYTE, added_names, sizeof(added_names), &offset);
+		r = elf_write_as(&file, ELF_T_BYTE, added_names, sizeof(added_names), &offset);
 	names.sh_size = offset - names.sh_offset;
 	return r < 0 ? r : write_section_table(&file, note, names, roundup(offset, 8));
-}
-
-bool symtab_is_shown(int fd)
-{
-	_cleanup_elf_file_ struct elf_file file = {};
-	GElf_Shdr header;
-
-	return elf_file_open(fd, &file) >= 0 && elf_section_named(file.elf, ".symtab", &header);
-}
-
-int symtab_hide(int fd)
-{
-	_cleanup_elf_file_ struct elf_file file = {};
-	GElf_Shdr header;
-	Elf_Scn *section;
-	uint64_t offset;
-
-	section = elf_file_open(fd, &file) < 0 ? NULL : elf_section_named(file.elf, ".symtab", &header);
-	if (!section)
-		return -ENOEXEC;
-	/* The name loses its dot. */
-	header.sh_name++;
-	offset = file.header.e_shoff + gelf_fsize(file.elf, ELF_T_SHDR, elf_ndxscn(section), EV_CURRENT);
-	return write_section_header(&file, header, &offset);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* What perf needs changed in a copy of an ELF file. It goes by the names of sections, for the ID too. */
+/* The ID of an ELF file as perf finds it, which is by the names of sections. */
 #pragma once
 
 #include "lib/build-id.h"
@@ -15,9 +15,3 @@ bool id_note_matches(int fd, const struct build_id *id);
  * bytes only the header changes. Returns 0 or a negative errno.
  */
 int id_note_add(int fd, const struct build_id *id);
-
-/* perf reads a symbol file only if the binary shows it no symbol table. */
-bool symtab_is_shown(int fd);
-
-/* Renames .symtab. Other tools find it by its type. Returns 0 or a negative errno. */
-int symtab_hide(int fd);

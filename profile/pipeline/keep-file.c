@@ -105,6 +105,16 @@ static int put_shared_debug_file(const struct keeping *keeping)
 	return perf_can_read(&key.id) ? cache_entry_put(keeping->options->target, &key, fd) : 0;
 }
 
+/* The file is kept all the same, so a lack of room for one more copy is no failure. */
+static void mend_stubs(const struct keeping *keeping)
+{
+	int r = cache_entry_mend_stubs(keeping->options->target, &keeping->key.id);
+
+	if (r < 0)
+		log_warning_errno(r, "perf 6.1 may misname the PLT of %s, as its copy cannot be mended: %m",
+		                  keeping->key.path);
+}
+
 /* A symbol file hides the debug file from perf, so it comes second, and only while it is needed. */
 static int put_names(struct keeping *keeping)
 {
@@ -112,9 +122,11 @@ static int put_names(struct keeping *keeping)
 	_cleanup_close_ int debug = open_artifact(keeping, ARTIFACT_DEBUG);
 	int r = debug < 0 ? 0 : put(keeping, CACHE_DEBUG, debug);
 
-	if (r < 0)
-		return r;
-	return sources.perf_needs_symbol_file ? put_symbol_file(keeping, CACHE_SYMBOL_FILE) : 0;
+	if (r >= 0 && sources.perf_needs_symbol_file)
+		r = put_symbol_file(keeping, CACHE_SYMBOL_FILE);
+	if (r >= 0 && sources.sampled_in_plt)
+		mend_stubs(keeping);
+	return r;
 }
 
 static int give_id(const struct keeping *keeping)

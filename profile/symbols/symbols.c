@@ -345,25 +345,40 @@ struct symbols_sources symbols_sources(struct symbols *symbols, struct needed_fi
 	return (kernel ?: names_of(symbols, file))->sources;
 }
 
+/* A stub calls nothing, but the kernel may have interrupted it. */
+static const struct frame *innermost_user_frame(const struct replay_sample *sample)
+{
+	for (size_t i = 0; i < sample->n_frames; i++)
+		if (!sample->frames[i].in_kernel)
+			return &sample->frames[i];
+	return NULL;
+}
+
 /*
- * perf 6.1 shows a stub as the `_init` before it, or misses it, and no perf names the stubs of a file that
- * exports nothing. But a symbol file costs perf the source lines, and hides a debug file that is installed
- * later. So it is written only where there is no DWARF, and for a stripped file only if the stubs weigh in
- * the profile.
+ * perf 6.1 misses some stubs, and no perf names those of a file that exports nothing. But a symbol file costs
+ * perf the source lines, and hides a debug file that is installed later. So it is written only where there is
+ * no DWARF, and for a stripped file only if the stubs weigh in the profile.
  */
 static int count_stub_sample(const struct replay_sample *sample, void *userdata)
 {
 	struct symbols *symbols = userdata;
-	struct needed_file *file = sample->frames->mapping ? sample->frames->mapping->needed : NULL;
+	const struct frame *frame = innermost_user_frame(sample);
+	struct needed_file *file = frame && frame->mapping ? frame->mapping->needed : NULL;
 	const struct symbol *symbol;
 	struct file_names *names;
+	enum naming naming;
 
 	/* A JIT's symbol file may be about to be stored again, and must not be found missing before that. */
-	if (!file || file->kind != MMAP_FILE || sample->frames->mapping->over_jit ||
-	    symbols_lookup(symbols, sample->frames, sample->time, &symbol) != NAMING_NAMED ||
-	    !streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX))
+	if (!file || file->kind != MMAP_FILE || frame->mapping->over_jit)
+		return 0;
+	naming = symbols_lookup(symbols, frame, sample->time, &symbol);
+	if (naming == NAMING_NAMED && !streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX))
 		return 0;
 	names = names_of(symbols, file);
+	/* The header of a PLT has no name. */
+	names->sources.sampled_in_plt |= naming == NAMING_NAMED || naming == NAMING_OUTSIDE;
+	if (naming != NAMING_NAMED)
+		return 0;
 	names->stub_samples++;
 	if (!names->has_dwarf &&
 	    (names->complete ||

@@ -36,8 +36,8 @@ enum naming symbols_lookup(struct symbols *symbols, const struct frame *frame, u
 struct symbols_sources symbols_sources(struct symbols *symbols, struct needed_file *file);
 
 /*
- * Replays the samples, and asks for a symbol file also where perf would fail on those in the stubs of a PLT.
- * Returns 0, or an error that has been logged.
+ * Replays the samples. The sources then say which files have some in a PLT, and whether those need a symbol
+ * file. Returns 0, or an error that has been logged.
  */
 int symbols_check_stubs(struct symbols *symbols, struct scan *scan);
 

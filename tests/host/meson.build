@@ -32,6 +32,7 @@ foreach name, command : {
   'names-headline': ['python3', 'python3', files('test_headline.py')],
   'names-places': ['python3 tar zstd', 'python3', files('test_places.py')],
   'names-real-programs': ['python3 go', 'python3', files('test_real_names.py')],
+  'names-stubs': ['python3 objcopy ld.gold ld.lld zstd', 'python3', files('test_stubs.py')],
   'names-symbols': ['python3 objdump', 'python3', files('test_symbols.py')],
   'names-symbol-files': ['python3 objcopy xz', 'python3', files('test_symbol_files.py')],
   'record-6.1': ['python3 pgrep objcopy', 'python3', files('test_record.py'), 'PERF_6_1'],
