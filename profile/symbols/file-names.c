@@ -167,6 +167,8 @@ static int read_binary(struct file_names *names, struct places *places, struct n
 	}
 
 	names->sources.held = binary.held;
+	if (!elf_section_named(binary.file.elf, ".plt", &names->plt))
+		names->plt = (GElf_Shdr){};
 	r = elf_layout_read(binary.file.elf, &names->layout);
 	if (r >= 0)
 		r = has_section(&binary, SHT_SYMTAB) ? claim_with_own_symtab(names, places, file, &binary)

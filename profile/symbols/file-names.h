@@ -24,6 +24,7 @@ struct file_names {
 
 	struct stat status;         /* of a binary */
 	struct elf_layout layout;   /* of a binary */
+	GElf_Shdr plt;              /* of a binary, or zeros */
 	struct kallsyms kallsyms;   /* of the kernel */
 	struct jit_history history; /* of a JIT */
 	bool *returned;             /* for each symbol of a JIT, whether a lookup has given it */

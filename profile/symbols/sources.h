@@ -10,5 +10,5 @@ struct symbols_sources {
 	bool held; /* so is every file that gave names; see struct found */
 	/* With only the binary and its debug file, or the map, perf would miss or mistake names. */
 	bool perf_needs_symbol_file;
-	bool sampled_in_plt; /* or between two functions; only symbols_check_stubs() sets it */
+	bool sampled_in_plt; /* only symbols_check_stubs() sets it */
 };

@@ -366,18 +366,17 @@ static int count_stub_sample(const struct replay_sample *sample, void *userdata)
 	struct needed_file *file = frame && frame->mapping ? frame->mapping->needed : NULL;
 	const struct symbol *symbol;
 	struct file_names *names;
-	enum naming naming;
+	bool is_stub;
 
 	/* A JIT's symbol file may be about to be stored again, and must not be found missing before that. */
 	if (!file || file->kind != MMAP_FILE || frame->mapping->over_jit)
 		return 0;
-	naming = symbols_lookup(symbols, frame, sample->time, &symbol);
-	if (naming == NAMING_NAMED && !streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX))
-		return 0;
 	names = names_of(symbols, file);
-	/* The header of a PLT has no name. */
-	names->sources.sampled_in_plt |= naming == NAMING_NAMED || naming == NAMING_OUTSIDE;
-	if (naming != NAMING_NAMED)
+	is_stub = symbols_lookup(symbols, frame, sample->time, &symbol) == NAMING_NAMED &&
+	          streq(strrchr(symbol->name, '@') ?: "", PLT_STUB_SUFFIX);
+	/* .plt also has code with no name, such as its header. */
+	names->sources.sampled_in_plt |= is_stub || frame->offset - names->plt.sh_offset < names->plt.sh_size;
+	if (!is_stub)
 		return 0;
 	names->stub_samples++;
 	if (!names->has_dwarf &&

@@ -36,6 +36,7 @@ BUILDS = {
     "with landing pads": "-g -Wl,-z,ibtplt",
     "gold": "-g -fuse-ld=gold",
     "lld": "-g -fuse-ld=lld",
+    "a stripped library from lld": "-s -shared -fPIC -fuse-ld=lld",
 }
 NO_NAME = re.compile(r"\[unknown\]|\.plt|offset_\w+@plt")
 KERNEL_ADDRESS = 0xFFFFFFFF81000000
@@ -115,9 +116,9 @@ class Stubs(sampled.TestCase):
         self.assertIn("calloc@plt", self.check(path, addresses_in(path)))
 
     def test_a_sample_in_the_header_alone(self):
-        for name in ("with symbols", "with DWARF", "with a debug file"):
+        for name, options in BUILDS.items():
             with self.subTest(name):
-                path = self.build(name, BUILDS[name])
+                path = self.build(name, options)
                 self.check(path, addresses_in(path, r"\.plt")[:1])
 
     def test_stubs_that_the_kernel_has_interrupted(self):
