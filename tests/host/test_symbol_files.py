@@ -215,9 +215,14 @@ class SymbolFiles(support.TestCase):
         self.need_x86_64()
         self.build_targets_of_stubs()
         self.build(STUBS, "./library.so -Wl,-z,lazy,--build-id=none")
-        body = support.content("app")[64:]
+        # The copy has another ELF header, and its .symtab is mended.
+        symtab = re.search(r"SYMTAB +\w+ (\w+) (\w+)", truth.output("readelf", "-SW", "app"))
+        start, size = (int(field, 16) for field in symtab.groups())
+        program = support.content("app")
         self.record()
-        self.assertEqual(sum(body in support.content(copy) for copy in Path(".debug/[content]").iterdir()), 1)
+        copies = [support.content(copy) for copy in Path(".debug/[content]").iterdir()]
+        for piece in program[64:start], program[start + size :]:
+            self.assertEqual(sum(piece in copy for copy in copies), 1)
         self.assert_names(app="two@plt")
 
     def need_x86_64(self):
