@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "cli/repair-options.h"
+#include "cli/repeated-inputs.h"
 #include "cli/show/names.h"
 #include "cli/show/outcome.h"
 #include "lib/log.h"
@@ -206,7 +207,8 @@ static int run(int argc, char **argv)
 		else
 			repair_options_take(&options, r);
 	}
-	r = repair_options_finish(&options, argc, argv, CACHE_COPIED);
+	r = repair_options_finish(&options, argc, argv, CACHE_COPIED)
+	            ?: drop_repeated_inputs(options.inputs, &options.n_inputs);
 	if (r != 0)
 		return r;
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 #include "cli/show/export.h"
 #include "cli/repair-options.h"
+#include "cli/repeated-inputs.h"
 #include "lib/array.h"
 #include "lib/log.h"
 #include "lib/output.h"
@@ -184,6 +185,11 @@ static int parse_options(struct export_options *options, int argc, char **argv)
 
 	request->inputs[SIDE_INPUT] =
 		(struct export_inputs){.paths = options->repair.inputs, .count = options->repair.n_inputs};
+	for (int side = 0; side < SIDE_COUNT; side++) {
+		r = drop_repeated_inputs(request->inputs[side].paths, &request->inputs[side].count);
+		if (r < 0)
+			return r;
+	}
 	request->places = (struct places_config){.options = &options->repair.resolve,
 	                                         .downloader = options->repair.downloader};
 	return settle_output(options);

@@ -4,8 +4,8 @@ subdir('show')
 buildidctl = executable(
   'buildidctl',
   'archive.c', 'cgroups.c', 'events.c', 'export.c', 'files.c', 'fix.c', 'ledger.c', 'list-verb.c', 'main.c',
-  'metrics.c', 'record.c', 'repair-options.c', 'report.c', 'selftest.c', 'specimen.c', 'status.c', 'vault.c',
-  'watch.c',
+  'metrics.c', 'record.c', 'repair-options.c', 'repeated-inputs.c', 'report.c', 'selftest.c', 'specimen.c',
+  'status.c', 'vault.c', 'watch.c',
   with_daemon ? ['check.c', 'selftest-stacks.c'] : 'without-bpf.c',
   dependencies: [with_daemon ? loader : [], prometheus, show],
   install: true,

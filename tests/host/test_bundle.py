@@ -77,6 +77,12 @@ class Writing(sampled.TestCase):
         rows = self.run_tool("report", "--json", "b.tar").stdout.splitlines()
         self.assertEqual([counts(json.loads(row)) for row in rows], [(2, 2), (2, 2)])
 
+    def test_a_recording_that_is_named_twice_is_packed_once(self):
+        self.record((self.program(), ID_A, 2))
+        os.symlink("in.data", "latest")
+        result = self.unpack("-i", "latest", "-i", "./in.data", "-o", "b.tar", bundle="b.tar")
+        self.assertEqual([(row["name"], counts(row)) for row in result["recordings"]], [("perf.data", (2, 2))])
+
     def test_the_files_of_a_rotated_recording_become_one(self):
         """The second has only a sample. With compression, it goes on with the stream of the first."""
         for chunk_type in (0, COMPRESSED):

@@ -247,14 +247,27 @@ class Comparison(exported.TestCase):
         self.assertRegex(self.compare(), r"FUNCTION\n *\+20.00% +0.00% +20.00% +\+20.00% +app-2 +added\n")
 
     def test_which_files_are_the_base(self):
+        for name in ("base", "in"):
+            Path(f"{name}.copy").write_bytes(Path(f"{name}.data").read_bytes())
         for arguments, samples in {
             "--base base.data in.data": (20, 40),
-            "--base base.data base.data -i in.data": (40, 40),
-            "in.data in.data --base base.data base.data": (40, 80),
+            "--base base.data base.copy -i in.data": (40, 40),
+            "in.data in.copy --base base.data base.copy": (40, 80),
         }.items():
             summary = json.loads(self.run_tool("export", "--json", *arguments.split()).stdout)
             self.assertEqual((summary["base"]["samples"], summary["samples"]), samples, arguments)
         self.run_tool("export", "--base", "base.data", "base.data", "in.data", status=2)
+
+    def test_a_file_counts_once_on_each_side(self):
+        os.symlink("in.data", "latest")
+        os.link("base.data", "base.kept")
+        for arguments, samples in {
+            "in.data ./in.data in.data --base base.data base.data": (20, 40),
+            "latest in.data --base base.kept base.data": (20, 40),
+            "latest base.data --base base.data": (20, 60),
+        }.items():
+            summary = json.loads(self.run_tool("export", "--json", *arguments.split()).stdout)
+            self.assertEqual((summary["base"]["samples"], summary["samples"]), samples, arguments)
 
     def test_other_tools_read_it(self):
         self.compare("-o", "out.folded")
