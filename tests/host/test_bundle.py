@@ -4,6 +4,7 @@
 import io
 import json
 import os
+import re
 import resource
 import shutil
 import struct
@@ -27,8 +28,11 @@ __attribute__((noinline)) static void serve(int size)
 {
     char request[size];
     sprintf(request, "password-%d", size);
-    while (clock() < 200000)
+    while (clock() < 400000) {
         spin(request);
+        for (int i = 0; i < 20000; i++)
+            clock_gettime(CLOCK_MONOTONIC_COARSE, &(struct timespec){});
+    }
 }
 int main(int argc, char **argv) { serve(argc + 99); return 0; }
 """
@@ -215,8 +219,12 @@ class Stacks(sampled.TestCase):
 
         result = self.unpack("--keep-stacks")
         self.assertEqual((result["recordings"][0]["stack_memory"], b"password-100" in content("profile/perf.data")), (True, True))
-        before = [self.stacks(perf, "profile/perf.data") for perf in support.perfs()]
-        self.assertGreater(min(text.count(" main\n") for text in before), 20)
+        # In the vdso and the PLT, perf needs the bundle's files to get it right. Elsewhere the originals are the judge.
+        before = [self.stacks(perf, "profile/perf.data", "--symfs", "profile") for perf in support.perfs()]
+        for perf, text in zip(support.perfs(), before):
+            original = re.findall(r"(?s)\w+ spin\n.*?\n\n", self.stacks(perf, "profile/perf.data"))
+            self.assertGreater(sum(" main\n" in stack for stack in original), 20)
+            self.assertEqual(re.findall(r"(?s)\w+ spin\n.*?\n\n", text), original)
 
         result = self.unpack()
         self.assertEqual((result["recordings"][0]["stack_memory"], b"password" in content("profile/perf.data")), (False, False))
