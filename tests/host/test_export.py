@@ -120,7 +120,9 @@ class Formats(exported.TestCase):
         self.run_tool("archive", "-i", "in.data", "-o", "bundle.tar.zst")
         os.unlink("app")
         self.assertEqual(self.folded("bundle.tar.zst"), expected)
-        self.assertEqual(self.folded("bundle.tar.zst", "bundle.tar.zst"), expected + expected)
+        self.assertEqual(self.folded("bundle.tar.zst", "bundle.tar.zst"), expected)
+        Path("other.tar.zst").write_bytes(content("bundle.tar.zst"))
+        self.assertEqual(self.folded("bundle.tar.zst", "other.tar.zst"), expected + expected)
 
     def test_lost_records_are_mentioned(self):
         self.assertNotIn("lost", self.run_tool("export", "in.data").stderr)
