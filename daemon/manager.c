@@ -88,6 +88,13 @@ static int on_summary(sd_event_source *source, uint64_t usec, void *userdata)
 	return sd_event_source_set_enabled(source, SD_EVENT_ONESHOT);
 }
 
+static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *userdata)
+{
+	struct manager *manager = userdata;
+
+	return vault_feed_finish_and_exit(&manager->vault_feed, manager->event);
+}
+
 static int set_up_loop(struct manager *manager)
 {
 	sigset_t signals;
@@ -100,9 +107,9 @@ static int set_up_loop(struct manager *manager)
 
 	r = sd_event_default(&manager->event);
 	if (r >= 0)
-		r = sd_event_add_signal(manager->event, NULL, SIGTERM, NULL, NULL);
+		r = sd_event_add_signal(manager->event, NULL, SIGTERM, on_stop_signal, manager);
 	if (r >= 0)
-		r = sd_event_add_signal(manager->event, NULL, SIGINT, NULL, NULL);
+		r = sd_event_add_signal(manager->event, NULL, SIGINT, on_stop_signal, manager);
 	if (r >= 0)
 		r = sd_event_set_watchdog(manager->event, true);
 	if (r >= 0)

@@ -2,6 +2,7 @@
 /* Reads untrusted files for the daemon, which speaks to it on standard input. */
 #include "include/worker.h"
 
+#include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
@@ -64,6 +65,8 @@ static int run(int argc, char **argv)
 	r = drop_capabilities();
 	if (r < 0)
 		return log_error_errno(r, "Cannot drop capabilities: %m");
+	/* A worker that hangs in a file would not see the daemon go. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	return mode->serve();
 }
 

@@ -27,12 +27,15 @@ static int spawn(const char *path, const char *protocol, int socket, pid_t *ret)
 	char *arguments[] = {WORKER_NAME, (char *)protocol, NULL};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
-	sigset_t none;
+	sigset_t stop_signals;
 	int r;
 
-	sigemptyset(&none);
+	/* systemd and a terminal signal us all at once, but the daemon needs its workers to the last. */
+	sigemptyset(&stop_signals);
+	sigaddset(&stop_signals, SIGTERM);
+	sigaddset(&stop_signals, SIGINT);
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setsigmask(&attributes, &stop_signals);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 	posix_spawn_file_actions_init(&actions);
 

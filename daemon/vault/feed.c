@@ -145,10 +145,29 @@ int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct sett
 	return 0;
 }
 
+static void on_last_wait_over(void *userdata, size_t pending)
+{
+	struct vault_feed *feed = userdata;
+
+	feed->last_wait = NULL;
+	sd_event_exit(sd_event_source_get_event(feed->on_notes), 0);
+}
+
+/* Only our descriptors still lead to a deleted file, or to the /tmp of a container that has ended. */
+int vault_feed_finish_and_exit(struct vault_feed *feed, sd_event *event)
+{
+	if (!feed->vault || feed->last_wait)
+		return sd_event_exit(event, 0);
+	feed->last_wait = vault_wait(feed->vault, 0, on_last_wait_over, feed);
+	return feed->last_wait ? 0 : sd_event_exit(event, 0);
+}
+
 void vault_feed_done(struct vault_feed *feed)
 {
 	if (!feed->control)
 		return;
+	if (feed->last_wait)
+		vault_waiter_free(TAKE_PTR(feed->last_wait));
 	/* What is left in the ring would go with the programs, should they be detached or replaced now. */
 	if (feed->notes)
 		consume(feed, NOTES_PER_DRAIN);

@@ -19,12 +19,17 @@ struct vault_feed {
 	struct ring_buffer *notes;
 	sd_event_source *on_notes;
 	unsigned int allowance;
+	struct vault_waiter *last_wait;
 };
 
 /* Returns 0, or an error that it has logged. */
 int vault_feed_start(struct vault_feed *feed, sd_event *event, const struct settings *settings,
                      const int fds[COUNTER_FD_COUNT], const struct inherited_fds *inherited);
 void vault_feed_done(struct vault_feed *feed);
+
+/* Ends the event loop once the copies that are due are made, or after some seconds. A second call does at
+ * once. */
+int vault_feed_finish_and_exit(struct vault_feed *feed, sd_event *event);
 
 /* As vault_recorder_ended(), for a vault that may be off. */
 void vault_feed_recorder_ended(struct vault_feed *feed, uint64_t recorder, uint64_t last_event_id);

@@ -20,7 +20,9 @@ It also counts and prevents the build ID faults of BPF profilers.
 
 It needs a kernel with BTF; *buildidctl check* says whether this one will do.
 Under systemd the counting goes on across a restart or a crash, and ends with
-*systemctl stop*. Without systemd the daemon stays in the foreground.
+*systemctl stop*. Without systemd the daemon stays in the foreground. On
+SIGTERM or SIGINT it takes up to ten seconds to finish its copies; a second
+signal ends it at once.
 
 # OPTIONS
 

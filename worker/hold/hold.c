@@ -2,7 +2,7 @@
 #include "worker/hold/hold.h"
 
 #include <poll.h>
-#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -141,7 +141,7 @@ int hold_serve(void)
 	holder.search.files = &holder.files;
 	raise_memlock_limit();
 	/* A thread that hangs would keep all our mappings alive. So we end only when we have let go. */
-	signal(SIGTERM, SIG_IGN);
+	prctl(PR_SET_PDEATHSIG, 0);
 
 	while ((r = take_requests(&holder)) > 0)
 		if (poll(sources, ARRAY_SIZE(sources), take_turn(&holder)) < 0)
